@@ -1,0 +1,159 @@
+"""Work over draws times rows, in blocks that fit the cache, on every core, with a progress bar.
+
+Blocks depend on the job's size alone and are combined in order, so the number of threads never
+changes a result.
+"""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from threadpoolctl import ThreadpoolController
+
+BLOCK_CELLS = 2**16
+_WORTH_THREADS = 2**21
+_PATIENCE_SECONDS = 2.0
+_bar_is_taken = ContextVar("bar_is_taken", default=False)
+
+
+def slices(length: int, size: int) -> list[slice]:
+    size = max(size, 1)
+    return [slice(start, min(start + size, length)) for start in range(0, length, size)]
+
+
+def thread_count() -> int:
+    """The cores that this process may use, capped by OMP_NUM_THREADS, which joblib also sets."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    cap = os.environ.get("OMP_NUM_THREADS", "")
+    return max(1, min(cores or 1, int(cap) if cap.isdigit() else 8))
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    # Freeing one large array tells glibc to reuse block-sized memory instead of remapping it.
+    np.empty(32 * BLOCK_CELLS)
+    return ThreadpoolController()
+
+
+@contextmanager
+def numerical_work() -> Iterator[None]:
+    """One BLAS thread, as blocks bring their own, and no noise about infinite log densities."""
+    with _thread_pools().limit(limits=1, user_api="blas"), np.errstate(all="ignore"):
+        yield
+
+
+@contextmanager
+def without_progress() -> Iterator[None]:
+    """Silence the bars of inner steps."""
+    token = _bar_is_taken.set(True)
+    try:
+        yield
+    finally:
+        _bar_is_taken.reset(token)
+
+
+@contextmanager
+def progress(label: str, total: int) -> Iterator[Callable[[int], object]]:
+    """Yield a function that advances a bar. The bar appears only once the work has proved long."""
+    if _bar_is_taken.get():
+        yield lambda steps: None
+        return
+    from tqdm import tqdm
+
+    layout = "{l_bar}{bar}| {elapsed}<{remaining}"
+    bar = tqdm(total=total, desc=label, delay=_PATIENCE_SECONDS, leave=False, bar_format=layout)
+    with bar, without_progress():
+        yield bar.update
+
+
+def tracked[T](items: Iterable[T], label: str, total: int) -> list[T]:
+    """Gather `items`, which do their work as they are drawn, under a progress bar."""
+    gathered = []
+    with progress(label, total) as advance:
+        for item in items:
+            gathered.append(item)
+            advance(1)
+    return gathered
+
+
+def each[T, R](
+    work: Callable[[T], R], tasks: Sequence[T], *, cells: int, label: str
+) -> Iterator[R]:
+    """`work` on each task, in order. `cells` is the size of the whole job."""
+    if cells < _WORTH_THREADS:
+        yield from map(work, tasks)
+        return
+
+    def quietly(task: T) -> R:
+        with np.errstate(all="ignore"):
+            return work(task)
+
+    pool = ThreadPoolExecutor(thread_count())
+    try:
+        with progress(label, len(tasks)) as advance:
+            for result in pool.map(quietly, tasks):
+                advance(1)
+                yield result
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def over_blocks(
+    statistic: Callable[[NDArray, slice], NDArray],
+    combine: np.ufunc,
+    rows: NDArray,
+    offset: NDArray,
+    coef: NDArray,
+) -> NDArray:
+    """For each draw, `combine` a `statistic` of each block of linear predictors (draws by rows)."""
+    row_blocks = slices(len(rows), 1024)
+    has_offset = offset.any()
+
+    def for_draws(draws: slice) -> NDArray:
+        parts = []
+        for block in row_blocks:
+            eta = coef[draws] @ rows[block].T
+            parts.append(statistic(eta + offset[block] if has_offset else eta, block))
+        return combine.reduce(parts, dtype=float)
+
+    tasks = slices(len(coef), BLOCK_CELLS // row_blocks[0].stop)
+    done = each(for_draws, tasks, cells=len(coef) * len(rows), label="Sampling")
+    return np.concatenate([np.empty(0), *done])
+
+
+def highest(rows: NDArray, offset: NDArray, coef: NDArray) -> Any:
+    """For each draw, the largest linear predictor among the rows."""
+    if coef.ndim == 1 or len(coef) * len(rows) <= BLOCK_CELLS:
+        return (coef @ rows.T + offset).max(axis=-1)
+
+    def among(kept: NDArray, draws: NDArray) -> NDArray:
+        return over_blocks(
+            lambda eta, _: eta.max(axis=1), np.maximum, rows[kept], offset[kept], coef[draws]
+        )
+
+    if len(coef) < 8 * coef.shape[1]:
+        return among(np.arange(len(rows)), np.arange(len(coef)))
+    # A draw moves a row by at most radius * reach (Cauchy-Schwarz), so few rows can be the highest.
+    centre = np.median(coef, axis=0)
+    units = np.abs(coef - centre).mean(axis=0) + 1e-100
+    moves = (coef - centre) / units
+    length = np.linalg.norm(moves, axis=1)
+    ordinary = moves[length <= np.quantile(length, 0.9)]
+    variances, axes = np.linalg.eigh(ordinary.T @ ordinary / len(ordinary))
+    spread = np.sqrt(np.maximum(variances, 1e-12))
+    radius = np.linalg.norm(moves @ (axes / spread), axis=1)
+    whitened = rows @ (units[:, None] * axes * spread)
+    reach = np.sqrt(np.vecdot(whitened, whitened))
+    middle = rows @ centre + offset
+    result = np.empty(len(coef))
+    for draws in np.split(np.argsort(radius), [int(share * len(coef)) for share in (0.9, 0.99)]):
+        if len(draws):
+            margin = radius[draws].max() * reach
+            result[draws] = among(middle + margin >= (middle - margin).max(), draws)
+    return result

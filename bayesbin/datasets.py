@@ -1,0 +1,29 @@
+"""The example data sets that ship with the package."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from bayesbin.errors import choose
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def packaged() -> dict[str, Path]:
+    # A wheel has the folder inside the package, and a checkout has it beside the package.
+    package = Path(__file__).parent
+    folder = package / "data" if (package / "data").is_dir() else package.parent / "data"
+    return {path.stem: path for path in sorted(folder.glob("*.csv"))}
+
+
+def load_data(name: str) -> "pd.DataFrame":
+    """An example data set: "wells", "wcgs", "titanic", "indo_rct", "heart" or "aspirin".
+
+    The README in the `data` folder gives each one's columns, credits and terms.
+
+    >>> load_data("wells").shape
+    (3020, 5)
+    """
+    import pandas as pd
+
+    return pd.read_csv(choose("data set", name, packaged()))

@@ -1,0 +1,1 @@
+"""From a formula and a table to the numbers that a model is fitted to."""

@@ -1,0 +1,233 @@
+"""One variable of a formula, such as `log(dose + 1)`.
+
+The text is parsed into a tree, and only the operations listed here are carried out. It is never
+handed to `eval`, so a formula cannot run code.
+"""
+
+import ast
+import inspect
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property, reduce
+from typing import Any
+
+import numpy as np
+
+from bayesbin import limits
+from bayesbin.arrays import Array
+from bayesbin.design.columns import Columns, is_factor, label
+from bayesbin.design.transforms import LEARNING, MAKES_FACTOR, PLAIN, Memory
+from bayesbin.errors import BayesbinError, unknown
+
+_TOKEN = re.compile(
+    r"""`[^`]+` | "[^"\\]*" | '[^'\\]*' | (?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?
+      | (?:[^\W\d]|\.)[\w.]* | %in% | %/% | %% | \*\* | [<>=!]= | \S""",
+    re.VERBOSE,
+)
+_PLAIN_NAME = re.compile(r"(?:[^\W\d]|\.(?!\d))[\w.]*")
+_CONSTANTS = {"TRUE": "True", "FALSE": "False", "True": "True", "False": "False"}
+_FROM_R = {"^": "**", "%%": "%", "%/%": "//", "%in%": "in", "&": "and", "|": "or", "!": "not"}
+_TO_R = {" ** ": "^", " // ": " %/% ", " % ": " %% ", " in ": " %in% ", " and ": " & "}
+_TO_R |= {" or ": " | ", "not ": "!", "True": "TRUE", "False": "FALSE"}
+_OPERATORS: dict[type, Callable[..., Any]] = {
+    ast.Add: np.add,
+    ast.Sub: np.subtract,
+    ast.Mult: np.multiply,
+    ast.Div: np.divide,
+    ast.Pow: np.power,
+    ast.Mod: np.mod,
+    ast.FloorDiv: np.floor_divide,
+    ast.USub: np.negative,
+    ast.UAdd: np.positive,
+    ast.Not: np.logical_not,
+    ast.And: np.logical_and,
+    ast.Or: np.logical_or,
+    ast.Lt: np.less,
+    ast.LtE: np.less_equal,
+    ast.Gt: np.greater,
+    ast.GtE: np.greater_equal,
+    ast.Eq: np.equal,
+    ast.NotEq: np.not_equal,
+    ast.In: np.isin,
+}
+_NODES = (ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.Compare, ast.Call, ast.keyword, ast.Name)
+_ALLOWED = (*_NODES, ast.Constant, ast.Load, ast.List, *_OPERATORS)
+_SUMMARIES = {"mean", "sd", "std", "var", "median", "min", "max", "sum", "quantile", "rank", "cut"}
+
+
+def tokenise(text: str) -> list[str]:
+    return _TOKEN.findall(text)
+
+
+def is_name(token: str) -> bool:
+    return bool(_PLAIN_NAME.fullmatch(token)) or (len(token) > 2 and token[0] == "`")
+
+
+def quoted(name: str) -> str:
+    return name if _PLAIN_NAME.fullmatch(name) and name not in _CONSTANTS else f"`{name}`"
+
+
+@dataclass(frozen=True, eq=False)
+class Expression:
+    tree: ast.expr
+    meanings: dict[str, str]  # each alias in the tree, and the column, function or text it hides
+
+    @cached_property
+    def label(self) -> str:
+        if isinstance(self.tree, ast.Name):
+            return self.variables[0]
+        text = ast.unparse(self.tree)
+        for python, r in _TO_R.items():
+            text = text.replace(python, r)
+        return re.sub(r"\b[vfsk]\d+\b", lambda alias: self.meanings[alias[0]], text)
+
+    @cached_property
+    def variables(self) -> tuple[str, ...]:
+        names = [text.strip("`") for alias, text in self.meanings.items() if alias[0] == "v"]
+        return tuple(dict.fromkeys(names))
+
+    @cached_property
+    def factored(self) -> str | None:
+        """The column whose own values are this expression's levels, if there is one."""
+        node = self.tree
+        while isinstance(node, ast.Call) and self._function(node) in MAKES_FACTOR and node.args:
+            node = node.args[0]
+        return self.variables[0] if isinstance(node, ast.Name) else None
+
+    def _function(self, call: ast.Call) -> str:
+        return self.meanings[ast.unparse(call.func)].removeprefix("np.")
+
+    def evaluate(
+        self, columns: Columns, memories: dict[ast.AST, Memory], people: Array | None = None
+    ) -> Any:
+        """The values for these rows. The first call gives `people`, and fills `memories`."""
+
+        def value(node: ast.AST) -> Any:
+            match node:
+                case ast.Constant(value=constant):
+                    return constant
+                case ast.Name(id=alias):
+                    text = self.meanings[alias]
+                    return text[1:-1] if alias[0] == "s" else columns[text.strip("`")]
+                case ast.List(elts=items):
+                    return [value(item) for item in items]
+                case ast.UnaryOp(op=op, operand=operand):
+                    return _operate(op, value(operand))
+                case ast.BoolOp(op=op, values=items):
+                    return reduce(lambda a, b: _operate(op, a, b), map(value, items))
+                case ast.BinOp(left, op, right) | ast.Compare(left, [op], [right]):
+                    return _operate(op, value(left), value(right))
+                case ast.Call(args=arguments, keywords=keywords):
+                    named = {self.meanings[str(k.arg)]: value(k.value) for k in keywords}
+                    memory = memories.setdefault(node, Memory(self.label, people))
+                    return _call(self._function(node), memory, list(map(value, arguments)), named)
+            raise BayesbinError("join comparisons with &, as in (x > 1) & (x < 2).")
+
+        try:
+            with np.errstate(all="ignore"):
+                return value(self.tree)
+        except (ValueError, TypeError, IndexError, OverflowError) as error:
+            raise BayesbinError(f"Cannot work out {self.label}: {error}") from None
+
+
+def _operate(operator: ast.AST, *operands: Any) -> Any:
+    if any(map(is_factor, operands)) and isinstance(operator, ast.Eq | ast.NotEq | ast.In):
+        factor, other = operands if is_factor(operands[0]) else reversed(operands)
+        if is_factor(other):
+            same = np.asarray(factor) == np.asarray(other)
+        else:
+            wanted = [label(level) for level in (other if isinstance(other, list) else [other])]
+            if strangers := [level for level in wanted if level not in factor.categories]:
+                raise unknown("level", strangers[0], factor.categories)
+            same = factor.isin(wanted)
+        return (same != isinstance(operator, ast.NotEq)).astype(float)
+    if not isinstance(operator, ast.In) and any(isinstance(item, list) for item in operands):
+        raise BayesbinError("c(...) goes only after %in%, knots= or levels=.")
+    return 1.0 * _OPERATORS[type(operator)](*map(_numbers, operands))
+
+
+def _numbers(value: Any) -> Any:
+    if is_factor(value) or isinstance(value, str):
+        raise BayesbinError("it needs numbers, but was given text or categories.")
+    return np.asarray(value, dtype=float)
+
+
+def _call(name: str, memory: Memory, arguments: list[Any], named: dict[str, Any]) -> Any:
+    function = LEARNING.get(name) or PLAIN[name]
+    named = {key.replace(".", "_"): item for key, item in named.items()}
+    if name not in MAKES_FACTOR | {"I", "c"}:
+        for item in filter(is_factor, [*arguments, *named.values()]):
+            _numbers(item)
+    if name in LEARNING:
+        if not arguments or np.ndim(arguments[0]) != 1 or isinstance(arguments[0], list):
+            raise BayesbinError(f"{name} takes one column as its first argument.")
+        if name not in MAKES_FACTOR and not np.isfinite(arguments[0]).all():
+            raise BayesbinError("the values inside it are not all finite, as with log(0).")
+        arguments = [memory, *arguments]
+    signature = inspect.signature(function)
+    try:
+        signature.bind(*arguments, **named)
+    except TypeError:
+        known = [key.replace("_", ".") for key in signature.parameters if key != "memory"]
+        raise BayesbinError(f"{name} takes the arguments {', '.join(known)}.") from None
+    return function(*arguments, **named)
+
+
+def parse_expression(tokens: list[str]) -> Expression:
+    meanings: dict[str, str] = {}
+    words = []
+    for token, following in zip(tokens, [*tokens[1:], ""], strict=True):
+        if token in _CONSTANTS:
+            words.append(_CONSTANTS[token])
+        elif is_name(token) or (len(token) > 1 and token[0] in "'\""):
+            # Aliases keep a column called `C`, `class` or `body mass` from meaning anything else.
+            kind = {"(": "f", "=": "k"}.get(following, "v") if is_name(token) else "s"
+            words.append(f"{kind}{len(meanings)}")
+            meanings[words[-1]] = token
+        else:
+            words.append(_FROM_R.get(token, token))
+    text = " ".join(tokens)
+    try:
+        tree = ast.parse(" ".join(words), mode="eval").body
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        raise BayesbinError(
+            f"Cannot read '{text}' in the formula. Check its operators and brackets, and put "
+            "`backticks` around a name that has spaces or symbols."
+        ) from None
+    expression = Expression(tree, meanings)
+    for node in _walk(tree):
+        is_call = isinstance(node, ast.Call)
+        if (
+            not isinstance(node, _ALLOWED)
+            or (isinstance(node, ast.Constant) and not isinstance(node.value, int | float))
+            or (isinstance(node, ast.keyword) and node.arg is None)
+            or (isinstance(node, ast.Call) and ast.unparse(node.func)[0] != "f")
+            or (isinstance(node, ast.Call) and not isinstance(node.func, ast.Name))
+        ):
+            raise BayesbinError(
+                f"'{text}' is not allowed in a formula, which takes only columns, numbers, "
+                "arithmetic, comparisons and its own functions. Compute it as a column first."
+            )
+        if is_call:
+            _require_function(expression._function(node))  # type: ignore[arg-type]
+    if not expression.variables:
+        raise BayesbinError(f"'{text}' in the formula uses no column. Remove it.")
+    return expression
+
+
+def _walk(node: ast.AST, depth: int = 0) -> Iterator[ast.AST]:
+    limits.enforce(depth, limits.FORMULA_DEPTH, "Nesting in the formula", "Compute a column first.")
+    for child in ast.iter_child_nodes(node):
+        yield from _walk(child, depth + 1)
+    yield node
+
+
+def _require_function(name: str) -> None:
+    if name.rpartition(".")[2] in _SUMMARIES:
+        raise BayesbinError(
+            f"{name}() depends on the other rows, so it would change its meaning on new data. "
+            "Use center(x) or scale(x), type the number in, or compute a column first."
+        )
+    if name not in LEARNING and name not in PLAIN:
+        raise unknown("formula function", name, [*LEARNING, *PLAIN, "offset", "cbind"])

@@ -1,0 +1,261 @@
+"""A formula fitted to a sample, which then turns any rows into a design matrix."""
+
+import ast
+from dataclasses import dataclass
+from functools import lru_cache
+from math import prod
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import infer_dtype
+
+from bayesbin import limits
+from bayesbin.arrays import Array
+from bayesbin.design.columns import (
+    Column,
+    Columns,
+    as_factor,
+    convert,
+    is_factor,
+    is_missing,
+    label,
+    pick,
+    take,
+    used_levels,
+    with_levels,
+)
+from bayesbin.design.expressions import Expression
+from bayesbin.design.formula import Formula
+from bayesbin.design.sample import Sample
+from bayesbin.design.transforms import Memory
+from bayesbin.errors import BayesbinError, finite_number
+
+INTERCEPT = "Intercept"
+# The factors that multiply into a run of columns, each with whether it drops its first level.
+type Product = tuple[tuple[str, bool], ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Rows of a design matrix, with their offsets."""
+
+    matrix: Array
+    offset: Array
+
+    def __len__(self) -> int:
+        return len(self.offset)
+
+    def __getitem__(self, which: Array | slice) -> "Rows":
+        return Rows(self.matrix[which], self.offset[which])
+
+    def eta(self, coef: Array) -> Array:
+        return coef @ self.matrix.T + self.offset
+
+    @staticmethod
+    def stack(parts: "list[Rows]") -> "Rows":
+        return Rows(np.vstack([p.matrix for p in parts]), np.concatenate([p.offset for p in parts]))
+
+
+class Design:
+    """Everything that a formula learnt from the fitted rows: levels, knots, means and names."""
+
+    def __init__(self, formula: Formula, sample: Sample) -> None:
+        self.formula = formula
+        self._fitted = sample.columns
+        self._boolean = {n for n in sample.columns if infer_dtype(sample.table[n]) == "boolean"}
+        self._memories: dict[ast.AST, Memory] = {}
+        values = {
+            word: self._evaluate(part, sample.columns, sample.people, sample.index)
+            for word, part in formula.factors.items()
+        }
+        for part in formula.offsets:
+            self._evaluate(part, sample.columns, sample.people, sample.index)
+        self._levels = {
+            word: _checked_levels(value, formula.factors[word].label)
+            for word, value in values.items()
+            if is_factor(value)
+        }
+        layout = _layout(formula, frozenset(self._levels))
+        self._products = [product for products in layout.values() for product in products]
+        pieces = {
+            (word, reduced): self._suffixes(word, reduced, values[word])
+            for product in self._products
+            for word, reduced in product
+        }
+        width = sum(prod(len(pieces[key]) for key in product) for product in self._products)
+        advice = "Use fewer terms, interactions or factor levels."
+        limits.enforce(width, limits.DESIGN_COLUMNS, "Coefficients", advice)
+        limits.enforce(width * len(sample.people), limits.DESIGN_CELLS, "Rows x columns", advice)
+
+        self.terms: dict[str, list[str]] = {}  # each term's coefficients
+        self.interactions: set[str] = set()
+        for words, products in layout.items():
+            term = ":".join(formula.factors[word].label for word in words) or INTERCEPT
+            names = [name for product in products for name in _names(product, pieces)]
+            self.terms.setdefault(term, []).extend(names)
+            self.interactions.update(names if len(words) > 1 else ())
+        self.names = [name for names in self.terms.values() for name in names]
+        self.has_intercept = () in layout
+        # The intercept or, without one, the levels that stand in for it.
+        whole = [p for p in self._products if all(w in self._levels and not r for w, r in p)]
+        self.baselines = [name for product in whole for name in _names(product, pieces)]
+        if len(set(self.names)) < width or (INTERCEPT in self.names and not self.has_intercept):
+            clash = max([INTERCEPT, *self.names], key=self.names.count)
+            raise BayesbinError(f"The name '{clash}' would have two meanings. Rename that column.")
+
+    def _suffixes(self, word: str, reduced: bool, value: Column) -> list[str]:
+        name = self.formula.factors[word].label
+        if word in self._levels:
+            mark = "T." if reduced else ""
+            return [f"{name}[{mark}{level}]" for level in self._levels[word][reduced:]]
+        return [name] if value.ndim == 1 else [f"{name}[{j + 1}]" for j in range(value.shape[1])]
+
+    def _evaluate(
+        self,
+        part: Expression,
+        columns: Columns,
+        people: Array | None = None,
+        index: pd.Index | None = None,
+    ) -> Column:
+        value = part.evaluate(columns, self._memories, people)
+        is_offset = part in self.formula.offsets
+        if is_factor(value) and not is_offset:
+            return value
+        if not isinstance(value, np.ndarray) or value.ndim > 2 - is_offset or value.ndim == 0:
+            raise BayesbinError(f"{part.label} must give one number for each row.")
+        if not (np.abs(value) < 1e100).all():
+            first = np.argwhere(~(np.abs(value) < 1e100))[0][0]
+            where = "" if index is None else f"in row {index[first]}, "
+            inputs = ", ".join(f"{name} = {label(columns[name][first])}" for name in part.variables)
+            raise BayesbinError(
+                f"{part.label} is infinite, undefined or too large {where}where {inputs}. Change "
+                "the term or that value."
+            )
+        return value
+
+    def rows(self, columns: Columns, length: int) -> Rows:
+        """The design for `length` complete rows whose columns have been through `conform`."""
+        values = {w: self._evaluate(part, columns) for w, part in self.formula.factors.items()}
+        matrix = np.empty((length, len(self.names)), order="F")
+        filled = 0
+        for product in self._products:
+            block = np.ones((length, 1))
+            for word, reduced in product:
+                value = values[word]
+                if word in self._levels:
+                    levels = self._levels[word]
+                    codes = with_levels(value, levels, self.formula.factors[word].label).codes
+                    value = codes[:, None] == np.arange(reduced, len(levels))
+                factor = value if value.ndim == 2 else value[:, None]
+                block = np.hstack([block * column[:, None] for column in factor.T])
+            matrix[:, filled : filled + block.shape[1]] = block
+            filled += block.shape[1]
+        offsets = (self._evaluate(part, columns) for part in self.formula.offsets)
+        return Rows(matrix, sum(offsets, np.zeros(length)))
+
+    def levels(self, name: str) -> list[str] | None:
+        """A variable's levels, the reference first, or None if it is continuous."""
+        for word, levels in self._levels.items():
+            if self.formula.factors[word].factored == name:
+                return levels
+        column = self._fitted[name]
+        if is_factor(column):
+            return list(used_levels(column).categories)
+        ends = column.min(), column.max()
+        return [label(end) for end in ends] if np.isin(column, ends).all() else None
+
+    def level_names(self, name: str) -> list[str]:
+        """The levels as the user's table spells them."""
+        spelling = {"0": "False", "1": "True"} if name in self._boolean else {}
+        return [spelling.get(level, level) for level in self.levels(name) or ()]
+
+    def is_numeric(self, name: str) -> bool:
+        """Whether the model can take any number for this variable, not only those it has seen."""
+        factored = {self.formula.factors[word].factored for word in self._levels}
+        return not is_factor(self._fitted[name]) and name not in factored
+
+    @property
+    def references(self) -> dict[str, str]:
+        dropped = {word for product in self._products for word, reduced in product if reduced}
+        factors = self.formula.factors
+        return {factors[w].label: levels[0] for w, levels in self._levels.items() if w in dropped}
+
+    def conform(self, name: str, series: pd.Series) -> Column:
+        """New values of a variable, coded as the fitted ones were."""
+        fitted = self._fitted[name]
+        if is_factor(fitted):
+            seen = with_levels(as_factor(series), used_levels(fitted).categories, name)
+            return seen.set_categories(fitted.categories)
+        column = convert(series)
+        if not is_factor(column):
+            return column
+        numbers = pd.to_numeric(column.categories, errors="coerce")
+        if numbers.isna().any():
+            raise BayesbinError(
+                f"'{name}' was numeric in the fitted data, but here has the value "
+                f"'{column.categories[numbers.isna()][0]}'. Give a number."
+            )
+        return np.append(numbers.to_numpy(dtype=float), np.nan)[column.codes]
+
+    def constant(self, name: str, value: Any, length: int) -> Column:
+        """A column that gives everyone the same value."""
+        if not pd.api.types.is_scalar(value) and not isinstance(value, pd.Interval):
+            raise BayesbinError(f"'{name}' needs a single value, not {value!r}.")
+        if pd.isna(value):
+            raise BayesbinError(f"'{name}' cannot be set to a missing value. Give a real one.")
+        fitted = self._fitted[name]
+        if not is_factor(fitted) and isinstance(value, int | float | np.number):
+            return np.full(length, finite_number(f"The value of '{name}'", value))
+        return self.conform(name, pd.Series([value], name=name))[np.zeros(length, dtype=int)]
+
+    def read(self, table: pd.DataFrame, skip: tuple[str, ...] = ()) -> tuple[Columns, Array]:
+        """The predictors of a new table's complete rows, and which rows those are."""
+        advice = "New data need every variable on the right of the formula."
+        names = [name for name in self.formula.predictors if name not in skip]
+        columns = {name: self.conform(name, pick(table, name, advice)) for name in names}
+        complete = np.ones(len(table), dtype=bool)
+        for column in columns.values():
+            complete &= ~is_missing(column)
+        return take(columns, complete), complete
+
+
+def _checked_levels(factor: pd.Categorical, name: str) -> list[str]:
+    levels = list(used_levels(factor).categories)
+    if len(levels) < 2:
+        raise BayesbinError(
+            f"'{name}' is constant: every row used has the level '{levels[0]}'. Remove it from "
+            "the formula."
+        )
+    advice = "Is it an identifier, or a number held as text? Remove it, or convert it."
+    limits.enforce(len(levels), limits.FACTOR_LEVELS, f"Levels of '{name}'", advice)
+    return levels
+
+
+def _names(product: Product, pieces: dict[tuple[str, bool], list[str]]) -> list[str]:
+    names = [""]
+    for key in product:
+        names = [f"{name}:{piece}" if name else piece for piece in pieces[key] for name in names]
+    return names if product else [INTERCEPT]
+
+
+@lru_cache(maxsize=128)
+def _layout(formula: Formula, categorical: frozenset[str]) -> dict[tuple[str, ...], list[Product]]:
+    """Which factors drop a level in which term. formulaic works that out on a two-row stand-in."""
+    crossed = max(sum(f.expr in categorical for f in term.factors) for term in formula.terms)
+    limits.enforce(2**crossed, limits.DESIGN_COLUMNS, "Cells of one interaction", "Cross fewer.")
+    stand_in = pd.DataFrame(
+        {
+            w: pd.Categorical(["a", "b"]) if w in categorical else [1.0, 2.0]
+            for w in formula.factors
+        },
+        index=[0, 1],
+    )
+    spec: Any = formula.terms.get_model_matrix(stand_in, context={}, output="numpy").model_spec
+    return {
+        tuple(f.expr for f in entry.term.factors if f.expr != "1"): [
+            tuple((part.factor.expr, part.reduced) for part in scoped.factors)
+            for scoped in entry.scoped_terms
+        ]
+        for entry in spec.structure
+    }

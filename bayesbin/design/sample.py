@@ -1,0 +1,74 @@
+"""The rows of the user's table that a model uses."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from bayesbin.arrays import Array
+from bayesbin.design.columns import Columns, convert, is_missing, pick, take
+from bayesbin.design.formula import Formula
+from bayesbin.design.outcome import counts, read_outcome
+from bayesbin.errors import BayesbinError, listing, plural
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    table: pd.DataFrame  # every row and column that the user gave
+    used: Array  # the positions in `table` that the arrays below describe
+    columns: Columns  # the predictors
+    events: Array
+    people: Array
+    event: str
+    missing: dict[str, int]  # for each column that has any, the number of missing values
+    incomplete: int  # rows dropped for missing values
+
+    @property
+    def index(self) -> pd.Index:
+        return self.table.index[self.used]
+
+    @property
+    def facts(self) -> dict[str, str]:
+        rows = f"{plural(len(self.used), 'row')} used, {plural(self.incomplete, 'row')} dropped"
+        gaps = ", ".join(f"{name}: {count:,}" for name, count in self.missing.items())
+        rows += " for missing values" + (f" ({gaps})" if gaps else "")
+        if empty := len(self.table) - len(self.used) - self.incomplete:
+            rows += f", {plural(empty, 'row')} without people"
+        share = f"{self.events.sum():,.0f} of {self.people.sum():,.0f} people"
+        return {"Event": f"{self.event} ({share})", "Data": rows}
+
+
+def read_sample(
+    formula: Formula, table: pd.DataFrame, trials: str | None, weights: str | None, event: object
+) -> Sample:
+    sizes = [name for name in (trials, weights) if name is not None]
+    names = [*formula.outcome_columns, *formula.predictors, *sizes]
+    columns = {str(series.name): convert(series) for series in (pick(table, n) for n in names)}
+    gaps = {name: is_missing(column) for name, column in columns.items()}
+    missing = {name: int(gap.sum()) for name, gap in gaps.items() if gap.any()}
+    complete = np.flatnonzero(~np.any(list(gaps.values()), axis=0))
+    if not len(complete):
+        raise BayesbinError(
+            f"No row is complete: every one has a missing value in {listing(missing)}. Remove "
+            "the emptiest column from the model, or fill it in."
+        )
+    if missing:
+        columns = take(columns, complete)
+    rows = table.index[complete]
+    outcome = read_outcome(formula, columns, rows, trials, event)
+    advice = "weights= takes frequencies, not survey or inverse-probability weights."
+    frequency = 1 if weights is None else counts(columns[weights], weights, rows, advice)
+    people = outcome.trials * frequency
+    if not people.any():
+        raise BayesbinError("The table holds no people: every count of trials or weight is 0.")
+    kept = slice(None) if people.all() else people > 0
+    return Sample(
+        table,
+        complete[kept],
+        take({name: columns[name] for name in formula.predictors}, kept),
+        (outcome.events * frequency)[kept],
+        people[kept],
+        outcome.description,
+        missing,
+        len(table) - len(complete),
+    )

@@ -1,0 +1,196 @@
+"""The functions that a formula may call, with R's names, arguments and results.
+
+Those that learn from the data weight rows by people, and keep what they learnt for new rows.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayesbin import limits
+from bayesbin.arrays import Array
+from bayesbin.design.columns import Column, as_factor, is_factor, label, used_levels, with_levels
+from bayesbin.errors import BayesbinError, finite_number, unknown, whole_number
+
+
+@dataclass
+class Memory:
+    """What one call in a formula learnt when it first ran, on the fitted rows."""
+
+    name: str
+    people: Array | None
+    learnt: Any = None
+
+    def once[T](self, learn: Callable[[Array], T]) -> T:
+        if self.people is not None:
+            self.learnt, self.people = learn(self.people), None
+        return self.learnt
+
+
+def weighted_quantile(x: Array, people: Array, probabilities: Any) -> Array:
+    """R's default quantile of the values, each repeated for its people."""
+    order = np.argsort(x)
+    ordered, reached = x[order], np.cumsum(people[order])
+    position = np.asarray(probabilities) * (reached[-1] - 1)
+    low = ordered[np.searchsorted(reached, np.floor(position), side="right")]
+    high = ordered[np.searchsorted(reached, np.ceil(position), side="right")]
+    return low + (high - low) * (position % 1)
+
+
+def scale(memory: Memory, x: Array, center: Any = True, scale: Any = True) -> Array:
+    def learn(people: Array) -> tuple[float, float]:
+        middle = (
+            np.average(x, weights=people) if center is True else finite_number("center", center)
+        )
+        if scale is not True:
+            return middle, finite_number("scale", scale or 1.0, positive=True)
+        if np.ptp(x) == 0:
+            raise BayesbinError("its values are constant. Remove it from the formula.")
+        return middle, np.sqrt(people @ (x - middle) ** 2 / (people.sum() - 1))
+
+    middle, spread = memory.once(learn)
+    return (x - middle) / spread
+
+
+def center(memory: Memory, x: Array) -> Array:
+    return scale(memory, x, scale=False)
+
+
+def poly(memory: Memory, x: Array, degree: Any = 1, raw: Any = False) -> Array:
+    degree = whole_number("the degree", degree, 1, limits.BASIS_COLUMNS)
+    if raw:
+        return x[:, None] ** np.arange(1, degree + 1)
+
+    def recurrence(steps: list[tuple[float, float]], people: Array | None) -> Array:
+        """Orthonormal polynomials by the three-term recurrence, whose steps `people` teach."""
+        previous, current, columns = np.zeros_like(x), np.ones_like(x), []
+        for order in range(degree):
+            back = steps[order - 1][1] if order else 0.0
+            if people is not None:
+                middle = np.average(x, weights=people * current**2)
+                following = (x - middle) * current - back * previous
+                steps.append((middle, np.sqrt(np.average(following**2, weights=people))))
+            middle, norm = steps[order]
+            previous, current = current, ((x - middle) * current - back * previous) / norm
+            columns.append(current)
+        return np.column_stack(columns)
+
+    def learn(people: Array) -> tuple[list[tuple[float, float]], float]:
+        if degree >= (count := len(np.unique(x))):
+            raise BayesbinError(f"the degree must be below the {count} distinct values. Lower it.")
+        steps: list[tuple[float, float]] = []
+        recurrence(steps, people)
+        return steps, np.sqrt(people.sum())
+
+    steps, length = memory.once(learn)
+    return recurrence(steps, None) / length
+
+
+def _b_splines(x: Array, people: Array, count: int, knots: Any, ends: Any, degree: int) -> Any:
+    """The whole B-spline basis, with `count` inner knots at quantiles unless they are given."""
+    from scipy.interpolate import BSpline
+
+    low, high = (x.min(), x.max()) if ends is None else sorted(ends)
+    if knots is None:
+        inside = (x >= low) & (x <= high)
+        knots = weighted_quantile(x[inside], people[inside], np.linspace(0, 1, count + 2)[1:-1])
+    inner = np.sort(np.atleast_1d(knots).astype(float))
+    limits.enforce(len(inner), limits.BASIS_COLUMNS, "knots", "Use fewer.")
+    if (np.diff([low, *inner, high]) <= 0).any():
+        raise BayesbinError(
+            f"its knots ({', '.join(map(label, inner))}) must differ and lie strictly between "
+            f"{label(low)} and {label(high)}. Lower df, or place them with knots=c(...)."
+        )
+    padded = np.concatenate([[low] * (degree + 1), inner, [high] * (degree + 1)])
+    return BSpline(padded, np.eye(len(padded) - degree - 1), degree)
+
+
+def bs(
+    memory: Memory,
+    x: Array,
+    df: Any = None,
+    knots: Any = None,
+    degree: Any = 3,
+    Boundary_knots: Any = None,
+) -> Array:
+    degree = whole_number("the degree", degree, 1, 10)
+    count = 0 if df is None else whole_number("df", df, degree, limits.BASIS_COLUMNS) - degree
+    basis = memory.once(lambda people: _b_splines(x, people, count, knots, Boundary_knots, degree))
+    return basis(x)[:, 1:]
+
+
+def ns(
+    memory: Memory, x: Array, df: Any = None, knots: Any = None, Boundary_knots: Any = None
+) -> Array:
+    count = 0 if df is None else whole_number("df", df, 1, limits.BASIS_COLUMNS) - 1
+    basis = memory.once(lambda people: _b_splines(x, people, count, knots, Boundary_knots, 3))
+    ends = basis.t[[0, -1]]
+    within = np.clip(x, *ends)
+    straight_beyond = basis(within) + (x - within)[:, None] * basis(within, nu=1)
+    without_end_curvature = np.linalg.qr(basis(ends, nu=2)[:, 1:].T, mode="complete").Q[:, 2:]
+    return straight_beyond[:, 1:] @ without_end_curvature
+
+
+def factor(memory: Memory, x: Column, levels: Any = None) -> pd.Categorical:
+    coded = x if is_factor(x) else as_factor(x)
+
+    def learn(people: Array) -> list[str]:
+        found = list(used_levels(coded).categories)
+        if levels is None:
+            return found
+        wanted = list(dict.fromkeys(map(label, levels)))
+        if left_out := [level for level in found if level not in wanted]:
+            raise BayesbinError(f"levels= leaves out '{left_out[0]}'. List every level.")
+        return [level for level in wanted if level in found]
+
+    return with_levels(coded, memory.once(learn), memory.name)
+
+
+def relevel(memory: Memory, x: Column, ref: Any) -> pd.Categorical:
+    def order() -> list[str]:
+        found = list(used_levels(as_factor(x)).categories)
+        if label(ref) not in found:
+            raise unknown("level", label(ref), found)
+        return [label(ref), *found]
+
+    return factor(memory, x, order() if memory.people is not None else None)
+
+
+def _ifelse(test: Any, yes: Any, no: Any) -> Array:
+    if isinstance(yes, str) or isinstance(no, str):
+        raise BayesbinError("ifelse takes numbers here. Make the labels a column of the table.")
+    return np.where(test != 0, yes, no).astype(float)
+
+
+LEARNING: dict[str, Callable[..., Any]] = {
+    "scale": scale,
+    "center": center,
+    "poly": poly,
+    "bs": bs,
+    "ns": ns,
+    "factor": factor,
+    "as.factor": factor,
+    "C": factor,
+    "relevel": relevel,
+}
+MAKES_FACTOR = {"factor", "as.factor", "C", "relevel"}
+
+PLAIN: dict[str, Any] = {
+    "I": lambda x: x,
+    "c": lambda *values: list(values),
+    "log": lambda x, base=np.e: np.log(x) / np.log(base),
+    # Lambdas, because a ufunc would take a second argument as the array to overwrite.
+    "log2": lambda x: np.log2(x),
+    "log10": lambda x: np.log10(x),
+    "log1p": lambda x: np.log1p(x),
+    "exp": lambda x: np.exp(x),
+    "sqrt": lambda x: np.sqrt(x),
+    "abs": lambda x: np.abs(x),
+    "pmin": lambda *values: reduce(np.minimum, values),
+    "pmax": lambda *values: reduce(np.maximum, values),
+    "ifelse": _ifelse,
+}

@@ -1,0 +1,102 @@
+"""Links: how a linear predictor `eta` becomes a risk. Each is written once, for any namespace."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from math import inf, log, pi
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from bayesbin.arrays import Array, Namespace, Tensor
+
+type OfEta = Callable[[Tensor, Namespace], Tensor]
+
+
+@dataclass(frozen=True)
+class Link:
+    name: str
+    apply: Callable[[Any], Any]  # risk to eta
+    inverse: OfEta  # eta to risk
+    log_p: OfEta
+    log_q: OfEta  # log(1 - risk)
+    log_slope: Callable[[Array], Array]  # log of the risk's derivative
+    bend: Callable[[Array], Array]  # the risk's second derivative over its first
+    ratio: str | None = None  # what exp(coefficient) is, where it has a name
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _named, (self.name,)
+
+    @property
+    def unit_interval(self) -> tuple[float, float]:
+        """The linear predictors that give risks of 0 and of 1."""
+        with np.errstate(divide="ignore"):
+            return float(self.apply(np.float64(0))), float(self.apply(np.float64(1)))
+
+    @property
+    def bounded(self) -> bool:
+        return self.unit_interval != (-inf, inf)
+
+
+def _named(name: str) -> Link:
+    return LINKS[name]
+
+
+def _cloglog_log_p(eta: Tensor, xp: Namespace) -> Tensor:
+    # Below -30, log p equals eta to rounding, and exp(eta) would in the end underflow.
+    floor = xp.maximum(eta, -30)
+    return xp.log(-xp.expm1(-xp.exp(floor))) + (eta - floor)
+
+
+LINKS = {
+    link.name: link
+    for link in (
+        Link(
+            "logit",
+            apply=special.logit,
+            inverse=lambda eta, xp: xp.sigmoid(eta),
+            log_p=lambda eta, xp: -xp.softplus(-eta),
+            log_q=lambda eta, xp: -xp.softplus(eta),
+            log_slope=lambda eta: -np.abs(eta) - 2 * np.log(1 + np.exp(-np.abs(eta))),
+            bend=lambda eta: 1 - 2 * special.expit(eta),
+            ratio="OR",
+        ),
+        Link(
+            "log",
+            apply=np.log,
+            inverse=lambda eta, xp: xp.exp(eta),
+            log_p=lambda eta, xp: eta,
+            log_q=lambda eta, xp: xp.log(1 - xp.exp(eta)),
+            log_slope=lambda eta: eta,
+            bend=np.ones_like,
+            ratio="RR",
+        ),
+        Link(
+            "identity",
+            apply=np.positive,
+            inverse=lambda eta, xp: eta,
+            log_p=lambda eta, xp: xp.log(eta),
+            log_q=lambda eta, xp: xp.log(1 - eta),
+            log_slope=np.zeros_like,
+            bend=np.zeros_like,
+        ),
+        Link(
+            "probit",
+            apply=special.ndtri,
+            inverse=lambda eta, xp: xp.ndtr(eta),
+            log_p=lambda eta, xp: xp.log_ndtr(eta),
+            log_q=lambda eta, xp: xp.log_ndtr(-eta),
+            log_slope=lambda eta: -(eta**2 + log(2 * pi)) / 2,
+            bend=np.negative,
+        ),
+        Link(
+            "cloglog",
+            apply=lambda risk: np.log(-np.log1p(-risk)),
+            inverse=lambda eta, xp: -xp.expm1(-xp.exp(eta)),
+            log_p=_cloglog_log_p,
+            log_q=lambda eta, xp: -xp.exp(eta),
+            log_slope=lambda eta: eta - np.exp(eta),
+            bend=lambda eta: 1 - np.exp(eta),
+        ),
+    )
+}

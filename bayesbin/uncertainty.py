@@ -1,0 +1,182 @@
+"""How sure we are, kept apart from what is estimated.
+
+An estimand is a plain function of a matrix with one set of coefficients in each row. The classes
+here choose those rows, and turn the function's values into an estimate, an error and an interval.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from scipy import special
+
+from bayesbin.arrays import NUMPY, Array
+from bayesbin.links import LINKS, Link
+
+COLUMNS = ["estimate", "std_error", "ci_lower", "ci_upper"]
+LEAST_VALID_SHARE = 0.1
+_STEP = 1e-3  # of a standard error, for central differences
+
+
+@dataclass(frozen=True, eq=False)
+class Uncertain(ABC):
+    """Quantities evaluated at several sets of coefficients, which run along the first axis."""
+
+    points: Array
+
+    def map(self, function: Callable[[Array], Array]) -> Self:
+        """The same uncertainty about a function of these quantities."""
+        with np.errstate(all="ignore"):
+            return replace(self, points=function(self.points))
+
+    @property
+    @abstractmethod
+    def held(self) -> Array:
+        """The points that the fit holds to be possible, and whose risks must be valid."""
+
+    @abstractmethod
+    def summary(self, ci_prob: float, scale: Link = LINKS["identity"]) -> Array:
+        """The four `COLUMNS`, along a new last axis. A Wald interval is symmetric on `scale`."""
+
+
+@dataclass(frozen=True, eq=False)
+class Draws(Uncertain):
+    """Posterior or prior draws, chain after chain. NaN marks a draw that is left out."""
+
+    chains: int = 1
+
+    @property
+    def held(self) -> Array:
+        return self.points
+
+    @property
+    def by_chain(self) -> Array:
+        return self.points.reshape(self.chains, -1, *self.points.shape[1:])
+
+    def summary(self, ci_prob: float, scale: Link = LINKS["identity"]) -> Array:
+        ordered = np.sort(np.ascontiguousarray(np.moveaxis(self.points, 0, -1)))
+        valid = (~np.isnan(ordered)).sum(axis=-1, keepdims=True)
+        with np.errstate(invalid="ignore"):
+            median = _quantile(ordered, valid, 0.5)
+            deviation = _quantile(np.sort(np.abs(ordered - median)), valid, 0.5)
+            limits = [_quantile(ordered, valid, (1 + sign * ci_prob) / 2) for sign in (-1, 1)]
+        table = np.concatenate([median, deviation / special.ndtri(0.75), *limits], axis=-1)
+        return np.where(valid < LEAST_VALID_SHARE * len(self.points), np.nan, table)
+
+
+def _quantile(ordered: Array, valid: Array, probability: float) -> Array:
+    """NumPy's default quantile of the first `valid` values; nanquantile loops over rows."""
+    position = probability * np.maximum(valid - 1, 0)
+    low = np.take_along_axis(ordered, np.floor(position).astype(int), axis=-1)
+    high = np.take_along_axis(ordered, np.ceil(position).astype(int), axis=-1)
+    return np.where(low == high, low, low + (high - low) * (position % 1))
+
+
+@dataclass(frozen=True, eq=False)
+class Linearised(Uncertain):
+    """The delta method: an estimate, then a small step either way along each source of error."""
+
+    @classmethod
+    def around(cls, estimate: Array, loadings: Array) -> "Linearised":
+        """`loadings` has a row for each independent source of error, of unit variance."""
+        steps = _STEP * loadings
+        return Linearised(np.concatenate([estimate[None], estimate + steps, estimate - steps]))
+
+    @property
+    def held(self) -> Array:
+        return self.points[:1]
+
+    @property
+    def loadings(self) -> Array:
+        forward, back = np.split(self.points[1:], 2)
+        with np.errstate(invalid="ignore"):
+            return (forward - back) / (2 * _STEP)
+
+    @property
+    def std_error(self) -> Array:
+        return np.where(np.isnan(self.points[0]), np.nan, np.linalg.norm(self.loadings, axis=0))
+
+    def _on(self, scale: Link) -> tuple[Array, Array]:
+        centre = scale.apply(self.points[0])
+        error = self.std_error
+        return centre, np.where(error == 0, 0, error / np.exp(scale.log_slope(centre)))
+
+    def summary(self, ci_prob: float, scale: Link = LINKS["identity"]) -> Array:
+        with np.errstate(all="ignore"):
+            centre, error = self._on(scale)
+            margin = special.ndtri((1 + ci_prob) / 2) * error
+            limits = [scale.inverse(centre + sign * margin, NUMPY) for sign in (-1, 1)]
+        return np.stack([self.points[0], self.std_error, *limits], axis=-1)
+
+    def p_value(self, null: float, scale: Link = LINKS["identity"]) -> Array:
+        """Of the two-sided Wald test."""
+        with np.errstate(all="ignore"):
+            centre, error = self._on(scale)
+            return 2 * special.ndtr(-np.abs(centre - scale.apply(null)) / error)
+
+
+type Extremes = Callable[[Callable[[Array], Array], float], tuple[float, float]]
+
+
+@dataclass(frozen=True, eq=False)
+class Profiled(Linearised):
+    """Profile-likelihood limits. Any steps in `points` are the error from sampling covariates."""
+
+    function: Callable[[Array], Array]  # of the coefficients
+    extremes: Extremes  # of a scalar function, over the likelihood region of a given probability
+
+    def map(self, function: Callable[[Array], Array]) -> Self:
+        return replace(super().map(function), function=lambda coef: function(self.function(coef)))
+
+    def summary(self, ci_prob: float, scale: Link = LINKS["identity"]) -> Array:
+        estimate = self.points[0]
+        limits = np.full((*estimate.shape, 2), np.nan)
+        with np.errstate(all="ignore"):
+            centre, error = self._on(scale)
+            for index in np.ndindex(estimate.shape):
+                if not np.isnan(estimate[index]):
+                    limits[index] = self.extremes(self._component(index, scale), ci_prob)
+            # Independent errors add in squares, on each side by itself (the MOVER method).
+            margin = special.ndtri((1 + ci_prob) / 2) * error
+            widened = centre[..., None] + [-1, 1] * np.hypot(
+                limits - centre[..., None], margin[..., None]
+            )
+            limits = scale.inverse(np.where(np.isfinite(widened), widened, limits), NUMPY)
+        low, high = np.minimum(limits[..., 0], estimate), np.maximum(limits[..., 1], estimate)
+        return np.stack([estimate, np.full(estimate.shape, np.nan), low, high], axis=-1)
+
+    def _component(self, index: tuple[int, ...], scale: Link) -> Callable[[Array], Array]:
+        return lambda coef: scale.apply(np.moveaxis(self.function(coef), 0, -1)[index])
+
+    def p_value(self, null: float, scale: Link = LINKS["identity"]) -> Array:
+        return np.full(self.points.shape[1:], np.nan)
+
+
+@dataclass(frozen=True, eq=False)
+class Joined(Uncertain):
+    """Quantities whose errors were worked out apart, side by side along the second axis.
+
+    Only functions that treat each place on that axis by itself may be mapped over them.
+    """
+
+    parts: tuple[Uncertain, ...]
+
+    def map(self, function: Callable[[Array], Array]) -> Self:
+        parts = tuple(part.map(function) for part in self.parts)
+        return replace(super().map(function), parts=parts)
+
+    @property
+    def held(self) -> Array:
+        return self.points
+
+    def summary(self, ci_prob: float, scale: Link = LINKS["identity"]) -> Array:
+        return np.concatenate([part.summary(ci_prob, scale) for part in self.parts])
+
+
+def join(parts: list[Uncertain]) -> Uncertain:
+    held = np.concatenate([part.held for part in parts], axis=1)
+    return (
+        replace(parts[0], points=held) if isinstance(parts[0], Draws) else Joined(held, (*parts,))
+    )
