@@ -1,0 +1,74 @@
+"""The gate that a run must pass. ArviZ does the arithmetic."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayesbin.arrays import Array
+
+MOST_PARETO_K = 0.7
+MOST_R_HAT = 1.01
+LEAST_ESS_SHARE = 0.25
+
+
+@dataclass(frozen=True, eq=False)
+class Diagnostics:
+    """How a run went. The arrays have one entry for each coefficient."""
+
+    sampler: str
+    draws: int
+    ess: Array
+    ess_tail: Array
+    r_hat: Array
+    pareto_k: float | None = None
+    divergences: int = 0
+
+    @classmethod
+    def of(
+        cls, sampler: str, coef: Array, *, pareto_k: float | None = None, divergences: int = 0
+    ) -> "Diagnostics":
+        """`coef` has the axes chain, draw and coefficient."""
+        from arviz_stats.base import array_stats
+
+        if len(coef) == 1:
+            coef = coef[0, : coef.shape[1] // 2 * 2].reshape(2, -1, coef.shape[2])
+        # ArviZ takes a spread below 1e-15 for a constant, which a covariate's units can bring.
+        series = np.moveaxis(coef / (coef.std(axis=(0, 1)) + 1e-300), -1, 0)
+        return cls(
+            sampler,
+            series[0].size,
+            array_stats.ess(series, method="bulk"),
+            array_stats.ess(series, method="tail", prob=(0.05, 0.95)),
+            array_stats.rhat(series),
+            pareto_k,
+            divergences,
+        )
+
+    @property
+    def problems(self) -> list[str]:
+        """What is wrong with the run. Empty if it passes."""
+        found = []
+        if self.pareto_k is not None and not self.pareto_k < MOST_PARETO_K:
+            found.append(f"the weights' Pareto k is {self.pareto_k:.2f}, above {MOST_PARETO_K}")
+        if not self.r_hat.max() < MOST_R_HAT:
+            found.append(f"R-hat reaches {self.r_hat.max():.3f}, above {MOST_R_HAT}")
+        least = np.minimum(self.ess, self.ess_tail).min()
+        # More draws must be a cure, so a long run is not asked for ever more effective ones.
+        enough = LEAST_ESS_SHARE * self.draws if self.sampler == "independence" else 400
+        if not least >= enough:
+            found.append(f"only {least:.0f} of {self.draws} draws are effective")
+        if self.divergences:
+            found.append(f"{self.divergences} transitions diverged")
+        return found
+
+
+def pareto_k(log_weights: Array) -> float:
+    """The tail index of importance weights. Above 0.7 their averages cannot be trusted."""
+    from arviz_stats.base import array_stats
+
+    finite = log_weights[np.isfinite(log_weights)]
+    if len(finite) < 50:
+        return np.inf
+    if np.ptp(np.sort(finite)[-20:]) < 1e-9:
+        return -np.inf  # equal weights have no tail to fit
+    return float(array_stats.psislw(-finite)[1])  # psislw negates its input

@@ -1,0 +1,89 @@
+"""Directions in which the data do not limit the coefficients: separation and empty cells."""
+
+import numpy as np
+
+from bayesbin.arrays import Array
+from bayesbin.inference.likelihood import Likelihood, gram
+from bayesbin.inference.newton import solve
+from bayesbin.inference.region import Region
+
+_ZERO = 1e-7  # the design is standardised, so one threshold serves
+
+
+def null_space(matrix: Array) -> Array:
+    """An orthonormal basis, in columns, of the directions that move none of the rows."""
+    size = matrix.shape[1]
+    if len(matrix) == 0 or size == 0:
+        return np.eye(size)
+    squares = np.linalg.eigvalsh(matrix.T @ matrix)
+    if squares[0] > 1e-8 * max(squares[-1], 1):
+        return np.empty((size, 0))
+    _, values, axes = np.linalg.svd(np.linalg.qr(matrix, mode="r"))
+    return axes[(values > 1e-9 * max(values[0], 1)).sum() :].T
+
+
+def unlimited_directions(
+    likelihood: Likelihood, region: Region | None = None, among: Array | None = None
+) -> Array:
+    """A basis of the directions along which the likelihood never falls, within the region.
+
+    `among` limits the search to some of the coefficients.
+    """
+    matrix, events, people = likelihood.rows.matrix, likelihood.events, likelihood.people
+    floor, ceiling = np.isfinite(likelihood.family.link.unit_interval)
+    may_fall, may_rise = (events == 0) & ~floor, (events == people) & ~ceiling
+    one_way = (may_fall != may_rise) & (people > 0)
+    pinned = [matrix[~may_fall & ~may_rise & (people > 0)]]
+    rising = [matrix[one_way] * np.where(may_rise, 1, -1)[one_way, None]]
+    if region is not None:
+        (pinned if region.two_sided else rising).append(-region.matrix)
+    basis = np.eye(matrix.shape[1])[:, slice(None) if among is None else among]
+    basis = basis @ null_space(np.vstack(pinned) @ basis)
+    if not basis.size:
+        return basis
+    signed = np.vstack(rising) @ basis
+    signed = signed[np.abs(signed).max(axis=1) > _ZERO]
+    return basis @ null_space(signed[~_separated(signed)])
+
+
+def moves(rows: Array, directions: Array) -> Array:
+    """Whether each row's linear predictor changes along any of the directions."""
+    return (np.abs(rows @ directions) > _ZERO * (1 + np.abs(rows).max(axis=1))[:, None]).any(axis=1)
+
+
+def _separated(signed: Array) -> Array:
+    """The rows that some direction raises while it lowers none."""
+    found = np.zeros(len(signed), dtype=bool)
+    # Rows that block every direction among themselves do so for all, and a few often suffice.
+    few = signed[:: max(1, len(signed) // (50 * signed.shape[1]))]
+    if len(few) < len(signed) and _are_balanced(few) and not null_space(few).size:
+        return found
+    while not found.all() and not _are_balanced(rest := signed[~found]):
+        from scipy.optimize import linprog
+
+        best = linprog(-rest.sum(axis=0), -rest, np.zeros(len(rest)), bounds=(-1, 1))
+        if not best.success or not (raised := rest @ best.x > 10 * _ZERO).any():
+            break
+        found[~found] = raised
+    return found
+
+
+def _are_balanced(signed: Array) -> bool:
+    """Whether Newton's method quickly finds positive weights under which the rows sum to zero.
+
+    By Stiemke's lemma such weights rule out separation, which spares most fits a linear program.
+    """
+    direction = np.zeros(signed.shape[1])
+    for _ in range(12):
+        weights = 1 / (1 + np.exp(signed @ direction))
+        step = solve(gram(signed, weights * (1 - weights)), weights @ signed)
+        if not np.isfinite(step).all():
+            break
+        balancing = weights * (1 - (1 - weights) * (signed @ step))
+        if (balancing > 0.5 * weights).all():
+            # Weights lost in the rounding of the sum prove nothing about their own rows.
+            weighty = signed[weights > 1e-8]
+            balanced = np.abs(balancing @ signed).max() < 1e-10 * len(signed)
+            return bool(balanced and null_space(weighty).size == null_space(signed).size)
+        direction = direction + step
+    return False

@@ -1,0 +1,82 @@
+"""Normal approximations at every mode of a posterior, from which the samplers start.
+
+The likelihood is log-concave, so a second mode can only come from a mixture or heavy-tailed prior,
+and each such prior says where to look.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayesbin.arrays import Array
+from bayesbin.inference.newton import solve
+from bayesbin.inference.problem import Problem
+from bayesbin.priors import Prior
+
+_NEGLIGIBLE = 12  # in log mass
+_MOST_MODES = 32
+
+
+@dataclass(frozen=True, eq=False)
+class Mode:
+    theta: Array
+    root: Array  # of the covariance
+    log_mass: float
+
+    def draw(self, rng: np.random.Generator, size: int) -> Array:
+        return self.theta + rng.standard_normal((size, len(self.theta))) @ self.root.T
+
+    def covers(self, other: "Mode") -> bool:
+        apart = np.linalg.solve(self.root, other.theta - self.theta)
+        widths = np.linalg.svdvals(np.linalg.solve(self.root, other.root))
+        return bool(apart @ apart < 1 and widths.min() > 0.5 and widths.max() < 2)
+
+
+def find_modes(problem: Problem) -> list[Mode]:
+    """The distinct modes that hold any mass, the heaviest first."""
+    first = _mode(problem, {}, problem.start())
+    # Starting a little way in keeps the interior-point method from sticking to the boundary.
+    start = 0.99 * first.theta + 0.01 * problem.start()
+    found: list[tuple[dict[int, Prior], Mode]] = [({}, first)]
+    for index, shape in enumerate(problem.prior.shapes):
+        if not shape.rivals() or _is_swamped(problem, first, index):
+            continue
+        choices = [chosen | {index: rival} for chosen, _ in found for rival in shape.rivals()]
+        found += [(chosen, _mode(problem, chosen, start)) for chosen in choices]
+        found = _distinct(found)
+    return [mode for _, mode in found]
+
+
+def _is_swamped(problem: Problem, mode: Mode, index: int) -> bool:
+    """Whether the data pin this coefficient down far more tightly than any part of its prior."""
+    prior = problem.prior
+    narrowest = min(rival.standard()[2] for rival in prior.shapes[index].rivals())
+    return bool(np.linalg.norm(mode.root[index]) < 0.1 * narrowest * prior.scale[index])
+
+
+def _mode(problem: Problem, rivals: dict[int, Prior], start: Array) -> Mode:
+    if rivals:
+        start = 0.99 * problem.peak(problem.prior.with_shapes(rivals), start).theta + 0.01 * start
+    peak = problem.peak(problem.prior, start)
+    # Where a flat prior meets a flat likelihood, only the boundary limits the spread.
+    floor = np.diag(problem.prior.flat * (0.0 if problem.region is None else 1.0))
+    root = covariance_root(solve(peak.curvature + floor, np.eye(problem.size)))
+    height = problem.likelihood.at(peak.theta) + problem.prior.log_density(peak.theta)
+    return Mode(peak.theta, root, height + np.linalg.slogdet(root)[1])
+
+
+def covariance_root(covariance: Array) -> Array:
+    """A matrix R with R R' equal to the covariance, which rounding may have left indefinite."""
+    spread = np.sqrt(np.abs(np.diag(covariance))) + 1e-150
+    variances, axes = np.linalg.eigh(covariance / np.outer(spread, spread))
+    # The symmetric root does not depend on the arbitrary signs and order of the axes.
+    return spread[:, None] * (axes * np.sqrt(np.maximum(variances, 1e-15))) @ axes.T
+
+
+def _distinct[T](found: list[tuple[T, Mode]]) -> list[tuple[T, Mode]]:
+    kept: list[tuple[T, Mode]] = []
+    heaviest = max(mode.log_mass for _, mode in found)
+    for label, mode in found:
+        if mode.log_mass > heaviest - _NEGLIGIBLE and not any(m.covers(mode) for _, m in kept):
+            kept.append((label, mode))
+    return sorted(kept, key=lambda pair: -pair[1].log_mass)[:_MOST_MODES]

@@ -1,0 +1,73 @@
+"""Newton's method for a concave function, within linear inequalities if there are any."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayesbin.arrays import Array
+from bayesbin.inference.likelihood import gram
+
+_MOST_STEPS = 300
+
+
+@dataclass(frozen=True, eq=False)
+class Peak:
+    theta: Array
+    curvature: Array  # the function's, plus that of the inequalities that it presses on
+    converged: bool
+
+
+def solve(matrix: Array, right: Array) -> Array:
+    """Solve with a positive semi-definite matrix, however differently its columns are scaled."""
+    root = np.sqrt(np.diag(matrix)) + 1e-100
+    scaled = matrix / np.outer(root, root) + 1e-14 * np.eye(len(root))
+    return (np.linalg.solve(scaled, (right.T / root).T).T / root).T
+
+
+def maximise(
+    value: Callable[[Array], float],
+    derivatives: Callable[[Array], tuple[Array, Array]],
+    start: Array,
+    inequalities: tuple[Array, Array] | None,
+    tolerance: float,
+) -> Peak:
+    """A primal-dual interior-point method. `start` and every later point are strictly valid."""
+    normals, bounds = inequalities or (np.empty((0, len(start))), np.empty(0))
+    theta, height, slack = start, value(start), bounds - normals @ start
+    pressure = 1 / (slack * len(slack))
+    count, centring, converged = max(len(slack), 1), 1.0, False
+    # A weaker barrier than 1e-10 would leave the active slacks lost in rounding.
+    weakest = max(tolerance / 10 / count, 1e-10) if len(slack) else 0.0
+    for _ in range(_MOST_STEPS):
+        gradient, curvature = derivatives(theta)
+        gap = pressure @ slack
+        barrier = max(centring * gap / count, weakest)
+        rise = gradient - (barrier / slack) @ normals
+        step = solve(curvature + gram(normals, pressure / slack), rise)
+        gain = rise @ step
+        if converged := bool(gain < max(tolerance, weakest) and gap <= 2 * weakest * count):
+            break
+        closing = normals @ step
+        length = _longest(slack, -closing)
+        # A gain below the rounding error of the height cannot be checked, and need not be.
+        allowance = 1e-13 * (1 + abs(height))
+        for _ in range(60):
+            trial = value(theta + length * step)
+            change = trial - height + barrier * np.log1p(-length * closing / slack).sum()
+            if change >= 1e-4 * length * gain - allowance:
+                break
+            length /= 2
+        else:
+            break
+        pressing = (barrier + pressure * closing) / slack - pressure
+        pressure = pressure + _longest(pressure, pressing) * pressing
+        theta, height, slack = theta + length * step, trial, slack - length * closing
+        centring = 0.05 if length > 0.9 else 0.3 if length > 0.3 else 1.0
+    # Against a boundary the density falls exponentially, with variance 1 / pressure^2.
+    return Peak(theta, curvature + gram(normals, pressure**2), converged)
+
+
+def _longest(positive: Array, change: Array) -> float:
+    """The longest step, up to 1, that leaves a hundredth of each positive value."""
+    return 1 / max(1, (-change / positive).max(initial=0) / 0.99)

@@ -1,0 +1,132 @@
+"""A mixture of multivariate t distributions that learns to resemble a target density."""
+
+from dataclasses import dataclass, replace
+from math import lgamma, log, pi
+
+import numpy as np
+
+from bayesbin.arrays import Array
+from bayesbin.inference.modes import covariance_root
+
+# A share of proposals comes from a far wider distribution, which keeps the weights bounded.
+_WIDE_SHARE, _WIDE_DF, _WIDE_SCALE = 0.05, 2.0, 2.5
+_TAILS = [(4.0, 0.85), (7.0, 0.95), (7.0, 1.15), (20.0, 1.0), (100.0, 1.0)]  # df and scale
+
+
+@dataclass(frozen=True, eq=False)
+class Proposal:
+    shares: Array
+    means: Array
+    roots: Array
+    df: float = 7.0
+    scale: float = 1.0
+
+    def draw(self, rng: np.random.Generator, size: int) -> Array:
+        is_wide = rng.random(size) < _WIDE_SHARE
+        df = np.where(is_wide, _WIDE_DF, self.df)
+        radius = np.where(is_wide, _WIDE_SCALE, self.scale) * np.sqrt(df / rng.chisquare(df))
+        points = rng.standard_normal((size, self.means.shape[1])) * radius[:, None]
+        if len(self.shares) == 1:
+            return self.means[0] + points @ self.roots[0].T
+        chosen = rng.choice(len(self.shares), size, p=self.shares)
+        for index, (mean, root) in enumerate(zip(self.means, self.roots, strict=True)):
+            points[chosen == index] = mean + points[chosen == index] @ root.T
+        return points
+
+    def log_density(self, points: Array) -> Array:
+        return _log_sum(self._summands(self._distances(points)))
+
+    def _whitened(self, points: Array, index: int) -> Array:
+        return (points - self.means[index]) @ np.linalg.inv(self.roots[index]).T
+
+    def _distances(self, points: Array) -> Array:
+        whitened = (self._whitened(points, index) for index in range(len(self.shares)))
+        return np.array([np.einsum("ij,ij->i", z, z) for z in whitened])
+
+    def _summands(self, distances: Array) -> Array:
+        size = self.means.shape[1]
+        core = log(1 - _WIDE_SHARE) + _log_t(distances, size, self.df, self.scale)
+        wide = log(_WIDE_SHARE) + _log_t(distances, size, _WIDE_DF, _WIDE_SCALE)
+        constants = np.log(self.shares) - np.linalg.slogdet(self.roots)[1]
+        return _log_sum(np.array([core, wide])) + constants[:, None]
+
+    def adapted(self, points: Array, log_target: Array, log_weights: Array) -> "Proposal":
+        """Match each component to its weighted points, then choose the tails that suit best."""
+        weights = _tempered(log_weights, least=2 * points.shape[1] + 10)
+        summands = self._summands(self._distances(points))
+        owned = np.exp(summands - _log_sum(summands)) * weights
+        means, roots = zip(*(self._matched(points, w, j) for j, w in enumerate(owned)), strict=True)
+        shares = 0.9 * owned.sum(axis=1) + 0.1 / len(owned)
+        moved = Proposal(shares / shares.sum(), np.array(means), np.array(roots))
+        distances = moved._distances(points)
+
+        def weight_variance(candidate: Proposal) -> Array:
+            return _log_sum(log_weights + log_target - _log_sum(candidate._summands(distances)))
+
+        tails = [(df, scale) for df, scale in _TAILS if df <= lightest_tail(points.shape[1])]
+        return min((replace(moved, df=df, scale=s) for df, s in tails), key=weight_variance)
+
+    def patched(self, points: Array, log_weights: Array) -> "Proposal":
+        """Add a component where the weights are largest, as in the long tail of a skewed target."""
+        size = points.shape[1]
+        heaviest = np.argsort(log_weights)[-(30 + 5 * size) :]
+        weights = _tempered(log_weights[heaviest], least=10 + size)
+        mean = weights @ points[heaviest]
+        spread = ((points[heaviest] - mean).T * weights) @ (points[heaviest] - mean)
+        main = self.roots[self.shares.argmax()]
+        root = covariance_root(0.7 * spread + 0.5 * main @ main.T)
+        return Proposal(
+            np.append(0.8 * self.shares, 0.2),
+            np.vstack([self.means, mean]),
+            np.concatenate([self.roots, root[None]]),
+            min(self.df, 3.0 + size / 2),
+            self.scale,
+        )
+
+    def _matched(self, points: Array, weights: Array, index: int) -> tuple[Array, Array]:
+        mean, root = self.means[index], self.roots[index]
+        effective, size = effective_size(weights), len(mean)
+        if not effective > size + 2:
+            return mean, root
+        z, weights = self._whitened(points, index), weights / weights.sum()
+        shift = weights @ z
+        change = ((z - shift).T * weights) @ (z - shift) - np.eye(size)
+        # Shrinking each change by its expected noise keeps many dimensions from doing harm.
+        shift *= max(0, 1 - size / effective / (shift @ shift))
+        change *= max(0, 1 - size * (size + 1) / effective / (change**2).sum())
+        return mean + root @ shift, root @ covariance_root(np.eye(size) + 0.98 * change)
+
+
+def lightest_tail(size: int) -> float:
+    """The most degrees of freedom to use. Heavy tails are cheap insurance in few dimensions."""
+    return 7.0 if size < 7 else 20.0 if size < 25 else 100.0
+
+
+def normalised(log_weights: Array) -> Array:
+    weights = np.exp(log_weights - log_weights.max())
+    return weights / weights.sum()
+
+
+def effective_size(weights: Array) -> float:
+    return float(weights.sum() ** 2 / (weights @ weights))
+
+
+def _tempered(log_weights: Array, least: float) -> Array:
+    """Weights flattened until enough points count, so that a poor start moves rather than dies."""
+    for power in 0.5 ** np.arange(30):
+        if effective_size(weights := normalised(power * log_weights)) >= least:
+            break
+    return weights
+
+
+def _log_t(distances: Array, size: int, df: float, scale: float) -> Array:
+    constant = lgamma((df + size) / 2) - lgamma(df / 2) - size / 2 * log(df * pi * scale**2)
+    return constant - (df + size) / 2 * np.log(1 + distances / (df * scale**2))
+
+
+def _log_sum(values: Array) -> Array:
+    """logsumexp over the first axis, without SciPy's overhead, which small fits would feel."""
+    if len(values) == 1:
+        return values[0]
+    top = values.max(axis=0)
+    return top + np.log(np.exp(values - top).sum(axis=0))

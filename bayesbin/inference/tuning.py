@@ -1,0 +1,65 @@
+"""Set the independence sampler up for a posterior, in whichever coordinates suit it best."""
+
+from functools import partial
+
+import numpy as np
+from scipy import special
+
+from bayesbin.arrays import NUMPY, Array
+from bayesbin.inference.independence import Sampler
+from bayesbin.inference.modes import Mode, covariance_root
+from bayesbin.inference.problem import Problem
+from bayesbin.inference.proposal import Proposal, lightest_tail
+from bayesbin.inference.region import Cubic, Region
+
+
+def tuned_sampler(problem: Problem, modes: list[Mode], rng: np.random.Generator) -> Sampler:
+    shares = 0.9 * special.softmax([mode.log_mass for mode in modes]) + 0.1 / len(modes)
+    means, roots = np.array([m.theta for m in modes]), np.array([m.root for m in modes])
+    # With many people for each coefficient, the normal approximation is already close.
+    df = (
+        7.0 if problem.likelihood.people.sum() < 100 * problem.size else lightest_tail(problem.size)
+    )
+    plain = partial(
+        Sampler.tuned, partial(_plain_target, problem), Proposal(shares, means, roots, df)
+    )
+    region = problem.region
+    if region is None:
+        return plain(rng)
+
+    clouds = [mode.draw(rng, 200 + 20 * problem.size) for mode in modes]
+    candidates = []
+    # Far from the boundary, its kinks would only distort a posterior that is already near normal.
+    if region.contains(clouds[0]).mean() > 0.8:
+        candidates.append(plain(rng))
+    if not candidates or candidates[0].pilot.efficiency < 0.5:
+        proposal = _boundary_proposal(region, clouds, shares)
+        candidates.append(Sampler.tuned(partial(_boundary_target, problem, region), proposal, rng))
+    if len(candidates) == 1 and candidates[0].pilot.efficiency < 0.3:
+        candidates.append(plain(rng))
+    return max(candidates, key=lambda sampler: sampler.pilot.efficiency)
+
+
+def _plain_target(problem: Problem, theta: Array) -> tuple[Array, Array]:
+    if problem.region is None:
+        return _density(problem, theta, np.zeros(len(theta)))
+    return _density(problem, theta, np.where(problem.region.contains(theta), 0, -np.inf))
+
+
+def _boundary_target(problem: Problem, region: Region, positions: Array) -> tuple[Array, Array]:
+    return _density(problem, *region.theta(positions, Cubic(), NUMPY))
+
+
+def _density(problem: Problem, theta: Array, log_factor: Array) -> tuple[Array, Array]:
+    inside = log_factor > -np.inf
+    log_density = np.full(len(theta), -np.inf)
+    log_density[inside] = problem.log_density(theta[inside]) + log_factor[inside]
+    # Within rounding of the boundary, the log of a vanishing likelihood can come out as NaN.
+    return np.fmax(log_density, -np.inf), theta
+
+
+def _boundary_proposal(region: Region, clouds: list[Array], shares: Array) -> Proposal:
+    positions = [region.position(cloud, Cubic()) for cloud in clouds]
+    means = [points.mean(axis=0) for points in positions]
+    roots = [covariance_root(np.atleast_2d(np.cov(points.T))) for points in positions]
+    return Proposal(shares, np.array(means), np.array(roots))
