@@ -1,0 +1,162 @@
+"""`bayesbin fit`."""
+
+import argparse
+import re
+import sys
+from pathlib import Path
+from typing import Any
+
+from bayesbin.errors import BayesbinError, choose
+
+_DESCRIPTION = """\
+Fit a Bayesian regression of a yes/no outcome, and report the exposure's marginal effects.
+
+In each posterior draw everyone is set to unexposed, then to exposed, and their risks are
+averaged. That gives risk0 and risk1, and from them the risk difference (RD), the risk ratio (RR)
+and the odds ratio (OR). Every link gives all three.
+"""
+_EXAMPLES = """\
+formulas, as in R:
+  y ~ a + b             main effects        y ~ a * b              with their interaction
+  y ~ factor(site)      numbers as levels   y ~ log(x) + I(x^2)    transforms
+  y ~ ns(age, 3)        a natural spline    cbind(y, n - y) ~ a    y events out of n
+  y ~ `blood pressure`  a name with spaces (put such a formula in 'single quotes')
+
+examples:
+  bayesbin fit wells "switch ~ assoc + arsenic" --exposure assoc --link log
+  bayesbin fit aspirin "mi ~ aspirin" --trials total --prior "aspirin=Normal(0, 0.5)"
+  bayesbin fit titanic "survived ~ sex * passenger_class" --exposure sex --by passenger_class
+  bayesbin fit wcgs "chd69 ~ dibpat + age" --exposure age --shift 10 --format csv
+"""
+
+
+def register(commands: Any) -> None:
+    parser = commands.add_parser(
+        "fit",
+        help="fit a model and report the marginal RD, RR and OR",
+        description=_DESCRIPTION,
+        epilog=_EXAMPLES,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.set_defaults(run=run)
+    parser.add_argument(
+        "file",
+        metavar="FILE",
+        help="a table with a header row, or an example: wells, wcgs, titanic, indo_rct, heart, "
+        "aspirin",
+    )
+    parser.add_argument("formula", metavar="FORMULA", help='in quotes: "outcome ~ exposure + age"')
+
+    model = parser.add_argument_group("the model").add_argument
+    model(
+        "--link",
+        default="logit",
+        metavar="L",
+        help="logit (the default: slopes are log odds ratios), log (log risk ratios), identity "
+        "(risk differences), probit or cloglog",
+    )
+    model("--event", metavar="VALUE", help="the outcome that counts, if not 1, yes or true")
+    model("--trials", metavar="COLUMN", help="people in each row, where the outcome counts events")
+    model("--weights", metavar="COLUMN", help="how many times each row occurs")
+    model(
+        "--prior",
+        action="append",
+        default=[],
+        metavar="NAME=PRIOR",
+        help='such as "age=Normal(0, 0.1)"; also StudentT, Cauchy, Laplace and Flat. Repeatable',
+    )
+
+    effects = parser.add_argument_group("the effects").add_argument
+    effects("--exposure", metavar="X", help="the variable to contrast, level against reference")
+    effects("--values", nargs=2, metavar=("A", "B"), help="set everyone to A, then to B")
+    effects("--shift", type=float, metavar="D", help="add D to everyone's own value (default 1)")
+    effects("--by", action="append", metavar="COLUMN", help="effects within its subgroups")
+    effects(
+        "--covariates",
+        choices=["sampled", "fixed"],
+        default="sampled",
+        help="an interval for the population (sampled, the default) or for these very people",
+    )
+
+    running = parser.add_argument_group("running and output").add_argument
+    running("--seed", type=int, metavar="N", help="the same seed gives the same numbers")
+    running("--draws", type=int, default=1000, metavar="N", help="in each of 4 chains (1000)")
+    running("--sampler", choices=["auto", "nuts"], default="auto", help="nuts compiles first")
+    running("--ml", action="store_true", help="maximum likelihood instead of a posterior")
+    running(
+        "--format",
+        choices=["text", "csv"],
+        default="text",
+        help="csv prints only the table of effects; notes go to standard error",
+    )
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from bayesbin.effects.changes import choose_exposure
+    from bayesbin.model import Model
+    from bayesbin.results.export import to_csv
+
+    if arguments.ml and arguments.prior:
+        raise BayesbinError("Maximum likelihood uses no prior. Drop --ml or --prior.")
+    model = Model(
+        arguments.formula,
+        _table(arguments),
+        link=arguments.link,
+        exposure=arguments.exposure,
+        priors=dict(map(_prior, arguments.prior)),
+        trials=arguments.trials,
+        weights=arguments.weights,
+        event=arguments.event,
+    )
+    asked = {name: getattr(arguments, name) for name in ("values", "shift", "by")}
+    wants_effects = (
+        arguments.format == "csv"
+        or len(model.design.formula.predictors) == 1
+        or any(value is not None for value in (arguments.exposure, *asked.values()))
+    )
+    exposure = choose_exposure(model.design, arguments.exposure) if wants_effects else None
+    settings = {"draws": arguments.draws, "sampler": arguments.sampler}
+    fit = model.fit_ml() if arguments.ml else model.fit(random_seed=arguments.seed, **settings)
+    if exposure is None:
+        hint = "\n\nName an --exposure to see its marginal RD, RR and OR."
+        print(f"{fit}{hint if model.design.formula.predictors else ''}")
+        return
+    effects = fit.effects(exposure, covariates=arguments.covariates, **asked)
+    if arguments.format == "text":
+        print(f"{fit}\n\n{effects}")
+        return
+    dropped = (
+        [f"{model.facts['Data']}."] if len(model.sample.used) < len(model.sample.table) else []
+    )
+    for note in dict.fromkeys([*dropped, *fit.notes, *effects.notes]):
+        print(f"Note: {note}", file=sys.stderr)
+    print(to_csv(effects.summary()), end="")
+
+
+def _table(arguments: argparse.Namespace) -> Any:
+    from bayesbin.datasets import load_data, packaged
+    from bayesbin.design.reading import read_data
+
+    if arguments.file in packaged() and not Path(arguments.file).is_file():
+        return load_data(arguments.file)
+    return read_data(arguments.file, formula=arguments.formula)
+
+
+def _prior(text: str) -> tuple[str, Any]:
+    from bayesbin import priors
+
+    kinds = {
+        name: getattr(priors, name) for name in ("Normal", "StudentT", "Cauchy", "Laplace", "Flat")
+    }
+    mistake = BayesbinError(f'Cannot read the prior "{text}". Write it as "age=Normal(0, 0.1)".')
+    parts = re.fullmatch(r"(.+)=\s*(\w+)\s*\(([^()=]*)\)\s*", text)
+    if parts is None:
+        raise mistake
+    kind = choose("distribution", parts[2], kinds)
+    try:
+        numbers = [float(number) for number in parts[3].split(",") if number.strip()]
+    except ValueError:
+        raise mistake from None
+    if len(numbers) != len(kind.__dataclass_fields__):
+        raise BayesbinError(f"{parts[2]} takes ({', '.join(kind.__dataclass_fields__)}).")
+    return parts[1].strip(), kind(*numbers)

@@ -1,0 +1,62 @@
+"""Influence functions: how far each person or cluster moves a maximum-likelihood estimate."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from bayesbin.arrays import Array
+from bayesbin.uncertainty import Linearised
+
+
+@dataclass(frozen=True, eq=False)
+class Influence:
+    """A unit is the people of one sample row who had the same outcome."""
+
+    row: Array
+    count: Array
+    # One person's effect on each source of error of the coefficients. None where residuals say too
+    # little about that error, which is then taken to be independent of the covariates.
+    effect: Array | None
+    correction: float
+    cluster: Array | None = None
+
+    @cached_property
+    def _gather(self) -> sparse.csr_array:
+        """Sums units into independent pieces, whose squares add up to a variance."""
+        units = np.arange(len(self.row))
+        if self.cluster is None:
+            return sparse.csr_array((np.sqrt(self.count * self.correction), (units, units)))
+        return sparse.csr_array((self.count * np.sqrt(self.correction), (self.cluster, units)))
+
+    @property
+    def pieces(self) -> Array:
+        return self._gather @ self.effect
+
+    def unconditional(self, fixed: Linearised, own: Iterable[tuple[Array, Array]]) -> Linearised:
+        """Add the error from sampling the covariates to averages that hold them fixed."""
+        rows, values = zip(*own, strict=True)
+        starts = np.cumsum([0, *map(len, rows)])
+        shape = (self.row.max() + 1, len(rows))
+        by_row = sparse.csc_array((np.concatenate(values), np.concatenate(rows), starts), shape)
+        direct = self._gather @ by_row.tocsr()[self.row]
+        covariance = (direct.T @ direct).toarray()
+        gradient = fixed.loadings.reshape(len(fixed.loadings), len(rows))
+        if self.effect is None:
+            covariance += gradient.T @ gradient
+        else:
+            pieces = self.pieces
+            cross = (direct.T @ pieces) @ gradient
+            covariance += gradient.T @ (pieces.T @ pieces) @ gradient + cross + cross.T
+        loadings = factor_covariance(covariance).reshape(-1, *fixed.points.shape[1:])
+        return replace(fixed, points=Linearised.around(fixed.points[0], loadings).points)
+
+
+def factor_covariance(covariance: Array) -> Array:
+    """Loadings L, with L' L equal to the covariance."""
+    covariance = np.nan_to_num(covariance, posinf=0, neginf=0)
+    spread = np.sqrt(np.abs(np.diag(covariance))) + 1e-150
+    variances, axes = np.linalg.eigh(covariance / np.outer(spread, spread))
+    return (axes * np.sqrt(np.maximum(variances, 0))).T * spread

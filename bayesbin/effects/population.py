@@ -1,0 +1,78 @@
+"""The population that effects are standardised to: the sample, a part of it, or another table."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayesbin.arrays import Array
+from bayesbin.design.columns import Columns, as_factor, as_table, convert, is_factor, pick, take
+from bayesbin.design.matrix import Design
+from bayesbin.design.sample import Sample
+from bayesbin.errors import BayesbinError, plural, require_option
+
+
+@dataclass(frozen=True, eq=False)
+class Population:
+    description: str
+    table: pd.DataFrame
+    rows: Array  # positions in the table
+    columns: Columns
+    people: Array
+    weights: Array
+    origin: Array | None  # rows of the sample; None for an outside population, which is fixed
+
+    @classmethod
+    def of(cls, sample: Sample) -> "Population":
+        everyone = np.arange(len(sample.people))
+        ones = np.ones(len(everyone))
+        return cls(
+            "everyone", sample.table, sample.used, sample.columns, sample.people, ones, everyone
+        )
+
+    def subset(self, kept: Array, description: str) -> "Population":
+        origin = None if self.origin is None else self.origin[kept]
+        arrays = self.rows[kept], take(self.columns, kept), self.people[kept], self.weights[kept]
+        return Population(description, self.table, *arrays, origin)
+
+    def weighted(self, name: str) -> "Population":
+        weights = convert(pick(self.table, name).iloc[self.rows])
+        if is_factor(weights) or not (weights >= 0).all() or not weights.any():
+            raise BayesbinError(
+                f"The weights in '{name}' must be numbers, none missing or negative, and not all 0."
+            )
+        scaled = replace(self, weights=self.weights * weights / weights.max())
+        return scaled.subset(weights > 0, f"{self.description}, weighted by {name}")
+
+
+def choose_population(
+    design: Design, everyone: Population, choice: Any, exposure: str | None, unread: tuple[str, ...]
+) -> Population:
+    """`unread` are variables that will be set for everyone, which an outside table may lack."""
+    if choice is None:
+        return everyone
+    if not isinstance(choice, str):
+        table = as_table(choice, "population")
+        columns, complete = design.read(table, tuple(n for n in unread if n not in table.columns))
+        if not complete.all():
+            raise BayesbinError(
+                f"The population has missing values in {plural((~complete).sum(), 'row')}, first in "
+                f"row {table.index[complete.argmin()]}. Fill them in, or drop those rows."
+            )
+        ones = np.ones(len(table))
+        rows = np.arange(len(table))
+        return Population("an outside population", table, rows, columns, ones, ones, None)
+    require_option("population", choice, ["everyone", "exposed", "unexposed"])
+    if choice == "everyone":
+        return everyone
+    levels = None if exposure is None else design.levels(exposure)
+    if exposure is None or levels is None:
+        raise BayesbinError(
+            f"population='{choice}' needs an exposure with levels. Pass the rows that you mean as "
+            "a DataFrame."
+        )
+    at_reference = np.asarray(as_factor(everyone.columns[exposure]) == levels[0])
+    relation = "=" if choice == "unexposed" else "other than"
+    description = f"the {choice} ({exposure} {relation} {design.level_names(exposure)[0]})"
+    return everyone.subset(at_reference == (choice == "unexposed"), description)

@@ -1,0 +1,127 @@
+"""The one mechanism behind every estimand: average risks, in each stratum, under each change."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+
+import numpy as np
+
+from bayesbin.arrays import NUMPY, Array
+from bayesbin.blocks import tracked
+from bayesbin.design.matrix import Design, Rows
+from bayesbin.effects.averaging import average
+from bayesbin.effects.changes import Change
+from bayesbin.effects.influence import Influence
+from bayesbin.effects.strata import Stratum
+from bayesbin.links import Link, OfEta
+from bayesbin.uncertainty import Draws, Linearised, Uncertain
+
+_ROUNDING = 1e-9
+_WORTH_SINGLE_PRECISION = 2e8
+_WORTH_KEEPING = 2e7
+
+
+@dataclass(frozen=True, eq=False)
+class Question:
+    design: Design
+    link: Link
+    strata: list[Stratum]
+    changes: list[Change]
+    origin: Array | None  # the sample's row behind each of the population's, if they are resampled
+    of_logs: bool = False  # average the log of the risk
+    is_derivative: bool = False  # the averages will be differenced, so every digit counts
+
+    @cached_property
+    def _kept(self) -> list[list[Rows]] | None:
+        small = self._row_count * len(self.design.names) < _WORTH_KEEPING or len(self.strata) == 1
+        return [self._build(s) for s in self.strata] if small and len(self.strata) < 20 else None
+
+    @property
+    def _row_count(self) -> int:
+        return sum(len(stratum.people) for stratum in self.strata) * len(self.changes)
+
+    def _build(self, stratum: Stratum) -> list[Rows]:
+        return [stratum.rows(self.design, change) for change in self.changes]
+
+    def scenarios(self) -> Iterator[list[Rows]]:
+        """For each stratum, its design rows under each change."""
+        return iter(self._kept) if self._kept else map(self._build, self.strata)
+
+    def each_stratum(self) -> Iterator["Question"]:
+        return (replace(self, strata=[stratum]) for stratum in self.strata)
+
+    def work(self, coefficients: Uncertain) -> int:
+        return self._row_count * len(coefficients.points)
+
+    @property
+    def _quantity(self) -> OfEta:
+        return self.link.log_p if self.of_logs else self.link.inverse
+
+    def averages(self, coef: Array, seed: int | None = None, rough: bool = False) -> Array:
+        """The axes are coefficient set, stratum and change. A `seed` adds a Bayesian bootstrap."""
+
+        def within(stratum: Stratum, scenarios: list[Rows]) -> Array:
+            people, weights = stratum.people, stratum.weights
+            if stratum.pooled:
+                people = weights = np.ones(1)
+            bootstrap = None if seed is None or len(people) == 1 else (seed, 1, stratum.number)
+            mean = partial(average, lambda eta: self._quantity(eta, NUMPY), scenarios, coef, people)
+            if rough and not self.is_derivative:
+                means = mean(weights, bootstrap=bootstrap, precision=np.float32)
+                # Seven digits of a risk are plenty, unless it is the gap to 1 that matters.
+                if ((means > 1e-30) & (means < 0.999)).all():
+                    return means
+            return mean(weights, bootstrap=bootstrap)
+
+        means = map(within, self.strata, self.scenarios())
+        if len(self.strata) == 1:
+            return next(means)[:, None]
+        return np.stack(tracked(means, "Averaging", len(self.strata)), axis=1)
+
+    def answer(
+        self, coefficients: Uncertain, randomness: int | Callable[[], Influence], work: int = 0
+    ) -> Uncertain:
+        """The averages, with the error from sampling the covariates if there is an `origin`.
+
+        That error comes from a bootstrap with the given seed, or from the influence function.
+        """
+        if isinstance(coefficients, Draws):
+            assert isinstance(randomness, int)
+            seed = None if self.origin is None else randomness
+            rough = max(work, self.work(coefficients)) > _WORTH_SINGLE_PRECISION
+            return coefficients.map(partial(self.averages, seed=seed, rough=rough))
+        assert isinstance(coefficients, Linearised) and not isinstance(randomness, int)
+        fixed = coefficients.map(self.averages)
+        if self.origin is None or all(s.pooled or len(s.people) == 1 for s in self.strata):
+            return fixed
+        return randomness().unconditional(fixed, self._own_influence(coefficients.points[0]))
+
+    def _own_influence(self, estimate: Array) -> Iterator[tuple[Array, Array]]:
+        """For each average, sample rows and how far one of their people moves it by being there."""
+        assert self.origin is not None
+        for stratum, scenarios in zip(self.strata, self.scenarios(), strict=True):
+            share = stratum.weights / (stratum.people @ stratum.weights)
+            for rows in scenarios:
+                values = self._quantity(rows.eta(estimate), NUMPY)
+                deviations = share * (values - (share * stratum.people * values).sum())
+                yield self.origin[stratum.members], deviations[stratum.place]
+
+
+def invalid_draws(link: Link, rows: Rows, coef: Array) -> Array:
+    """For each set of coefficients, whether any row's risk is outside [0, 1]."""
+    floor, ceiling = link.unit_interval
+    invalid = np.zeros(len(coef), dtype=bool)
+    for sign, limit in ((1, ceiling), (-1, -floor)):
+        if np.isfinite(limit):
+            invalid |= (
+                NUMPY.highest(sign * rows.matrix, sign * rows.offset, coef) > limit + _ROUNDING
+            )
+    return invalid
+
+
+def valid_risks(link: Link, eta: Array) -> Array:
+    """Risks, with NaN where they are outside [0, 1] by more than rounding."""
+    if not link.bounded:
+        return link.inverse(eta, NUMPY)
+    within = np.clip(eta, *link.unit_interval)
+    return np.where(np.abs(eta - within) > _ROUNDING, np.nan, link.inverse(within, NUMPY))

@@ -1,0 +1,80 @@
+"""The one style of every picture. It is applied to each axes, never to matplotlib's settings."""
+
+from typing import Any
+
+import matplotlib.pyplot as plt
+import numpy as np
+from matplotlib import ticker
+from matplotlib.axes import Axes
+
+from bayesbin.effects.measures import Measure
+from bayesbin.errors import BayesbinError
+
+# Okabe and Ito's palette, which readers with any common colour-vision deficiency can tell apart.
+COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"]
+GREY = "#666666"
+
+
+def colour(index: int) -> str:
+    return COLOURS[index % len(COLOURS)]
+
+
+def text(label: object) -> str:
+    """Users' text, which matplotlib must not read as mathematics."""
+    return str(label).replace("$", r"\$")
+
+
+def panels(
+    ax: Any, count: int = 1, size: tuple[float, float] = (6.4, 4.0), **options: Any
+) -> list[Axes]:
+    """The user's `count` axes, or those of a new figure of the given size, side by side."""
+    if ax is None:
+        ax = plt.subplots(1, count, figsize=size, layout="constrained", **options)[1]
+    axes = list(np.ravel(ax))
+    if len(axes) != count or not all(isinstance(one, Axes) for one in axes):
+        raise BayesbinError(
+            f"This picture needs {count} axes in ax=, as from plt.subplots(1, {count})."
+        )
+    for one in axes:
+        one.spines[["top", "right"]].set_visible(False)
+    return axes
+
+
+def returned(axes: list[Axes]) -> Any:
+    """One axes as it is, and several as an array, like plt.subplots."""
+    return axes[0] if len(axes) == 1 else np.array(axes)
+
+
+class _RatioTicks(ticker.Locator):
+    """Round ratios, however narrow or wide the axis."""
+
+    def __call__(self) -> Any:
+        assert self.axis is not None
+        low, high = sorted(self.axis.get_view_interval())
+        if high / low < 4:
+            return ticker.MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(low, high)[1:-1]
+        if high / low < 100:
+            return ticker.LogLocator(subs=(1, 2, 5)).tick_values(low, high)
+        return ticker.LogLocator(numticks=6).tick_values(low, high)
+
+
+def measure_axis(ax: Axes, measure: Measure, which: str = "x") -> None:
+    """Name an axis for a measure, put ratios on a log scale, and mark the null."""
+    axis = ax.xaxis if which == "x" else ax.yaxis
+    axis.set_label_text(text(measure.title))
+    if measure.log_scale:
+        ax.set(**{f"{which}scale": "log"})
+        axis.set_major_locator(_RatioTicks())
+        axis.set_major_formatter(ticker.StrMethodFormatter("{x:g}"))
+        axis.set_minor_locator(ticker.NullLocator())
+    else:
+        axis.set_major_locator(ticker.MaxNLocator(5))
+    if measure.null is not None:
+        line = ax.axvline if which == "x" else ax.axhline
+        line(measure.null, color=GREY, linestyle="--", linewidth=1, zorder=1)
+
+
+def legend(ax: Axes, entries: dict[str, Any], **options: Any) -> None:
+    # The leading space keeps matplotlib from hiding a label that starts with an underscore.
+    labels = [f" {text(name)}" for name in entries]
+    ax.legend(list(entries.values()), labels, frameon=False, fontsize="small", **options)

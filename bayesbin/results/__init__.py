@@ -1,0 +1,1 @@
+"""Fits and effects as users meet them: labels, summaries and printing."""

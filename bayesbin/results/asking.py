@@ -1,0 +1,181 @@
+"""Put a question to a fit, keeping every risk valid and saying what the data cannot decide."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from bayesbin import limits
+from bayesbin.arrays import Array
+from bayesbin.blocks import numerical_work, tracked
+from bayesbin.design.matrix import Rows
+from bayesbin.effects.changes import Change, Contrasts
+from bayesbin.effects.population import choose_population
+from bayesbin.effects.question import Question, invalid_draws
+from bayesbin.effects.strata import stratify
+from bayesbin.errors import listing, require_option, warn
+from bayesbin.uncertainty import LEAST_VALID_SHARE, Uncertain, join
+
+if TYPE_CHECKING:
+    from bayesbin.results.fit import Fit
+
+
+@dataclass(frozen=True, eq=False)
+class Scope:
+    """Whom a call asks about: the arguments that every estimand shares."""
+
+    by: Any = None
+    at: Any = None
+    population: Any = None
+    weights: str | None = None
+    covariates: str = "sampled"
+
+
+@dataclass(frozen=True, eq=False)
+class Answer:
+    fit: "Fit"
+    question: Question
+    labels: pd.DataFrame
+    averages: Uncertain  # by cell, a pair
+    facts: dict[str, str]
+    notes: tuple[str, ...]
+
+
+def ask(
+    fit: "Fit",
+    exposure: str | None,
+    contrasts: Contrasts,
+    scope: Scope,
+    *,
+    refit: bool = True,
+    **kind: bool,
+) -> Answer:
+    """With `refit`, invalid risks are cured by a refit. Without, their draws are left out."""
+    question, facts, notes = _pose(fit, exposure, contrasts.changes, scope, kind)
+    cells = [
+        stratum.labels | ({"contrast": name} if name else {})
+        for stratum in question.strata
+        for name in contrasts.labels
+    ]
+    labels = pd.DataFrame(cells, index=range(len(cells)))
+    work = question.work(fit.coefficients)
+    advice = "Ask for fewer draws, subgroups or points."
+    limits.enforce(work, limits.DRAWS_TIMES_ROWS, "Draws x rows", advice)
+    limits.enforce(len(cells), 10 * limits.SUBGROUPS, "Contrasts in all subgroups", advice)
+    stored = len(cells) * len(fit.coefficients.points)
+    limits.enforce(stored, limits.DRAWS_TIMES_COEFFICIENTS, "Draws x contrasts", advice)
+    with numerical_work():
+        if refit:
+            fit, warnings = _with_valid_risks(fit, question, exposure if scope.at is None else None)
+            averages = _paired(fit, question, contrasts, work)
+        else:
+            parts = (_conditioned(fit, part, contrasts, work) for part in question.each_stratum())
+            averages = join(tracked(parts, "Averaging", len(question.strata)))
+            warnings = _left_out(averages, labels)
+        warnings += _undetermined(fit, question, contrasts, labels)
+    for message in warnings:
+        warn(message)
+    return Answer(fit, question, labels, averages, facts, (*notes, *warnings, *fit.cautions))
+
+
+def _pose(
+    fit: "Fit", exposure: str | None, changes: list[Change], scope: Scope, kind: dict[str, bool]
+) -> tuple[Question, dict[str, str], list[str]]:
+    require_option("choice of covariates", scope.covariates, ["sampled", "fixed"])
+    model = fit.model
+    replaced = exposure if all(change.value is not None for change in changes) else None
+    unread = (*(scope.at if isinstance(scope.at, Mapping) else ()), *filter(None, [replaced]))
+    population = choose_population(
+        model.design, model.population(), scope.population, exposure, unread
+    )
+    if scope.weights is not None:
+        population = population.weighted(scope.weights)
+    strata, notes = stratify(model.design, population, scope.by, scope.at, replaced)
+    origin = population.origin if scope.covariates == "sampled" else None
+    question = Question(model.design, model.family.link, strata, changes, origin, **kind)
+    sampled = "sampled" if origin is not None else "fixed"
+    facts = {
+        "Model": f"{model.formula} ({model.link} link)",
+        "Event": model.sample.event,
+        "Averaged over": f"{population.description}; covariates {sampled}",
+    }
+    if isinstance(scope.at, str):
+        facts["At"] = f"the covariates' {scope.at}"
+    elif held := {k: v for k, v in (scope.at or {}).items() if k not in strata[0].labels}:
+        facts["At"] = ", ".join(f"{name} = {value}" for name, value in held.items())
+    return question, facts | {"Figures": fit.figures}, notes
+
+
+def _with_valid_risks(
+    fit: "Fit", question: Question, exposure: str | None
+) -> tuple["Fit", list[str]]:
+    model, link = fit.model, question.link
+    if not link.bounded:
+        return fit, []
+    needed = [rows for scenarios in question.scenarios() for rows in scenarios]
+    # Whatever declaring this exposure would have constrained, so that early and late agree.
+    declared = [] if exposure in (None, model.exposure) else model.rows_at_each_level(exposure)
+    held = fit.coefficients.held
+    invalid = np.any([invalid_draws(link, rows, held) for rows in needed + declared], axis=0)
+    if not invalid.any():
+        return fit, []
+    where = "at the maximum" if len(held) == 1 else f"in {invalid.sum():,} of {len(held):,} draws"
+    note = (
+        f"Some of the risks needed here were outside 0 to 1 {where}, so the model was refitted "
+        "with those risks kept valid too. These figures come from the refit, which is `.fit`."
+    )
+    return model.refit(fit, Rows.stack(needed + declared)), [note]
+
+
+def _paired(fit: "Fit", question: Question, contrasts: Contrasts, work: int) -> Uncertain:
+    averages = fit.answer(question, work)
+    pairs = np.array(contrasts.pairs)
+    return averages.map(lambda values: values[:, :, pairs].reshape(len(values), -1, 2))
+
+
+def _conditioned(fit: "Fit", question: Question, contrasts: Contrasts, work: int) -> Uncertain:
+    averages = _paired(fit, question, contrasts, work)
+    if not question.link.bounded:
+        return averages
+    held = fit.coefficients.held
+    invalid = np.array([invalid_draws(question.link, r, held) for r in next(question.scenarios())])
+    left_out = invalid[contrasts.pairs, :].any(axis=1).T[..., None]
+    return averages.map(lambda values: np.where(left_out, np.nan, values))
+
+
+def invalid_share(averages: Uncertain) -> Array:
+    return np.isnan(averages.held).any(axis=-1).mean(axis=0)
+
+
+def _left_out(averages: Uncertain, labels: pd.DataFrame) -> list[str]:
+    blank = invalid_share(averages) > 1 - LEAST_VALID_SHARE
+    if not blank.any():
+        return []
+    return [
+        f"No number is given for {_named(labels, blank)}: the model gives someone there a risk "
+        "outside 0 to 1, or cannot estimate it. Stay nearer the data, or use the logit link."
+    ]
+
+
+def _undetermined(
+    fit: "Fit", question: Question, contrasts: Contrasts, labels: pd.DataFrame
+) -> list[str]:
+    flags = fit.undetermined(question)[:, contrasts.pairs].any(axis=-1).ravel()
+    if not flags.any():
+        return []
+    return [
+        f"The data set no limit to some of the risks behind {_named(labels, flags)}, because of "
+        f"separation or an empty cell. {fit.without_data}"
+    ]
+
+
+def _named(labels: pd.DataFrame, flags: Array) -> str:
+    cells = labels[flags].to_dict("records")
+    names = [", ".join(v if k == "contrast" else f"{k} = {v}" for k, v in c.items()) for c in cells]
+    return listing(names, most=4) if any(names) else "this average"
+
+
+def along(scope: Scope, name: str, values: Any) -> Scope:
+    return replace(scope, at={**(scope.at or {}), name: values})

@@ -1,0 +1,135 @@
+"""Labelled quantities with their uncertainty: the one table shape of every estimand."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from math import prod
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from bayesbin import limits
+from bayesbin.blocks import numerical_work
+from bayesbin.design.columns import label
+from bayesbin.effects.measures import Measure
+from bayesbin.errors import BayesbinError, choose, finite_number, proportion
+from bayesbin.results.display import Sheet, Shown
+from bayesbin.uncertainty import COLUMNS, Draws, Linearised, Uncertain
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Estimates(Shown):
+    """Measures for each cell, where a cell is a row of `labels`."""
+
+    title: str
+    facts: dict[str, str]
+    labels: pd.DataFrame
+    measures: dict[str, Measure]
+    averages: Uncertain  # by cell, the two figures that each measure is a function of
+    notes: tuple[str, ...]
+
+    def measure(self, name: str) -> Uncertain:
+        function = choose("measure", name, self.measures).of
+        return self.averages.map(lambda pair: function(pair[..., 0], pair[..., 1]))
+
+    @cached_property
+    def _summaries(self) -> dict[float, pd.DataFrame]:
+        return {}
+
+    def summary(self, ci_prob: float = 0.95) -> pd.DataFrame:
+        """A tidy table: the labels, `measure`, `estimate`, `std_error`, `ci_lower`, `ci_upper`."""
+        if proportion("ci_prob", ci_prob) not in self._summaries:
+            figures = []
+            for name, measure in self.measures.items():
+                with numerical_work():
+                    table = self.measure(name).summary(ci_prob, measure.scale)
+                # Only a Wald limit can stray beyond what the measure can be.
+                table[:, 2:] = np.clip(table[:, 2:], *measure.bounds)
+                figures.append(table)
+            values = np.stack(figures, axis=1).reshape(-1, len(COLUMNS))
+            self._summaries[ci_prob] = self._tidy(list(self.measures), COLUMNS, values)
+        return self._summaries[ci_prob].copy()
+
+    def _tidy(self, measures: list[str], columns: list[str], values: Any) -> pd.DataFrame:
+        labels = {name: column.array.repeat(len(measures)) for name, column in self.labels.items()}
+        figures = dict(zip(columns, values.T, strict=True))
+        return pd.DataFrame(labels | {"measure": measures * len(self.labels)} | figures)
+
+    def _drawn(self, measure: str, purpose: str) -> Draws:
+        values = self.measure(measure)
+        if not isinstance(values, Draws):
+            raise BayesbinError(f"{purpose} needs a posterior. Use model.fit(), not fit_ml().")
+        return values
+
+    @cached_property
+    def draws(self) -> "xr.Dataset":
+        """One variable for each measure, by `chain`, `draw`, `contrast` and any `by` columns."""
+        import xarray as xr
+
+        names = sorted(self.labels.columns, key=lambda name: name != "contrast")
+        coded = {name: pd.factorize(np.asarray(self.labels[name])) for name in names}
+        variables = {}
+        for measure in self.measures:
+            values = self._drawn(measure, "draws").by_chain
+            shape = (*values.shape[:2], *(len(levels) for _, levels in coded.values()))
+            limits.enforce(prod(shape), limits.DESIGN_CELLS, "Draws x cells", "Use summary().")
+            grid = np.full(shape, np.nan)
+            grid[:, :, *(codes for codes, _ in coded.values())] = (
+                values if names else values[..., 0]
+            )
+            variables[measure] = (("chain", "draw", *names), grid)
+        coords = {"chain": np.arange(shape[0]), "draw": np.arange(shape[1])}
+        return xr.Dataset(variables, coords | {name: levels for name, (_, levels) in coded.items()})
+
+    def probability(
+        self, measure: str, *, below: float | None = None, above: float | None = None
+    ) -> Any:
+        """The posterior probability that a measure lies below a value, above one, or between two.
+
+        A float where there is one contrast, and otherwise a Series indexed by the labels.
+        """
+        if below is None and above is None:
+            raise BayesbinError("Give below=, above= or both, as in probability('RR', below=1).")
+        low = -np.inf if above is None else finite_number("above", above)
+        high = np.inf if below is None else finite_number("below", below)
+        if low >= high:
+            raise BayesbinError(f"Nothing is above {low:g} and below {high:g}. Swap them.")
+        values = self._drawn(measure, "A probability")
+        inside = (values.points > low) & ((values.points < high) | (below is None))
+        with np.errstate(invalid="ignore"):
+            shares = inside.sum(axis=0) / (~np.isnan(values.points)).sum(axis=0)
+        shares[np.isnan(values.summary(0.5)[:, 0])] = np.nan
+        if len(shares) == 1:
+            return float(shares[0])
+        index = self.labels.set_index(list(self.labels.columns)).index
+        return pd.Series(shares, index, name="probability")
+
+    def p_values(self) -> pd.DataFrame:
+        """Two-sided Wald tests of no effect after maximum likelihood; ratios on the log scale."""
+        nulls = {name: m.null for name, m in self.measures.items() if m.null is not None}
+        found = []
+        for name, null in nulls.items():
+            values = self.measure(name)
+            if not isinstance(values, Linearised):
+                raise BayesbinError(
+                    "p-values are for effects() after fit_ml(). For a posterior, use probability()."
+                )
+            found.append(values.p_value(null, self.measures[name].scale))
+        return self._tidy(list(nulls), ["p_value"], np.transpose(found).reshape(-1, 1))
+
+    @property
+    def cell_names(self) -> list[str]:
+        """Each cell's labels as one piece of text."""
+        return [
+            ", ".join(v if k == "contrast" else f"{k} = {label(v)}" for k, v in cell.items())
+            for cell in self.labels.to_dict("records")
+        ]
+
+    def sheet(self) -> Sheet:
+        table = self.summary()
+        for name in self.labels:
+            table[name] = [f"{v:.4g}" if isinstance(v, float) else str(v) for v in table[name]]
+        return Sheet(self.title, self.facts, table, self.notes)

@@ -1,0 +1,207 @@
+"""A maximum-likelihood fit, whose uncertainty is the delta method or the profile likelihood."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from bayesbin.arrays import Array
+from bayesbin.blocks import numerical_work
+from bayesbin.design.matrix import Rows
+from bayesbin.effects.influence import Influence, factor_covariance
+from bayesbin.effects.question import Question
+from bayesbin.errors import BayesbinError, proportion, require_option
+from bayesbin.inference.ml import Maximum, maximise_likelihood, touching_distance
+from bayesbin.inference.modes import covariance_root
+from bayesbin.inference.newton import solve
+from bayesbin.results.display import number
+from bayesbin.results.fit import Fit
+from bayesbin.results.robust import COVARIANCES, clusters_of, scores
+from bayesbin.uncertainty import Linearised, Profiled, Uncertain
+
+if TYPE_CHECKING:
+    from bayesbin.model import Model
+
+
+@dataclass(frozen=True)
+class Options:
+    firth: bool
+    covariance: str
+    cluster: str | None
+
+    @property
+    def robust(self) -> bool:
+        return self.covariance != "model" or self.cluster is not None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class MaximumLikelihood(Fit):
+    """The maximum-likelihood fit, with the same `summary`, `predict` and `effects` as a posterior.
+
+    >>> import bayesbin as bb
+    >>> fit = bb.logistic("switch ~ assoc + arsenic", bb.load_data("wells")).fit_ml()
+    >>> round(fit.aic, 1), fit.on_boundary
+    (4011.7, False)
+    """
+
+    coefficients: Linearised
+    maximum: Maximum
+    options: Options
+    root: Array  # of the standardised parameters' model-based covariance
+    sources: Array  # the coefficients' sources of error, in the coordinates that `root` whitens
+
+    @property
+    def on_boundary(self) -> bool:
+        """Whether the maximum gives someone a risk of exactly 0 or 1."""
+        return self.maximum.on_boundary
+
+    @property
+    def separated(self) -> bool:
+        """Whether some coefficient has no estimate, from separation or an empty cell."""
+        return bool(self.maximum.unlimited.size)
+
+    @property
+    def _unlimited(self) -> Array:
+        return self.maximum.unlimited
+
+    @cached_property
+    def log_likelihood(self) -> float:
+        """With the binomial coefficients of the rows as they were given, as in R."""
+        sample, family = self.model.sample, self.model.family
+        with numerical_work():
+            kernel = self.model.likelihood.at(self.maximum.theta)
+        return float(kernel + family.constant(sample.events, sample.people).sum())
+
+    @property
+    def deviance(self) -> float:
+        """Twice the fall in log-likelihood from a model that fits each given row exactly."""
+        sample = self.model.sample
+        return 2 * (self.model.family.saturated(sample.events, sample.people) - self.log_likelihood)
+
+    @property
+    def parameter_count(self) -> int:
+        """The coefficients, less those of empty cells."""
+        if not self.separated:
+            return len(self.maximum.theta)
+        return int(np.linalg.matrix_rank(self.model.likelihood.rows.matrix))
+
+    @property
+    def aic(self) -> float:
+        return 2 * (self.parameter_count - self.log_likelihood)
+
+    @property
+    def figures(self) -> str:
+        if self.on_boundary:
+            return "estimate and 95% profile-likelihood interval"
+        kind = "" if self.options.covariance == "model" else f"{self.options.covariance} "
+        kind += "" if self.options.cluster is None else f"cluster-robust ({self.options.cluster}) "
+        return f"estimate, {kind}standard error and 95% Wald interval"
+
+    @property
+    def without_data(self) -> str:
+        return "No estimate exists. Use fit(), or fit_ml(firth=True) under the logit link."
+
+    @property
+    def cautions(self) -> tuple[str, ...]:
+        note = (
+            "The maximum lies on the boundary, with a risk of exactly 0 or 1. Standard errors and "
+            "Wald tests do not hold there, so the limits are from the profile likelihood."
+        )
+        return (note,) * self.on_boundary
+
+    @cached_property
+    def _influence(self) -> Influence:
+        options = self.options
+        clusters = None if options.cluster is None else clusters_of(self.model, options.cluster)
+        units = scores(self.model, self.maximum.theta, self.root, options.covariance, clusters)
+        # At the boundary or after Firth's correction, residuals understate the coefficients' error.
+        if self.on_boundary or options.firth:
+            return replace(units, effect=None)
+        return replace(units, effect=units.effect @ np.linalg.pinv(self.sources))
+
+    def answer(self, question: Question, work: int = 0) -> Uncertain:
+        averages = question.answer(self.coefficients, lambda: self._influence)
+        if self.on_boundary and not question.is_derivative:
+            # The search stops just short of the boundary, where an infinite ratio is only huge.
+            link, distance = question.link, touching_distance(self.model.likelihood)
+            for risk, eta in enumerate(link.unit_interval):
+                touching = np.abs(link.apply(averages.points[0]) - eta) < distance
+                averages = replace(averages, points=np.where(touching, risk, averages.points))
+        missing = self.undetermined(question)
+        return averages.map(lambda values: np.where(missing, np.nan, values))
+
+    def _masked(self, coefficients: Linearised) -> Linearised:
+        missing = np.isin(self.model.design.names, self.undetermined_coefficients)
+        return coefficients.map(lambda values: np.where(missing, np.nan, values))
+
+    @property
+    def _reported(self) -> Linearised:
+        return self._masked(self.coefficients)
+
+    def summary(self, ci_prob: float = 0.95, *, interval: str = "auto") -> pd.DataFrame:
+        """The coefficients, with Wald `p_value`s. `interval="profile"` gives profile limits."""
+        require_option("interval", interval, ["auto", "wald", "profile"])
+        if interval == "wald" and self.on_boundary:
+            raise BayesbinError("Wald intervals do not hold on the boundary. Use the default.")
+        with numerical_work():
+            table = super().summary(ci_prob).assign(p_value=self._reported.p_value(0))
+            if interval == "profile" and not self.on_boundary:
+                if self.options.robust:
+                    raise BayesbinError("Profile limits ignore robust errors. Use Wald intervals.")
+                profiled = self._masked(_profiled(self.model, self.maximum))
+                table[["ci_lower", "ci_upper"]] = profiled.summary(proportion("ci_prob", ci_prob))[
+                    :, 2:
+                ]
+        return table
+
+    def _heading(self) -> tuple[str, dict[str, str]]:
+        method = "Firth's penalised likelihood" if self.options.firth else "Maximum likelihood"
+        scores = f"deviance {number(self.deviance, 6)}, AIC {number(self.aic, 6)}"
+        return f"{method}: {self.model.title}", {"Fit": scores}
+
+
+def fit_maximum(model: "Model", options: Options, extra_rows: Rows | None) -> MaximumLikelihood:
+    require_option("covariance", options.covariance, COVARIANCES)
+    if options.firth and model.link != "logit":
+        raise BayesbinError("Firth's correction is for the logit link. Use fit() for this one.")
+    if options.firth and options.robust:
+        raise BayesbinError("Firth's correction has no robust errors here. Choose one of the two.")
+    if options.cluster is not None and options.covariance in ("HC2", "HC3"):
+        raise BayesbinError("With cluster=, leave covariance= out or choose 'HC1'.")
+    clusters = None if options.cluster is None else clusters_of(model, options.cluster)
+    scaling = model.scaling
+    with numerical_work():
+        maximum = maximise_likelihood(
+            model.problem(extra_rows), model.unlimited_directions, options.firth
+        )
+        size, free = len(maximum.theta), maximum.unlimited @ maximum.unlimited.T
+        root = sources = np.eye(size)
+        if maximum.on_boundary:
+            if options.robust:
+                raise BayesbinError(
+                    "The maximum lies on the boundary, where robust errors do not hold. Use the "
+                    "logit link with effects(), which gives the same measures."
+                )
+            return MaximumLikelihood(
+                model, _profiled(model, maximum), extra_rows, maximum, options, root, sources
+            )
+        # Directions without a maximum get unit variance: nothing that is reported moves along them.
+        root = covariance_root(solve(maximum.information + free, np.eye(size)))
+        if options.robust:
+            pieces = scores(model, maximum.theta, root, options.covariance, clusters).pieces
+            sources = factor_covariance(pieces.T @ pieces)
+        estimate = scaling.coefficients(maximum.theta)
+        coefficients = Linearised.around(estimate, sources @ root.T @ scaling.linear)
+    return MaximumLikelihood(model, coefficients, extra_rows, maximum, options, root, sources)
+
+
+def _profiled(model: "Model", maximum: Maximum) -> Profiled:
+    def extremes(function: Callable[[Array], Array], ci_prob: float) -> tuple[float, float]:
+        from bayesbin.inference.profile import profile_limits
+
+        return profile_limits(maximum, lambda t: function(model.scaling.coefficients(t)), ci_prob)
+
+    return Profiled(model.scaling.coefficients(maximum.theta)[None], np.asarray, extremes)

@@ -1,0 +1,101 @@
+"""A fit whose uncertainty is draws, from the posterior or from the prior alone."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from bayesbin.arrays import Array
+from bayesbin.effects.question import Question
+from bayesbin.inference.diagnostics import Diagnostics
+from bayesbin.inference.sampling import Run
+from bayesbin.results.fit import Fit
+from bayesbin.uncertainty import Draws, Uncertain
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+_SAMPLERS = {"independence": "independence Metropolis-Hastings", "nuts": "NUTS"}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Posterior(Fit):
+    """Draws of the coefficients, with the record of the run that made them.
+
+    >>> import bayesbin as bb
+    >>> fit = bb.logistic("switch ~ arsenic", bb.load_data("wells")).fit(random_seed=1)
+    >>> fit.sampler, round(float(fit.summary().estimate["arsenic"]), 1)
+    ('independence', 0.4)
+    """
+
+    coefficients: Draws
+    run: Run
+    prior_only: bool = False
+
+    @property
+    def sampler(self) -> str:
+        """Which sampler made the draws: "independence", "nuts", or "direct" for a prior."""
+        return self.run.diagnostics.sampler
+
+    @property
+    def diagnostics(self) -> Diagnostics:
+        return self.run.diagnostics
+
+    @property
+    def random_seed(self) -> int:
+        """The seed that repeats this fit, also when none was given."""
+        return self.run.settings.seed
+
+    @property
+    def figures(self) -> str:
+        return f"{'prior' if self.prior_only else 'posterior'} median, MAD_SD and 95% interval"
+
+    @property
+    def without_data(self) -> str:
+        return "The prior decides how far the estimate and its interval reach: try other priors."
+
+    @property
+    def _unlimited(self) -> Array:
+        return (
+            np.empty((len(self.model.design.names), 0)) if self.prior_only else super()._unlimited
+        )
+
+    @property
+    def cautions(self) -> tuple[str, ...]:
+        if self.run.passed:
+            return ()
+        return (
+            f"Sampling failed its diagnostics: {' and '.join(self.diagnostics.problems)}. Do not "
+            "report these figures. Raise draws=; if that does not help, use tighter or "
+            "lighter-tailed priors, drop near-duplicate covariates, or try the logit link.",
+        )
+
+    def answer(self, question: Question, work: int = 0) -> Uncertain:
+        return question.answer(self.coefficients, self.random_seed, work)
+
+    def summary(self, ci_prob: float = 0.95) -> pd.DataFrame:
+        """The coefficients' median, MAD_SD and equal-tailed interval, with `ess` and `r_hat`."""
+        return (
+            super().summary(ci_prob).assign(ess=self.diagnostics.ess, r_hat=self.diagnostics.r_hat)
+        )
+
+    @cached_property
+    def idata(self) -> "xr.DataTree":
+        """The fit for ArviZ. The pointwise log-likelihood is computed only when it is read."""
+        from bayesbin.results.idata import build_idata
+
+        return build_idata(self.model, self.coefficients, self.run, self.prior_only)
+
+    def _heading(self) -> tuple[str, dict[str, str]]:
+        settings = self.run.settings
+        sampler = (
+            f"{_SAMPLERS.get(self.sampler, self.sampler)}, {settings.chains} chains of "
+            f"{settings.draws:,} draws, seed {settings.seed}"
+        )
+        facts = {"Sampler": sampler}
+        if self.run.handover:
+            facts["Why NUTS"] = f"with the default sampler, {self.run.handover}"
+        title = "Prior alone, no outcome seen" if self.prior_only else "Posterior"
+        return f"{title}: {self.model.title}", facts

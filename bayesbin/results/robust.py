@@ -1,0 +1,55 @@
+"""Sandwich errors for a maximum-likelihood fit, for independent people or for clusters."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from bayesbin.arrays import Array
+from bayesbin.design.columns import pick
+from bayesbin.effects.influence import Influence
+from bayesbin.errors import BayesbinError
+
+if TYPE_CHECKING:
+    from bayesbin.model import Model
+
+COVARIANCES = ["model", "HC0", "HC1", "HC2", "HC3"]
+
+
+def clusters_of(model: "Model", name: str) -> Array:
+    codes, levels = pd.factorize(pick(model.sample.table, name).iloc[model.sample.used], sort=True)
+    if (codes < 0).any():
+        row = model.sample.index[codes.argmin()]
+        raise BayesbinError(
+            f"The cluster '{name}' is missing in row {row}. Fill it in, or drop it."
+        )
+    if len(levels) < 2:
+        raise BayesbinError(
+            f"'{name}' has one value, and cluster-robust errors need many clusters."
+        )
+    return codes
+
+
+def scores(
+    model: "Model", theta: Array, root: Array, covariance: str, clusters: Array | None
+) -> Influence:
+    """Each unit's effect on the parameters, in the coordinates z of theta + root @ z."""
+    rows, sample = model.scaling.rows(model.rows), model.sample
+    eta, whitened = rows.eta(theta), rows.matrix @ root
+    inflation = np.ones(len(eta))
+    if covariance in ("HC2", "HC3"):
+        leverage = model.family.information(eta) * np.vecdot(whitened, whitened)
+        inflation = np.maximum(1 - leverage, 1e-12) ** (-0.5 if covariance == "HC2" else -1)
+    units = []
+    for part in model.family.parts:
+        count = part.count(sample.events, sample.people)
+        row = np.flatnonzero(count)
+        units.append((row, count[row], part.derivatives(eta[row])[0] * inflation[row]))
+    row, count, residual = map(np.concatenate, zip(*units, strict=True))
+    people = sample.people.sum()
+    pieces = people if clusters is None else clusters.max() + 1
+    correction = pieces / max(pieces - 1, 1) if covariance == "model" or clusters is not None else 1
+    if covariance == "HC1":
+        correction *= (people - (clusters is not None)) / max(people - len(theta), 1)
+    cluster = None if clusters is None else clusters[row]
+    return Influence(row, count, whitened[row] * residual[:, None], correction, cluster)

@@ -1,0 +1,105 @@
+"""Summaries for single rows, such as predicted risks. Each is conditioned on its own validity."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from bayesbin import limits
+from bayesbin.arrays import Array
+from bayesbin.blocks import BLOCK_CELLS, each, numerical_work, slices
+from bayesbin.design.columns import Columns, as_table, distinct, is_factor, take
+from bayesbin.design.matrix import Rows
+from bayesbin.effects.changes import Change
+from bayesbin.effects.question import valid_risks
+from bayesbin.errors import plural, proportion, warn
+from bayesbin.links import Link
+from bayesbin.uncertainty import COLUMNS, LEAST_VALID_SHARE, Draws, Profiled
+
+if TYPE_CHECKING:
+    from bayesbin.results.fit import Fit
+
+_MOST_PROFILED = 100
+
+
+def read_rows(fit: "Fit", new_data: Any, skip: tuple[str, ...] = ()) -> tuple[Columns, Array, Any]:
+    """The predictors of the complete rows, which rows those are, and the table's index."""
+    model = fit.model
+    if new_data is not None:
+        table = as_table(new_data, "new data")
+        return *model.design.read(table, skip), table.index
+    table, sample = model.sample.table, model.sample
+    if len(sample.used) == len(table):
+        return sample.columns, np.ones(len(table), dtype=bool), table.index
+    # A row that was dropped for its outcome still has a risk, if the model knows its levels.
+    known = np.ones(len(table), dtype=bool)
+    for name, column in sample.columns.items():
+        if is_factor(column) or not model.design.is_numeric(name):
+            known &= table[name].isin(table[name].iloc[sample.used]).to_numpy()
+    columns, complete = model.design.read(table[known], skip)
+    known[known] = complete
+    return columns, known, table.index
+
+
+def summarise_rows(
+    fit: "Fit",
+    rows: tuple[Columns, Array, Any],
+    changes: list[Change],
+    of_risks: Callable[..., Array],
+    scale: Link,
+    ci_prob: float,
+) -> pd.DataFrame:
+    """Summarise a function of each row's risks under the changes."""
+    proportion("ci_prob", ci_prob)
+    columns, complete, index = rows
+    design, link, coefficients = fit.model.design, fit.model.family.link, fit.coefficients
+    first, place = distinct(columns.values() if complete.any() else [], int(complete.sum()))
+    scenarios = [
+        design.rows(c.apply(design, take(columns, first), len(first)), len(first)) for c in changes
+    ]
+    cells = len(first) * len(coefficients.points)
+    limits.enforce(cells, limits.DRAWS_TIMES_ROWS, "Draws x rows", "Predict fewer rows at a time.")
+    too_many = isinstance(coefficients, Profiled) and len(first) > _MOST_PROFILED
+
+    def of_block(block: slice) -> Array:
+        parts: list[Rows] = [scenario[block] for scenario in scenarios]
+        values = coefficients.map(lambda c: of_risks(*(valid_risks(link, p.eta(c)) for p in parts)))
+        if too_many:
+            table = np.column_stack([values.held[0], np.full((len(parts[0]), 3), np.nan)])
+        else:
+            table = values.summary(ci_prob, scale)
+        return np.column_stack([table, np.isnan(values.held).mean(axis=0)])
+
+    size = 1 if isinstance(coefficients, Profiled) and not too_many else BLOCK_CELLS
+    blocks = slices(len(first), size // len(coefficients.points))
+    with numerical_work():
+        done = each(of_block, blocks, cells=10 * cells, label="Predicting")
+        figures = np.vstack([np.empty((0, 5)), *done])
+    undetermined = np.any([fit.undetermined_rows(scenario) for scenario in scenarios], axis=0)
+    if not isinstance(coefficients, Draws):
+        figures[undetermined] = [np.nan] * 4 + [0]
+    reasons = np.full(len(first), "", dtype=object)
+    if too_many:
+        reasons[:] = f"Profile limits are given for up to {_MOST_PROFILED} distinct rows at a time."
+    reasons[undetermined] = f"The data set no limit to this risk. {fit.without_data}"
+    reasons[figures[:, 4] > 1 - LEAST_VALID_SHARE] = (
+        "The model gives a risk outside 0 to 1 here. Stay nearer the data, or use the logit link."
+    )
+    for reason, count in zip(*np.unique(reasons[place], return_counts=True), strict=True):
+        if reason:
+            warn(f"For {plural(count, 'row')}: {reason}")
+    return _laid_out(figures[place], reasons[place], complete, index)
+
+
+def _laid_out(figures: Array, reasons: Array, complete: Array, index: Any) -> pd.DataFrame:
+    values = np.full((len(complete), 5), np.nan)
+    values[complete] = figures
+    table = pd.DataFrame(values[:, :4], index=index, columns=COLUMNS)
+    if figures[:, 4].any():
+        table["invalid_share"] = values[:, 4]
+    if (reasons != "").any():
+        notes = np.full(len(complete), "A predictor is missing.", dtype=object)
+        notes[complete] = reasons
+        table["note"] = notes
+    return table
