@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bayesbin.arrays import Array, distinct_rows
+from bayesbin.design.labels import ANSWERS, refuse_doubtful_labels, tidy_labels, trimmed
 from bayesbin.errors import BayesbinError, listing, unknown
 
 type Column = Any  # float64 values, or a pandas Categorical whose levels are text
@@ -15,21 +16,47 @@ type Columns = dict[str, Column]
 
 _NUMERIC = {"integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty"}
 _TEXT = {"string", "mixed", "mixed-integer", "interval"}
-MOST_NUMBERS_IN_TEXT = 10
 
 
 def as_table(data: object, role: str = "data") -> pd.DataFrame:
-    """A table that later changes to the user's own cannot reach."""
-    if isinstance(data, Mapping):
-        try:
+    """A pandas table with tidy labels, which later changes to the user's own cannot reach."""
+    try:
+        if isinstance(data, Mapping):
             data = pd.DataFrame(dict(data))
-        except ValueError as error:
-            raise BayesbinError(f"The {role} do not make a table: {error}.") from None
+        elif not isinstance(data, pd.DataFrame) and hasattr(data, "__arrow_c_stream__"):
+            data = _from_arrow(data)
+    except (ValueError, TypeError, NotImplementedError) as error:
+        raise BayesbinError(f"The {role} do not make a table: {error}.") from None
     if not isinstance(data, pd.DataFrame):
-        raise BayesbinError(f"The {role} must be a pandas DataFrame, not {type(data).__name__}.")
+        advice = {"str": " Read a file with read_data.", "LazyFrame": " Call its .collect() first."}
+        kind = type(data).__name__
+        raise BayesbinError(
+            f"The {role} must be a pandas DataFrame, or a polars or Arrow table, not {kind}."
+            + advice.get(kind, "")
+        )
     if len(data) == 0:
         raise BayesbinError(f"The {role} table is empty: it has no rows.")
-    return data.copy().rename(columns=str)
+    table = data.copy().set_axis([str(name) for name in data.columns], axis="columns")
+    for position, dtype in enumerate(table.dtypes):
+        if dtype.kind in "OU" and not isinstance(dtype, pd.CategoricalDtype):
+            series = table.iloc[:, position]
+            if pd.api.types.infer_dtype(series, skipna=True) == "string":
+                table.isetitem(position, tidy_labels(series))
+    return table
+
+
+def _from_arrow(data: object) -> pd.DataFrame:
+    import pyarrow as pa
+
+    arrow = pa.table(data)
+    table = arrow.to_pandas()
+    if arrow.schema.pandas_metadata is None:
+        # An unordered dictionary lists its labels as it met them, which chooses no reference.
+        for position, dtype in enumerate(table.dtypes):
+            if isinstance(dtype, pd.CategoricalDtype) and not dtype.ordered:
+                column = table.iloc[:, position]
+                table.isetitem(position, column.cat.set_categories(dtype.categories.sort_values()))
+    return table
 
 
 def pick(table: pd.DataFrame, name: object, advice: str = "") -> pd.Series:
@@ -70,6 +97,8 @@ def with_levels(values: Any, levels: Iterable[str], name: str) -> pd.Categorical
     factor, known = values if is_factor(values) else as_factor(values), list(levels)
     if list(factor.categories) == known:
         return factor
+    if not set(factor.categories) <= set(known):
+        factor = _respelt(factor, known)
     unseen = [level for level in used_levels(factor).categories if level not in set(known)]
     if unseen:
         raise BayesbinError(
@@ -77,6 +106,19 @@ def with_levels(values: Any, levels: Iterable[str], name: str) -> pd.Categorical
             f"Use one of {listing(known)}."
         )
     return factor.set_categories(known)
+
+
+def _respelt(factor: pd.Categorical, known: list[str]) -> pd.Categorical:
+    """Spaces around a label, and the case of yes or no, make no new level."""
+
+    def essence(level: str) -> str:
+        level = trimmed(level)
+        return level.lower() if level.lower() in ANSWERS else level
+
+    spelling = {essence(level): level for level in known}
+    if len(spelling) < len(known):
+        return factor
+    return as_factor(factor.map(lambda v: spelling.get(essence(v), v), na_action="ignore"))
 
 
 def used_levels(factor: pd.Categorical) -> pd.Categorical:
@@ -96,10 +138,15 @@ def convert(series: pd.Series) -> Column:
             f"Column '{series.name}' holds {kind} values. Turn it into numbers (such as days "
             "since a start date) or into text."
         )
-    factor = as_factor(
-        series.map(label, na_action="ignore") if kind.startswith("mixed") else series
-    )
-    _refuse_damaged_numbers(factor, series)
+    if kind != "string":
+        if not series.map(lambda v: pd.api.types.is_scalar(v) or isinstance(v, pd.Interval)).all():
+            raise BayesbinError(f"Column '{series.name}' holds lists or objects. Unpack them.")
+        if kind == "interval":
+            return as_factor(series)
+        series = tidy_labels(series.map(label, na_action="ignore"))
+    factor = as_factor(series)
+    way_out = "To keep the labels as they are, make the column a pandas Categorical."
+    refuse_doubtful_labels(series, factor.categories, way_out)
     return factor
 
 
@@ -112,16 +159,6 @@ def _finite_numbers(series: pd.Series) -> Array:
             "missing to drop the row."
         )
     return values
-
-
-def _refuse_damaged_numbers(factor: pd.Categorical, series: pd.Series) -> None:
-    is_number = pd.to_numeric(factor.categories, errors="coerce").notna()
-    if is_number.sum() > MOST_NUMBERS_IN_TEXT and not is_number.all():
-        first = np.append(~is_number, False)[factor.codes].argmax()
-        raise BayesbinError(
-            f"Column '{series.name}' is numeric except for '{factor[first]}' in row "
-            f"{series.index[first]}. Correct or blank that cell."
-        )
 
 
 def take(columns: Columns, rows: Array | slice) -> Columns:

@@ -1,0 +1,75 @@
+"""Text labels as people type them: which spellings are one label, and which are in doubt."""
+
+import re
+import unicodedata
+from typing import Any
+
+import pandas as pd
+
+from bayesbin import limits
+from bayesbin.errors import BayesbinError
+
+ANSWERS = {"yes", "no", "y", "n", "true", "false"}
+MOST_NUMBERS_IN_TEXT = 10
+_BLANKS = " \t\r\n\x00\xa0\u2007\u2009\u200b\u202f\u3000\ufeff"
+_NUMBER_LIKE = r"[-+]?[$£€]?[.,]?\d[\d.,]*(?:[eE][-+]?\d+)? ?[%€]?"
+
+
+def trimmed(text: str) -> str:
+    return unicodedata.normalize("NFC", text.strip(_BLANKS))
+
+
+def tidy_labels(series: pd.Series, factorized: Any = None) -> pd.Series:
+    """Text without spaces around it, blanks as missing, and yes and no each spelt one way."""
+    codes, labels = factorized or pd.factorize(series)
+    tidy = pd.Series(labels, dtype="str").str.strip(_BLANKS)
+    if not tidy.str.isascii().all():
+        tidy = tidy.str.normalize("NFC")
+    is_answer = tidy.str.lower().isin(ANSWERS)
+    answers = tidy[is_answer]
+    if len(answers) > 1:
+        # One style for both answers, or "Yes" would sort before "no" and become the reference.
+        usual = tidy[pd.Series(codes[is_answer.to_numpy()[codes] & (codes >= 0)]).mode()[0]]
+        styles = (answers.str.lower(), answers.str.title(), answers.str.upper())
+        tidy[is_answer] = next((style for style in styles if usual in style.array), styles[0])
+    tidy = tidy.mask(tidy == "")
+    if (tidy.array == labels.array).all():
+        return series
+    return pd.Series(tidy.array.take(codes, allow_fill=True), series.index, name=series.name)
+
+
+def first_cell(series: pd.Series, labels: Any) -> str:
+    """The first cell that holds one of these labels, and where it is."""
+    first = series.isin(labels).to_numpy().argmax()
+    return f"'{series.iloc[first]}' in row {series.index[first]}"
+
+
+def refuse_doubtful_labels(series: pd.Series, labels: pd.Index, way_out: str) -> None:
+    """Refuse text that would become a factor which the user is unlikely to have meant."""
+    labels = labels.astype("str")
+    like_numbers = labels.str.fullmatch(_NUMBER_LIKE)
+    if like_numbers.sum() > MOST_NUMBERS_IN_TEXT:
+        if not like_numbers.all():
+            stray = first_cell(series, labels[~like_numbers])
+            raise BayesbinError(
+                f"Column '{series.name}' is numeric except for {stray}. Correct or blank that "
+                f"cell. {way_out}"
+            )
+        if len(marked := labels[pd.to_numeric(labels, errors="coerce").isna()]):
+            raise BayesbinError(
+                f"Column '{series.name}' holds numbers as text, such as "
+                f"{first_cell(series, marked)}. Write them as plain numbers, with no currency or "
+                f"percentage sign and no comma. {way_out}"
+            )
+    if len(labels) > limits.FACTOR_LEVELS:
+        return
+    spellings: dict[str, str] = {}
+    for label in labels:
+        essence = re.sub(r"\s+", " ", unicodedata.normalize("NFKC", label)).casefold().strip()
+        other = spellings.setdefault(essence.removesuffix("."), label)
+        if other != label:
+            raise BayesbinError(
+                f"Column '{series.name}' has {first_cell(series, [other])} and "
+                f"{first_cell(series, [label])}, which differ only in case, spacing or a full "
+                f"stop. Spell them alike. {way_out}"
+            )
