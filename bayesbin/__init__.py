@@ -18,15 +18,27 @@ _PUBLIC = {
     "design.reading": ["read_data"],
     "simulation.harness": ["simulate"],
     "simulation.course": ["prior_study"],
+    "checks.comparison": ["compare"],
+    "storage": ["load"],
+    "sensitivity.stated": ["Interval", "earlier_study", "enthusiastic", "sceptical"],
     "datasets": ["load_data"],
     "errors": ["BayesbinError", "BayesbinWarning"],
     "model": ["Model"],
-    "priors": ["Cauchy", "Flat", "Laplace", "Mixture", "Normal", "StudentT"],
+    "priors": [
+        "Cauchy",
+        "Exponential",
+        "Flat",
+        "HalfNormal",
+        "Laplace",
+        "Mixture",
+        "Normal",
+        "StudentT",
+    ],
     "results.effects": ["Effects"],
     "results.fit": ["Fit"],
 }
 _HOMES = {name: module for module, names in _PUBLIC.items() for name in names}
-_NAMESPACES = ["classical", "simulation"]
+_NAMESPACES = ["checks", "classical", "plots", "sensitivity", "simulation"]
 __all__ = sorted([*_HOMES, *_NAMESPACES])
 
 

@@ -25,8 +25,11 @@ def _softplus(x: Array) -> Array:
 
 NUMPY = SimpleNamespace(
     abs=np.abs,
+    betaln=special.betaln,
+    concatenate=np.concatenate,
     exp=np.exp,
     expm1=np.expm1,
+    gammaln=special.gammaln,
     highest=highest,
     log=np.log,
     log1p=np.log1p,

@@ -16,6 +16,8 @@ import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
 
+from bayesbin.rows import Rows
+
 BLOCK_CELLS = 2**16
 _WORTH_THREADS = 2**21
 _PATIENCE_SECONDS = 2.0
@@ -105,40 +107,34 @@ def each[T, R](
 
 
 def over_blocks(
-    statistic: Callable[[NDArray, slice], NDArray],
+    statistic: Callable[[NDArray, slice, slice], NDArray],
     combine: np.ufunc,
-    rows: NDArray,
-    offset: NDArray,
+    rows: Rows,
     coef: NDArray,
 ) -> NDArray:
     """For each draw, `combine` a `statistic` of each block of linear predictors (draws by rows)."""
-    row_blocks = slices(len(rows), 1024)
-    has_offset = offset.any()
+    blocks = [(block, rows[block]) for block in slices(len(rows), 1024)]
 
     def for_draws(draws: slice) -> NDArray:
-        parts = []
-        for block in row_blocks:
-            eta = coef[draws] @ rows[block].T
-            parts.append(statistic(eta + offset[block] if has_offset else eta, block))
+        parts = [statistic(some.eta(coef[draws]), draws, block) for block, some in blocks]
         return combine.reduce(parts, dtype=float)
 
-    tasks = slices(len(coef), BLOCK_CELLS // row_blocks[0].stop)
+    tasks = slices(len(coef), BLOCK_CELLS // len(blocks[0][1]))
     done = each(for_draws, tasks, cells=len(coef) * len(rows), label="Sampling")
     return np.concatenate([np.empty(0), *done])
 
 
-def highest(rows: NDArray, offset: NDArray, coef: NDArray) -> Any:
+def highest(rows: Rows, coef: NDArray) -> Any:
     """For each draw, the largest linear predictor among the rows."""
     if coef.ndim == 1 or len(coef) * len(rows) <= BLOCK_CELLS:
-        return (coef @ rows.T + offset).max(axis=-1)
+        return rows.eta(coef).max(axis=-1)
 
-    def among(kept: NDArray, draws: NDArray) -> NDArray:
-        return over_blocks(
-            lambda eta, _: eta.max(axis=1), np.maximum, rows[kept], offset[kept], coef[draws]
-        )
+    def among(kept: NDArray | slice, draws: NDArray | slice) -> NDArray:
+        return over_blocks(lambda eta, *_: eta.max(axis=1), np.maximum, rows[kept], coef[draws])
 
-    if len(coef) < 8 * coef.shape[1]:
-        return among(np.arange(len(rows)), np.arange(len(coef)))
+    if rows.groups or len(coef) < 8 * coef.shape[1]:
+        return among(slice(None), slice(None))
+    coef = coef[:, : rows.matrix.shape[1]]
     # A draw moves a row by at most radius * reach (Cauchy-Schwarz), so few rows can be the highest.
     centre = np.median(coef, axis=0)
     units = np.abs(coef - centre).mean(axis=0) + 1e-100
@@ -148,9 +144,9 @@ def highest(rows: NDArray, offset: NDArray, coef: NDArray) -> Any:
     variances, axes = np.linalg.eigh(ordinary.T @ ordinary / len(ordinary))
     spread = np.sqrt(np.maximum(variances, 1e-12))
     radius = np.linalg.norm(moves @ (axes / spread), axis=1)
-    whitened = rows @ (units[:, None] * axes * spread)
+    whitened = rows.matrix @ (units[:, None] * axes * spread)
     reach = np.sqrt(np.vecdot(whitened, whitened))
-    middle = rows @ centre + offset
+    middle = rows.eta(centre)
     result = np.empty(len(coef))
     for draws in np.split(np.argsort(radius), [int(share * len(coef)) for share in (0.9, 0.99)]):
         if len(draws):

@@ -1,66 +1,342 @@
-"""The outcome's distribution given the linear predictor."""
+"""The outcome's distribution given the linear predictor.
 
+A row is `people` who share a linear predictor, and `events` is the sum of their outcomes.
+"""
+
+from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from math import log, pi
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import special
 
 from bayesbin.arrays import NUMPY, Array, Namespace, Tensor
-from bayesbin.links import Link, OfEta
+from bayesbin.errors import BayesbinError, choose, listing
+from bayesbin.links import LINKS, Link
+from bayesbin.priors import Flat, Normal, Prior, StudentT
 
 
 @dataclass(frozen=True)
 class Part:
-    """One summand of the log-likelihood: a count for each row times a function of its eta."""
+    """One summand of the log-likelihood: a count for each row, times a function of eta and mean."""
 
     count: Callable[[Tensor, Tensor], Tensor]  # of the row's events and people
-    value: OfEta
-    derivatives: Callable[[Array], tuple[Array, Array]]  # first and second
+    value: Callable[[Tensor, Tensor, Namespace], Tensor]
+    derivatives: Callable[[Array, Array], tuple[Array, Array]]  # first and second, by eta
 
 
 @dataclass(frozen=True)
-class Binomial:
-    link: Link
+class Observed:
+    """What default priors may know of the outcome, so that its units change no conclusion."""
+
+    events: Array
+    people: Array
+    offset: Array
 
     @property
-    def parts(self) -> tuple[Part, Part]:
-        return (
-            Part(lambda events, people: events, self.link.log_p, self._event_derivatives),
-            Part(lambda events, people: people - events, self.link.log_q, self._rest_derivatives),
+    def mean(self) -> float:
+        return self.events.sum() / self.people.sum()
+
+    @property
+    def sd(self) -> float:
+        return np.sqrt(
+            np.average((self.events / self.people - self.mean) ** 2, weights=self.people)
         )
 
-    def _event_derivatives(self, eta: Array) -> tuple[Array, Array]:
-        first = np.exp(self.link.log_slope(eta) - self.link.log_p(eta, NUMPY))
-        return first, np.where(first == 0, 0, first * (self.link.bend(eta) - first))
 
-    def _rest_derivatives(self, eta: Array) -> tuple[Array, Array]:
-        first = -np.exp(self.link.log_slope(eta) - self.link.log_q(eta, NUMPY))
-        return first, first * (self.link.bend(eta) - first)
+@dataclass(frozen=True)
+class Family(ABC):
+    link: Link
+    noise: Tensor = None  # the value of the second parameter, for a family that has one
 
-    def information(self, eta: Array) -> Array:
-        """One person's expected information about eta."""
-        link = self.link
-        return np.exp(2 * link.log_slope(eta) - link.log_p(eta, NUMPY) - link.log_q(eta, NUMPY))
+    title: ClassVar[str]
+    links: ClassVar[tuple[str, ...]]  # the default first
+    outcome: ClassVar[str]  # "binary", "count" or "continuous"
+    noise_name: ClassVar[str | None] = None  # as it is reported
+    noise_key: ClassVar[str] = ""  # what its prior is on
+
+    def given(self, parameters: Tensor, coefficients: int, xp: Namespace = NUMPY) -> Self:
+        """The family at some parameters, in which the noise's log follows the coefficients."""
+        if self.noise_name is None:
+            return self
+        log_noise = parameters[..., coefficients]
+        return replace(self, noise=xp.exp(log_noise[:, None] if log_noise.ndim else log_noise))
+
+    def reported_noise(self, noise: Tensor) -> Tensor:
+        return noise
+
+    @property
+    @abstractmethod
+    def parts(self) -> tuple[Part, ...]: ...
+
+    def remainder(self, mean: Tensor, xp: Namespace) -> Tensor:
+        """One person's log-likelihood that depends on the noise but not on eta, if it is costly."""
+        return 0
 
     def kernel(self, eta: Tensor, events: Tensor, people: Tensor, xp: Namespace) -> Tensor:
-        """Each row's log-likelihood, without the binomial coefficient."""
-        total = 0
+        """Each row's log-likelihood, without its `constant`."""
+        mean = events / xp.maximum(people, 1)
+        total = people * self.remainder(mean, xp)
         for part in self.parts:
             count = part.count(events, people)
             # A part that nobody had is evaluated at a harmless eta, so that 0 * inf never arises.
             harmless = xp.where(count > 0, eta, self.link.apply(0.5))
-            total = total + count * part.value(harmless, xp)
+            total = total + count * part.value(harmless, mean, xp)
         return total
 
-    def constant(self, events: Array, people: Array) -> Array:
-        """The log binomial coefficient."""
-        return -special.betaln(events + 1, people - events + 1) - np.log(people + 1)
+    @abstractmethod
+    def constant(self, events: Tensor, people: Tensor, xp: Namespace = NUMPY) -> Tensor:
+        """The rest of each row's log-likelihood."""
 
-    def saturated(self, events: Array, people: Array) -> float:
-        """The log-likelihood when each row has its own risk."""
-        parts = (special.xlogy(count, count / people) for count in (events, people - events))
-        return float((sum(parts) + self.constant(events, people)).sum())
+    @abstractmethod
+    def variance(self, mean: Array) -> Array:
+        """Of one person's outcome."""
+
+    def information(self, eta: Array) -> Array:
+        """One person's expected information about eta."""
+        return np.exp(2 * self.link.log_slope(eta)) / self.variance(self.link.inverse(eta, NUMPY))
+
+    def deviance(self, eta: Array, events: Array, people: Array) -> Array:
+        """Twice each row's fall in log-likelihood from a mean of its own."""
+        best = self.link.apply(np.maximum(events / people, 1e-300))
+        return 2 * (
+            self.kernel(best, events, people, NUMPY) - self.kernel(eta, events, people, NUMPY)
+        )
+
+    @abstractmethod
+    def open_ends(self, events: Array, people: Array) -> tuple[Array, Array]:
+        """For each row, whether eta could fall, or rise, for ever with no loss of likelihood."""
+
+    @abstractmethod
+    def central_eta(self, data: Observed) -> float:
+        """A valid linear predictor that fits the outcome as a whole."""
+
+    @abstractmethod
+    def intercept_prior(self, data: Observed) -> Prior: ...
+
+    def unit(self, data: Observed) -> float:
+        """The size of a large change in eta, by which default priors are scaled."""
+        return 1.0
+
+    def group_scale(self, data: Observed) -> float:
+        """The mean of a group SD's default prior."""
+        return self.unit(data)
+
+    @abstractmethod
+    def distribution(self, mean: Tensor, people: Tensor) -> tuple[str, dict[str, Tensor]]:
+        """PyMC's name and arguments for a row's observation."""
+
+    def people_per_observation(self, people: Tensor) -> Tensor:
+        """What a row's `events` are divided by to give its observation."""
+        return people
+
+    def observations(self, events: Array, people: Array) -> Array:
+        values = events / self.people_per_observation(people)
+        return values if self.outcome == "continuous" else np.rint(values).astype(np.int64)
 
 
-FAMILIES = {"binomial": Binomial}
+@dataclass(frozen=True)
+class Binomial(Family):
+    title, links, outcome = "binomial", tuple(LINKS), "binary"
+
+    @property
+    def parts(self) -> tuple[Part, ...]:
+        link = self.link
+
+        def derivatives(eta: Array, log_share: Array, sign: int) -> tuple[Array, Array]:
+            first = sign * np.exp(link.log_slope(eta) - log_share)
+            return first, np.where(first == 0, 0, first * (link.bend(eta) - first))
+
+        return (
+            Part(
+                lambda events, people: events,
+                lambda eta, mean, xp: link.log_p(eta, xp),
+                lambda eta, mean: derivatives(eta, link.log_p(eta, NUMPY), 1),
+            ),
+            Part(
+                lambda events, people: people - events,
+                lambda eta, mean, xp: link.log_q(eta, xp),
+                lambda eta, mean: derivatives(eta, link.log_q(eta, NUMPY), -1),
+            ),
+        )
+
+    def constant(self, events: Tensor, people: Tensor, xp: Namespace = NUMPY) -> Tensor:
+        return -xp.betaln(events + 1, people - events + 1) - xp.log(people + 1)
+
+    def variance(self, mean: Array) -> Array:
+        return mean * (1 - mean)
+
+    def information(self, eta: Array) -> Array:
+        link = self.link
+        return np.exp(2 * link.log_slope(eta) - link.log_p(eta, NUMPY) - link.log_q(eta, NUMPY))
+
+    def deviance(self, eta: Array, events: Array, people: Array) -> Array:
+        best = sum(special.xlogy(count, count / people) for count in (events, people - events))
+        return 2 * (best - self.kernel(eta, events, people, NUMPY))
+
+    def open_ends(self, events: Array, people: Array) -> tuple[Array, Array]:
+        floor, ceiling = np.isfinite(self.link.unit_interval)
+        return (events == 0) & ~floor, (events == people) & ~ceiling
+
+    def _risk(self, data: Observed) -> float:
+        return (data.events.sum() + 0.5) / (data.people.sum() + 1)
+
+    def central_eta(self, data: Observed) -> float:
+        return self.link.apply(self._risk(data))
+
+    @property
+    def _eta_is_risk(self) -> bool:
+        return bool(np.isfinite(self.link.unit_interval).all())
+
+    def intercept_prior(self, data: Observed) -> Prior:
+        # A normal prior would drag the risk of a rare outcome upward.
+        return Flat() if self._eta_is_risk else StudentT(3, 0, 2.5)
+
+    def group_scale(self, data: Observed) -> float:
+        risk = data.mean if 0 < data.mean < 1 else self._risk(data)
+        return risk * (1 - risk) if self._eta_is_risk else 1.0
+
+    def distribution(self, mean: Tensor, people: Tensor) -> tuple[str, dict[str, Tensor]]:
+        return "Binomial", {"n": people, "p": mean}
+
+    def people_per_observation(self, people: Tensor) -> Tensor:
+        return 1
+
+
+def _everyone(events: Tensor, people: Tensor) -> Tensor:
+    return people
+
+
+@dataclass(frozen=True)
+class Poisson(Family):
+    title, links, outcome = "Poisson", ("log",), "count"
+
+    @property
+    def parts(self) -> tuple[Part, ...]:
+        return (
+            Part(
+                _everyone,
+                lambda eta, mean, xp: mean * eta - xp.exp(eta),
+                lambda eta, mean: (mean - np.exp(eta), -np.exp(eta)),
+            ),
+        )
+
+    def constant(self, events: Tensor, people: Tensor, xp: Namespace = NUMPY) -> Tensor:
+        return -people * xp.gammaln(events / people + 1)
+
+    def variance(self, mean: Array) -> Array:
+        return mean
+
+    def open_ends(self, events: Array, people: Array) -> tuple[Array, Array]:
+        return events == 0, np.zeros(len(events), dtype=bool)
+
+    def central_eta(self, data: Observed) -> float:
+        if not data.people.any():
+            return 0.0
+        # The crude rate, at the mean offset.
+        centred = data.offset - np.average(data.offset, weights=data.people)
+        return log(max(data.events.sum(), 0.5)) - special.logsumexp(centred, b=data.people)
+
+    def intercept_prior(self, data: Observed) -> Prior:
+        return StudentT(3, self.central_eta(data), 2.5)
+
+    def distribution(self, mean: Tensor, people: Tensor) -> tuple[str, dict[str, Tensor]]:
+        return "Poisson", {"mu": mean}
+
+
+@dataclass(frozen=True)
+class NegativeBinomial(Poisson):
+    """The variance is mean + mean^2 / dispersion, and the noise is 1 / sqrt(dispersion)."""
+
+    title, noise_name, noise_key = "negative binomial", "dispersion", "1/sqrt(dispersion)"
+
+    def reported_noise(self, noise: Tensor) -> Tensor:
+        # Beyond this the distribution is Poisson's, and its gamma functions lose their digits.
+        return 1 / (noise**2 + 1e-8)
+
+    @property
+    def _size(self) -> Tensor:
+        return self.reported_noise(self.noise)
+
+    @property
+    def parts(self) -> tuple[Part, ...]:
+        def value(eta: Tensor, mean: Tensor, xp: Namespace) -> Tensor:
+            return mean * eta - (mean + self._size) * xp.log1p(xp.exp(eta) / self._size)
+
+        def derivatives(eta: Array, mean: Array) -> tuple[Array, Array]:
+            share = special.expit(eta - np.log(self._size))
+            pull = (mean + self._size) * share
+            return mean - pull, -pull * (1 - share)
+
+        return (Part(_everyone, value, derivatives),)
+
+    def remainder(self, mean: Tensor, xp: Namespace) -> Tensor:
+        size, some = self._size, xp.maximum(mean, 1)
+        return xp.where(mean > 0, xp.gammaln(some) - xp.betaln(some, size) - some * xp.log(size), 0)
+
+    def variance(self, mean: Array) -> Array:
+        return mean + mean**2 / self._size
+
+    def distribution(self, mean: Tensor, people: Tensor) -> tuple[str, dict[str, Tensor]]:
+        return "NegativeBinomial", {"mu": mean, "alpha": self._size}
+
+
+@dataclass(frozen=True)
+class Gaussian(Family):
+    title, links, outcome = "Gaussian", ("identity",), "continuous"
+    noise_name = noise_key = "sigma"
+
+    @property
+    def parts(self) -> tuple[Part, ...]:
+        sigma = self.noise
+        return (
+            Part(
+                _everyone,
+                lambda eta, mean, xp: -(((mean - eta) / sigma) ** 2) / 2 - xp.log(sigma),
+                lambda eta, mean: ((mean - eta) / sigma**2, np.full_like(eta, -(sigma**-2))),
+            ),
+        )
+
+    def constant(self, events: Tensor, people: Tensor, xp: Namespace = NUMPY) -> Tensor:
+        return -people * log(2 * pi) / 2
+
+    def variance(self, mean: Array) -> Array:
+        return np.ones_like(mean) * self.noise**2
+
+    def deviance(self, eta: Array, events: Array, people: Array) -> Array:
+        return people * (events / people - eta) ** 2
+
+    def open_ends(self, events: Array, people: Array) -> tuple[Array, Array]:
+        return (np.zeros(len(events), dtype=bool),) * 2
+
+    def central_eta(self, data: Observed) -> float:
+        return data.mean if data.people.any() else 0.0
+
+    def unit(self, data: Observed) -> float:
+        return data.sd if data.people.any() else 1.0
+
+    def intercept_prior(self, data: Observed) -> Prior:
+        return Normal(data.mean, 2.5 * data.sd)
+
+    def distribution(self, mean: Tensor, people: Tensor) -> tuple[str, dict[str, Tensor]]:
+        return "Normal", {"mu": mean, "sigma": self.noise}
+
+
+FAMILIES: dict[str, Any] = {
+    "binomial": Binomial,
+    "poisson": Poisson,
+    "negative_binomial": NegativeBinomial,
+    "gaussian": Gaussian,
+}
+
+
+def make_family(name: str, link: str | None) -> Family:
+    kind = choose("family", name, FAMILIES)
+    chosen = choose("link", kind.links[0] if link is None else link, LINKS)
+    if chosen.name not in kind.links:
+        raise BayesbinError(
+            f"The {name} family takes the link {listing(kind.links)}, not '{link}'."
+        )
+    return kind(replace(chosen, gives_risk=kind.outcome == "binary"))

@@ -1,7 +1,7 @@
 """Links: how a linear predictor `eta` becomes a risk. Each is written once, for any namespace."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import inf, log, pi
 from typing import Any
 
@@ -23,13 +23,16 @@ class Link:
     log_slope: Callable[[Array], Array]  # log of the risk's derivative
     bend: Callable[[Array], Array]  # the risk's second derivative over its first
     ratio: str | None = None  # what exp(coefficient) is, where it has a name
+    gives_risk: bool = True  # False for a mean or a rate, which has no ceiling to keep under
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _named, (self.name,)
+        return _named, (self.name, self.gives_risk)
 
     @property
     def unit_interval(self) -> tuple[float, float]:
         """The linear predictors that give risks of 0 and of 1."""
+        if not self.gives_risk:
+            return -inf, inf
         with np.errstate(divide="ignore"):
             return float(self.apply(np.float64(0))), float(self.apply(np.float64(1)))
 
@@ -38,8 +41,8 @@ class Link:
         return self.unit_interval != (-inf, inf)
 
 
-def _named(name: str) -> Link:
-    return LINKS[name]
+def _named(name: str, gives_risk: bool) -> Link:
+    return replace(LINKS[name], gives_risk=gives_risk)
 
 
 def _cloglog_log_p(eta: Tensor, xp: Namespace) -> Tensor:

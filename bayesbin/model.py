@@ -1,9 +1,8 @@
-"""The model, and its builders. This is the one place that ties the layers below together."""
+"""The model: a basis of data and likelihood, with priors, and the ways to fit it."""
 
 from collections.abc import Mapping
 from copy import copy
 from dataclasses import replace
-from functools import cached_property
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
@@ -11,51 +10,45 @@ import numpy as np
 import pandas as pd
 
 from bayesbin import limits
-from bayesbin.arrays import Array
+from bayesbin.basis import Basis
 from bayesbin.blocks import numerical_work
-from bayesbin.design.columns import as_table, distinct, take
-from bayesbin.design.formula import parse_formula
-from bayesbin.design.matrix import INTERCEPT, Design, Rows
-from bayesbin.design.prior_choice import default_priors, given_priors
-from bayesbin.design.sample import read_sample
-from bayesbin.effects.changes import each_level, require_predictor
-from bayesbin.effects.population import Population
-from bayesbin.errors import BayesbinError, choose, listing, warn
-from bayesbin.families import FAMILIES
+from bayesbin.design.matrix import INTERCEPT
+from bayesbin.design.prior_choice import checked, default_priors, given_priors
+from bayesbin.errors import BayesbinError, listing, warn
 from bayesbin.inference import sampling
+from bayesbin.inference.hierarchy import with_new_group
 from bayesbin.inference.identification import unlimited_directions
 from bayesbin.inference.joint_prior import JointPrior
-from bayesbin.inference.likelihood import Likelihood
-from bayesbin.inference.problem import Problem, merge
-from bayesbin.inference.redundancy import refuse_redundant
-from bayesbin.inference.region import Region
-from bayesbin.inference.scaling import Scaling
-from bayesbin.links import LINKS
-from bayesbin.priors import Prior
+from bayesbin.inference.problem import Problem
+from bayesbin.priors import Prior, Statement
 from bayesbin.results.display import Sheet, Shown
 from bayesbin.results.fit import Fit
 from bayesbin.results.ml import MaximumLikelihood, Options, fit_maximum
 from bayesbin.results.posterior import Posterior
+from bayesbin.rows import Rows
 from bayesbin.uncertainty import Draws
 
 if TYPE_CHECKING:
     import pymc as pm
 
 type Seed = int | np.random.Generator | None
+type Priors = Mapping[str, Prior | Statement]
 
 
-class Model(Shown):
-    """A regression of a yes/no outcome, with its priors. It cannot be changed once built.
+class Model(Basis, Shown):
+    """A regression with its priors. It cannot be changed once built.
 
-    `formula` is written as in R. `link` is "logit", "log", "identity", "probit" or "cloglog".
-    `exposure` names the variable that `effects()` contrasts. `priors` maps a coefficient, a term
-    or "Intercept" to a prior. `trials` and `weights` name columns of trials and of frequencies.
+    `formula` is written as in R. `link` is "logit" (the default), "log", "identity", "probit" or
+    "cloglog". `family` is "binomial", "poisson", "negative_binomial" or "gaussian". `exposure`
+    names the variable that `effects()` contrasts. `priors` maps a coefficient, a term or
+    "Intercept" to a prior. `trials` and `weights` name columns of trials and of frequencies.
     `event` is the outcome's value that counts, where that is not 1, True or "yes".
+    `case_control=True` declares sampling by outcome, and risks then need the `prevalence`.
 
     >>> import bayesbin as bb
     >>> model = bb.Model("mi ~ aspirin", bb.load_data("aspirin"), link="log", trials="total")
-    >>> model.priors["aspirin"]
-    Normal(mu=0, sigma=5)
+    >>> round(model.priors["aspirin"].sigma, 3)
+    5.0
     """
 
     def __init__(
@@ -63,34 +56,23 @@ class Model(Shown):
         formula: str,
         data: Any,
         *,
-        link: str = "logit",
+        link: str | None = None,
         family: str = "binomial",
         exposure: str | None = None,
-        priors: Mapping[str, Prior] | None = None,
+        priors: Priors | None = None,
         trials: str | None = None,
         weights: str | None = None,
         event: Any = None,
+        case_control: bool = False,
+        prevalence: float | None = None,
     ) -> None:
-        self.family = choose("family", family, FAMILIES)(choose("link", link, LINKS))
-        table = as_table(data)
-        others = tuple(name for name in table.columns if name not in (trials, weights))
-        parsed = parse_formula(formula, others)
-        self.formula, self.link, self.exposure = parsed.text, link, exposure
-        self.trials, self.weights, self.event = trials, weights, event
-        self.sample = read_sample(parsed, table, trials, weights, event)
-        self.design = Design(parsed, self.sample)
-        if exposure is not None:
-            require_predictor(self.design, exposure)
-        with numerical_work():
-            first, place = distinct(self.sample.columns.values(), len(self.sample.people))
-            self._distinct = take(self.sample.columns, first), len(first)
-            counts = (np.bincount(place, n) for n in (self.sample.events, self.sample.people))
-            rows, (events, people) = merge(self.design.rows(*self._distinct), *counts)
-            self.scaling = Scaling.of(rows, people, self.design.has_intercept)
-            self.likelihood = Likelihood(self.family, self.scaling.rows(rows), events, people)
-            refuse_redundant(self.design, rows.matrix, self.likelihood.rows.matrix)
-            self._region = self._valid_region(None)
-        self._given = given_priors(self.design, {} if priors is None else priors)
+        options = exposure, trials, weights, event, case_control, prevalence
+        super().__init__(formula, data, link, family, *options)
+        observed = self.likelihood.observed
+        self._defaults = default_priors(self.design, self.family, observed, self.scaling.spread)
+        self._given: dict[str, Prior] = {}
+        self._stated: dict[str, str] = {}
+        self._adopt({} if priors is None else priors)
         self._frozen = True
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -98,37 +80,49 @@ class Model(Shown):
             raise AttributeError("A Model cannot be changed. Build another, or use with_priors().")
         super().__setattr__(name, value)
 
+    def _adopt(self, priors: Priors) -> None:
+        given, stated = dict(self._given), dict(self._stated)
+        for name, prior in given_priors(self.design, list(self._defaults), priors).items():
+            stated.pop(name, None)
+            if isinstance(prior, Statement):
+                prior, stated[name] = prior.resolve(self, name)
+            given[name] = checked(self.design, name, prior)
+        self.__dict__.update(_given=given, _stated=stated)
+
     @property
     def priors(self) -> Mapping[str, Prior]:
-        """The prior of every coefficient, defaults included."""
-        defaults = default_priors(self.design, self.family.link, self.scaling.spread)
-        return MappingProxyType(defaults | self._given)
+        """The prior of every parameter, defaults included."""
+        return MappingProxyType(self._defaults | self._given)
 
     @property
     def given_priors(self) -> Mapping[str, Prior]:
-        """The priors that are not defaults, by coefficient."""
+        """The priors that are not defaults, by parameter."""
         return MappingProxyType(self._given)
 
-    def with_priors(self, priors: Mapping[str, Prior]) -> "Model":
+    @property
+    def stated_priors(self) -> Mapping[str, str]:
+        """For priors that were stated on an effect: what was said, and what that implies."""
+        return MappingProxyType(self._stated)
+
+    def with_priors(self, priors: Priors) -> "Model":
         """This model with some of its priors replaced."""
         changed = copy(self)
-        changed.__dict__["_given"] = self._given | given_priors(self.design, priors)
+        changed._adopt(priors)
         return changed
 
     def prior_summary(self) -> pd.DataFrame:
-        """Each coefficient's prior, where it came from, and what it applies to."""
-        priors = self.priors
-        return pd.DataFrame(
-            {
-                "prior": list(map(repr, priors.values())),
-                "source": ["given" if name in self._given else "default" for name in priors],
-                "on": [
-                    f"{self.link}(risk) at the columns' means" if name == INTERCEPT else "the slope"
-                    for name in priors
-                ],
-            },
-            index=pd.Index(priors, name="term"),
-        )
+        """Each parameter's prior, where it came from, and what it applies to."""
+        on = dict.fromkeys(self.design.names, "the slope")
+        on[INTERCEPT] = "the linear predictor at the columns' means"
+        rows = [
+            (
+                repr(prior),
+                "given" if name in self._given else "default",
+                on.get(name, "values above 0"),
+            )
+            for name, prior in self.priors.items()
+        ]
+        return pd.DataFrame(rows, pd.Index(self.priors, name="term"), ["prior", "source", "on"])
 
     def fit(
         self, *, draws: int = 1000, chains: int = 4, sampler: str = "auto", random_seed: Seed = None
@@ -160,9 +154,17 @@ class Model(Shown):
 
         with numerical_work():
             problem, priors = self._proper(self.problem()), dict(self.priors)
-            return build_model(
-                problem, self.scaling, priors, self.rows, self.sample, self.outcome_name
-            )
+            data = self.design, self.rows, self.sample, self.outcome_name
+            return build_model(problem, self.scaling, priors, *data)
+
+    def from_draws(self, draws: Any, *, random_seed: Seed = None) -> Posterior:
+        """A fit from your own draws of `coef`, such as those of an extended `to_pymc()` model.
+
+        `draws` is what `pm.sample` returned, or an array by chain, draw and coefficient.
+        """
+        from bayesbin.results.supplied import supplied_posterior
+
+        return _announced(supplied_posterior(self, draws, sampling.resolve_seed(random_seed)))
 
     def refit(self, fit: Fit, rows: Rows) -> Fit:
         """The same kind of fit, on the same seed, with these rows' risks kept valid too."""
@@ -171,113 +173,67 @@ class Model(Shown):
         refitted: Fit
         if isinstance(fit, MaximumLikelihood):
             refitted = fit_maximum(self, fit.options, rows)
-        else:
-            assert isinstance(fit, Posterior)
+        elif isinstance(fit, Posterior) and fit.sampler != "supplied":
             refitted = self._sample(fit.run.settings, rows, fit.prior_only)
+        else:
+            raise BayesbinError(
+                "Your draws give some of the rows needed here a risk outside 0 to 1. Build the "
+                "model with exposure= before calling to_pymc(), or use curve()."
+            )
         for caution in refitted.cautions:
             warn(caution)
         return refitted
 
     def problem(self, extra_rows: Rows | None = None) -> Problem:
         """The posterior on bare arrays, for the algorithms."""
-        prior = JointPrior.of(list(self.priors.values()), self.scaling.spread)
-        region = self._region if extra_rows is None else self._valid_region(extra_rows)
-        return Problem(self.likelihood, prior, region, self.design.has_intercept)
-
-    @cached_property
-    def rows(self) -> Rows:
-        """The design matrix, one row for each row used."""
-        return self.design.rows(self.sample.columns, len(self.sample.people))
-
-    def rows_at_each_level(self, exposure: str | None) -> list[Rows]:
-        """Everyone's design rows at each of an exposure's levels; none for a continuous one."""
-        changes = [] if exposure is None else each_level(self.design, exposure)
-        columns, length = self._distinct
-        cells = len(changes) * length * len(self.design.names)
-        limits.enforce(cells, limits.DESIGN_CELLS, "Levels x rows x columns", "Use the logit link.")
-        return [self.design.rows(c.apply(self.design, columns, length), length) for c in changes]
-
-    @cached_property
-    def unlimited_directions(self) -> Array:
-        with numerical_work():
-            return unlimited_directions(self.likelihood)
-
-    def population(self) -> Population:
-        """The people whom risks are averaged over by default."""
-        return Population.of(self.sample)
-
-    def _valid_region(self, extra_rows: Rows | None) -> Region | None:
-        if not self.family.link.bounded:
-            return None
-        more = self.rows_at_each_level(self.exposure) + ([extra_rows] if extra_rows else [])
-        rows = self.likelihood.rows
-        if more:
-            rows, _ = merge(Rows.stack([rows, *map(self.scaling.rows, more)]))
-        return Region.of(self.family.link, rows, self.design.has_intercept)
+        layout = self.design.layout
+        prior = JointPrior.of(list(self.priors.values()), self.scaling.spread, layout)
+        region = self.region(extra_rows)
+        return Problem(self.likelihood, prior, region, self.design.has_intercept, layout)
 
     def _sample(
         self, settings: sampling.Settings, extra_rows: Rows | None, prior_only: bool
     ) -> Posterior:
-        advice = "Ask for fewer draws."
-        stored, work = (
-            settings.total * len(self.design.names),
-            settings.total * len(self.likelihood.rows),
+        advice, total, layout = "Ask for fewer draws.", settings.total, self.design.layout
+        limits.enforce(
+            total * layout.size, limits.DRAWS_TIMES_COEFFICIENTS, "Draws x parameters", advice
         )
-        limits.enforce(stored, limits.DRAWS_TIMES_COEFFICIENTS, "Draws x coefficients", advice)
-        limits.enforce(work, limits.DRAWS_TIMES_ROWS, "Draws x distinct rows", advice)
+        limits.enforce(
+            total * len(self.likelihood.rows), limits.DRAWS_TIMES_ROWS, "Draws x rows", advice
+        )
         with numerical_work():
             problem = self.problem(extra_rows)
             if prior_only:
                 problem = replace(problem, likelihood=self.likelihood.without_outcomes())
             draw = sampling.sample_prior if prior_only else sampling.sample_posterior
-            coef, run = draw(self._proper(problem), self.scaling, settings)
-        draws = Draws(coef.reshape(settings.total, -1), settings.chains)
-        draws.points.flags.writeable = False
-        return Posterior(self, draws, extra_rows, run, prior_only)
+            values, run = draw(self._proper(problem), self.scaling, settings)
+            values = values.reshape(total, -1)
+            if layout.shapes:
+                rng = np.random.default_rng([settings.seed, 2])
+                theta = with_new_group(layout, problem.region, self.scaling.theta(values), rng)
+                values = np.hstack([values, theta[:, layout.size :]])
+        values.flags.writeable = False
+        return Posterior(self, Draws(values, settings.chains), extra_rows, run, prior_only)
 
     def _proper(self, problem: Problem) -> Problem:
-        if problem.prior.flat.any():
-            free = unlimited_directions(problem.likelihood, problem.region, problem.prior.flat)
-            if free.size:
-                names = np.compress(np.abs(free).max(axis=1) > 1e-6, self.design.names)
-                cause = (
-                    "separation or an empty cell" if problem.likelihood.people.any() else "no data"
-                )
-                raise BayesbinError(
-                    f"With a flat prior on {listing(names)} the distribution is improper, since "
-                    f"nothing limits it ({cause}). Use a proper prior, such as the default."
-                )
+        flat = problem.prior.flat[: problem.layout.coefficients]
+        if (
+            flat.any()
+            and (free := unlimited_directions(problem.likelihood, problem.region, flat)).size
+        ):
+            names = np.compress(np.abs(free).max(axis=1) > 1e-6, self.design.names)
+            cause = "separation or an empty cell" if problem.likelihood.people.any() else "no data"
+            raise BayesbinError(
+                f"With a flat prior on {listing(names)} the distribution is improper, since "
+                f"nothing limits it ({cause}). Use a proper prior, such as the default."
+            )
         return problem
 
-    @property
-    def outcome_name(self) -> str:
-        """A name for the outcome that PyMC and netCDF accept."""
-        name = self.design.formula.outcome_columns[0]
-        return name if name.isidentifier() and name not in ("chain", "draw", "obs") else "outcome"
-
-    @property
-    def title(self) -> str:
-        return f"binomial regression, {self.link} link"
-
-    @property
-    def facts(self) -> dict[str, str]:
-        """What a printed result states about the model and its data."""
-        references = self.design.references
-        if self.exposure and self.design.is_numeric(self.exposure):
-            references |= dict(
-                zip([self.exposure], self.design.level_names(self.exposure), strict=False)
-            )
-        facts = {"Formula": self.formula, **self.sample.facts}
-        if references:
-            facts["Reference"] = ", ".join(
-                f"{name} = {level}" for name, level in references.items()
-            )
-        return facts
-
     def sheet(self) -> Sheet:
-        notes = ["The priors are cut off, jointly, where a risk would leave 0 to 1."]
-        table = self.prior_summary().reset_index()
-        return Sheet(f"Model: {self.title}", self.facts, table, notes * self.family.link.bounded)
+        notes = list(self._stated.values())
+        if self.family.link.bounded:
+            notes.append("The priors are cut off, jointly, where a risk would leave 0 to 1.")
+        return Sheet(f"Model: {self.title}", self.facts, self.prior_summary().reset_index(), notes)
 
 
 def _announced[F: Fit](fit: F) -> F:

@@ -48,6 +48,14 @@ class Prior(ABC):
     def draw(self, rng: np.random.Generator, size: int) -> Array: ...
 
 
+class Statement(ABC):
+    """A belief about an effect, which becomes a coefficient's prior once the model is known."""
+
+    @abstractmethod
+    def resolve(self, model: Any, coefficient: str) -> tuple[Prior, str]:
+        """The prior, and a sentence on what it implies for the marginal effect."""
+
+
 @dataclass(frozen=True, repr=False)
 class _LocationScale(Prior):
     """Subclasses name their location and scale last, and describe the standard distribution."""
@@ -180,6 +188,60 @@ class Laplace(_LocationScale):
 
     def _draw(self, rng: np.random.Generator, size: int) -> Array:
         return rng.laplace(size=size)
+
+
+@dataclass(frozen=True, repr=False)
+class HalfNormal(Prior):
+    """For a standard deviation: the positive half of a normal distribution of scale `sigma`.
+
+    >>> HalfNormal(0.5)
+    HalfNormal(sigma=0.5)
+    """
+
+    sigma: float = 1.0
+
+    def __post_init__(self) -> None:
+        object.__setattr__(
+            self, "sigma", finite_number("HalfNormal's sigma", self.sigma, positive=True)
+        )
+
+    def standard(self) -> tuple[Prior, float, float]:
+        return HalfNormal(), 0.0, self.sigma
+
+    def log_density(self, x: Tensor, xp: Namespace = NUMPY) -> Tensor:
+        return Normal(0, self.sigma).log_density(x, xp) + log(2)
+
+    def pull(self, x: Array) -> tuple[Array, Array]:
+        return Normal(0, self.sigma).pull(x)
+
+    def draw(self, rng: np.random.Generator, size: int) -> Array:
+        return np.abs(rng.normal(0, self.sigma, size))
+
+
+@dataclass(frozen=True, repr=False)
+class Exponential(Prior):
+    """For a standard deviation: an exponential prior with rate `lam`, and so mean 1 / `lam`.
+
+    >>> Exponential(2)
+    Exponential(lam=2)
+    """
+
+    lam: float = 1.0
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "lam", finite_number("Exponential's lam", self.lam, positive=True))
+
+    def standard(self) -> tuple[Prior, float, float]:
+        return Exponential(), 0.0, 1 / self.lam
+
+    def log_density(self, x: Tensor, xp: Namespace = NUMPY) -> Tensor:
+        return log(self.lam) - self.lam * x
+
+    def pull(self, x: Array) -> tuple[Array, Array]:
+        return np.full_like(x, -self.lam), np.zeros_like(x)
+
+    def draw(self, rng: np.random.Generator, size: int) -> Array:
+        return rng.exponential(1 / self.lam, size)
 
 
 @dataclass(frozen=True, repr=False)

@@ -6,13 +6,14 @@ here choose those rows, and turn the function's values into an estimate, an erro
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
 from scipy import special
 
 from bayesbin.arrays import NUMPY, Array
+from bayesbin.errors import BayesbinError
 from bayesbin.links import LINKS, Link
 
 COLUMNS = ["estimate", "std_error", "ci_lower", "ci_upper"]
@@ -39,6 +40,10 @@ class Uncertain(ABC):
     @abstractmethod
     def summary(self, ci_prob: float, scale: Link = LINKS["identity"]) -> Array:
         """The four `COLUMNS`, along a new last axis. A Wald interval is symmetric on `scale`."""
+
+    def p_value(self, null: float, scale: Link = LINKS["identity"]) -> Array:
+        """Of the two-sided Wald test."""
+        raise BayesbinError("A posterior has no p-values. Use probability(), or fit_ml().")
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,6 +83,8 @@ def _quantile(ordered: Array, valid: Array, probability: float) -> Array:
 class Linearised(Uncertain):
     """The delta method: an estimate, then a small step either way along each source of error."""
 
+    df: float = field(default=np.inf, kw_only=True)  # finite for Student's t
+
     @classmethod
     def around(cls, estimate: Array, loadings: Array) -> "Linearised":
         """`loadings` has a row for each independent source of error, of unit variance."""
@@ -106,15 +113,14 @@ class Linearised(Uncertain):
     def summary(self, ci_prob: float, scale: Link = LINKS["identity"]) -> Array:
         with np.errstate(all="ignore"):
             centre, error = self._on(scale)
-            margin = special.ndtri((1 + ci_prob) / 2) * error
+            margin = special.stdtrit(self.df, (1 + ci_prob) / 2) * error
             limits = [scale.inverse(centre + sign * margin, NUMPY) for sign in (-1, 1)]
         return np.stack([self.points[0], self.std_error, *limits], axis=-1)
 
     def p_value(self, null: float, scale: Link = LINKS["identity"]) -> Array:
-        """Of the two-sided Wald test."""
         with np.errstate(all="ignore"):
             centre, error = self._on(scale)
-            return 2 * special.ndtr(-np.abs(centre - scale.apply(null)) / error)
+            return 2 * special.stdtr(self.df, -np.abs(centre - scale.apply(null)) / error)
 
 
 type Extremes = Callable[[Callable[[Array], Array], float], tuple[float, float]]
@@ -173,6 +179,9 @@ class Joined(Uncertain):
 
     def summary(self, ci_prob: float, scale: Link = LINKS["identity"]) -> Array:
         return np.concatenate([part.summary(ci_prob, scale) for part in self.parts])
+
+    def p_value(self, null: float, scale: Link = LINKS["identity"]) -> Array:
+        return np.concatenate([part.p_value(null, scale) for part in self.parts])
 
 
 def join(parts: list[Uncertain]) -> Uncertain:

@@ -111,7 +111,7 @@ def run(arguments: argparse.Namespace) -> None:
     asked = {name: getattr(arguments, name) for name in ("values", "shift", "by")}
     wants_effects = (
         arguments.format == "csv"
-        or len(model.design.formula.predictors) == 1
+        or len(model.design.formula.contrastable) == 1
         or any(value is not None for value in (arguments.exposure, *asked.values()))
     )
     exposure = choose_exposure(model.design, arguments.exposure) if wants_effects else None
@@ -119,7 +119,7 @@ def run(arguments: argparse.Namespace) -> None:
     fit = model.fit_ml() if arguments.ml else model.fit(random_seed=arguments.seed, **settings)
     if exposure is None:
         hint = "\n\nName an --exposure to see its marginal RD, RR and OR."
-        print(f"{fit}{hint if model.design.formula.predictors else ''}")
+        print(f"{fit}{hint if model.design.formula.contrastable else ''}")
         return
     effects = fit.effects(exposure, covariates=arguments.covariates, **asked)
     if arguments.format == "text":

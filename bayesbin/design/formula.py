@@ -5,7 +5,8 @@ formulaic expands the operators. It sees only placeholders, never the user's tex
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
+from itertools import pairwise
 from math import comb
 
 import formulaic
@@ -16,6 +17,7 @@ from bayesbin.design.expressions import Expression, is_name, parse_expression, q
 from bayesbin.errors import BayesbinError
 
 _OPERATORS = {"+", "-", "*", ":", "/", "^", "**", "%in%", "(", ")"}
+_VARYING = "varying"  # the placeholder of every (... | group)
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,12 +27,25 @@ class Formula:
     terms: formulaic.SimpleFormula
     factors: dict[str, Expression]  # by placeholder
     offsets: tuple[Expression, ...]
+    varying: tuple[tuple["Formula", tuple[str, ...]], ...]  # what varies, and by which columns
+
+    @cached_property
+    def variables(self) -> tuple[str, ...]:
+        """The columns whose values enter the linear predictor."""
+        names = [
+            name for part in (*self.factors.values(), *self.offsets) for name in part.variables
+        ]
+        return tuple(dict.fromkeys(names + [n for left, _ in self.varying for n in left.variables]))
+
+    @cached_property
+    def predictors(self) -> tuple[str, ...]:
+        """The columns that the right-hand side reads: the variables, then those that only group."""
+        return tuple(dict.fromkeys([*self.variables, *(n for _, by in self.varying for n in by)]))
 
     @property
-    def predictors(self) -> tuple[str, ...]:
-        """The columns that the right-hand side reads."""
-        parts = [*self.factors.values(), *self.offsets]
-        return tuple(dict.fromkeys(name for part in parts for name in part.variables))
+    def contrastable(self) -> tuple[str, ...]:
+        """The variables of the fixed terms, from which an unnamed exposure is taken."""
+        return tuple(dict.fromkeys(n for part in self.factors.values() for n in part.variables))
 
     @property
     def outcome_columns(self) -> tuple[str, ...]:
@@ -63,7 +78,12 @@ def _parse(text: str, columns: tuple[str, ...]) -> Formula:
     placeholders: dict[str, str] = {}
     expressions: dict[str, Expression] = {}
     offsets: dict[str, Expression] = {}
+    varying: list[tuple[Formula, tuple[str, ...]]] = []
     for piece in _pieces(right):
+        if _is_varying(piece):
+            varying += _varying(tokens[:split], piece[1:-1])
+            words.append(_VARYING)
+            continue
         if not is_name(piece[0]):
             words.append(_operator(piece[0], words))
             continue
@@ -75,15 +95,17 @@ def _parse(text: str, columns: tuple[str, ...]) -> Formula:
     _limit_expansion(words)
     terms = _expand(words, text)
     used = {factor.expr for term in terms for factor in term.factors}
-    for term in terms:
-        if len(term.factors) > 1 and any(factor.expr in offsets for factor in term.factors):
-            raise BayesbinError("An offset cannot be in an interaction. Add it: + offset(...).")
+    apart = {*offsets, _VARYING}
+    crossed = any(len(t.factors) > 1 and apart & {f.expr for f in t.factors} for t in terms)
+    if crossed or any(pair == ("-", _VARYING) for pair in pairwise(words)):
+        raise BayesbinError("An offset or a (1 | group) term stands by itself. Join it with +.")
     formula = Formula(
         text,
         outcome,
-        formulaic.SimpleFormula([term for term in terms if term.factors[0].expr not in offsets]),
+        formulaic.SimpleFormula([term for term in terms if term.factors[0].expr not in apart]),
         {word: part for word, part in expressions.items() if word in used},
         tuple(part for word, part in offsets.items() if word in used),
+        tuple(varying),
     )
     if not len(formula.terms):
         raise BayesbinError(f"'{text}' has no coefficient to estimate. Add a term or an intercept.")
@@ -104,19 +126,43 @@ def _outcome(tokens: list[str]) -> tuple[Expression, ...]:
 
 
 def _pieces(tokens: list[str]) -> Iterator[list[str]]:
-    """Single tokens, except that a whole function call stays together."""
+    """Single tokens, except that a function call or a varying term stays together."""
+    closing, barred, opened = {}, set(), []
+    for place, token in enumerate(tokens):
+        if token == "(":
+            opened.append(place)
+        elif token == "|" and opened:
+            barred.add(opened[-1])
+        elif token == ")" and opened:
+            closing[opened.pop()] = place
+    if opened:
+        raise BayesbinError("A bracket in the formula is never closed. Add the missing ).")
     start = 0
     while start < len(tokens):
-        end = start + 1
-        if is_name(tokens[start]) and tokens[end : end + 1] == ["("]:
-            depth = 0
-            while depth or end == start + 1:
-                if end == len(tokens):
-                    raise BayesbinError(f"The bracket after {tokens[start]} is never closed.")
-                depth += {"(": 1, ")": -1}.get(tokens[end], 0)
-                end += 1
-        yield tokens[start:end]
-        start = end
+        is_call = is_name(tokens[start]) and start + 1 in closing
+        end = closing[start + is_call] if is_call or start in barred else start
+        yield tokens[start : end + 1]
+        start = end + 1
+
+
+def _is_varying(piece: list[str]) -> bool:
+    return piece[0] == "(" and len(piece) > 1
+
+
+def _varying(outcome: list[str], tokens: list[str]) -> list[tuple[Formula, tuple[str, ...]]]:
+    """`(x | a:b)` is one term, and `(x | a/b)` is `(x | a) + (x | a:b)`."""
+    pieces = list(_pieces(tokens))
+    bar = sum(map(len, pieces[: pieces.index(["|"])]))
+    left, names, joins = tokens[:bar], tokens[bar + 1 :: 2], tokens[bar + 2 :: 2]
+    well_formed = all(map(is_name, names)) and len(names) == len(joins) + 1
+    if not (left and well_formed and set(joins) <= {":", "/"}) or {"|", "offset"} & set(left):
+        raise BayesbinError(
+            "Write a varying term as (1 | site), (1 + x | site) or (1 | region/site), with plain "
+            "columns after the bar. For uncorrelated effects, use (1 | site) + (0 + x | site)."
+        )
+    inner = _parse(" ".join([*outcome, "~", *left]), ())
+    ends = [place + 1 for place, join in enumerate([*joins, "/"]) if join == "/"]
+    return [(inner, tuple(name.strip("`") for name in names[:end])) for end in ends]
 
 
 def _operator(token: str, before: list[str]) -> str:

@@ -1,7 +1,6 @@
 """A formula fitted to a sample, which then turns any rows into a design matrix."""
 
 import ast
-from dataclasses import dataclass
 from functools import lru_cache
 from math import prod
 from typing import Any
@@ -27,40 +26,22 @@ from bayesbin.design.columns import (
 )
 from bayesbin.design.expressions import Expression
 from bayesbin.design.formula import Formula
+from bayesbin.design.groups import Grouping, group_levels
 from bayesbin.design.sample import Sample
 from bayesbin.design.transforms import Memory
 from bayesbin.errors import BayesbinError, finite_number
+from bayesbin.layout import Layout
+from bayesbin.rows import Rows
 
 INTERCEPT = "Intercept"
 # The factors that multiply into a run of columns, each with whether it drops its first level.
 type Product = tuple[tuple[str, bool], ...]
 
 
-@dataclass(frozen=True, eq=False)
-class Rows:
-    """Rows of a design matrix, with their offsets."""
-
-    matrix: Array
-    offset: Array
-
-    def __len__(self) -> int:
-        return len(self.offset)
-
-    def __getitem__(self, which: Array | slice) -> "Rows":
-        return Rows(self.matrix[which], self.offset[which])
-
-    def eta(self, coef: Array) -> Array:
-        return coef @ self.matrix.T + self.offset
-
-    @staticmethod
-    def stack(parts: "list[Rows]") -> "Rows":
-        return Rows(np.vstack([p.matrix for p in parts]), np.concatenate([p.offset for p in parts]))
-
-
 class Design:
     """Everything that a formula learnt from the fitted rows: levels, knots, means and names."""
 
-    def __init__(self, formula: Formula, sample: Sample) -> None:
+    def __init__(self, formula: Formula, sample: Sample, has_noise: bool = False) -> None:
         self.formula = formula
         self._fitted = sample.columns
         self._boolean = {n for n in sample.columns if infer_dtype(sample.table[n]) == "boolean"}
@@ -104,6 +85,30 @@ class Design:
             clash = max([INTERCEPT, *self.names], key=self.names.count)
             raise BayesbinError(f"The name '{clash}' would have two meanings. Rename that column.")
 
+        self._varying = [Design(left, sample) for left, _ in formula.varying]
+        self.groups = [
+            left._grouping(by, sample)
+            for left, (_, by) in zip(self._varying, formula.varying, strict=True)
+        ]
+        sd_names = [name for group in self.groups for name in group.sd_names]
+        if len(set(sd_names)) < len(sd_names):
+            raise BayesbinError(
+                f"{max(sd_names, key=sd_names.count)} is in two varying terms. Keep one."
+            )
+        shapes = tuple((len(group.columns), len(group.levels)) for group in self.groups)
+        self.layout = Layout(width, has_noise, shapes)
+
+    def _grouping(self, by: tuple[str, ...], sample: Sample) -> Grouping:
+        """This design's columns as effects that vary between groups."""
+        length = len(sample.people)
+        limits.enforce(
+            len(self.names), limits.VARYING_COLUMNS, "Effects in one varying term", "Vary fewer."
+        )
+        matrix = self.rows(sample.columns, length).matrix
+        spread = np.sqrt(np.atleast_2d(np.cov(matrix.T, aweights=sample.people, ddof=0)).diagonal())
+        spans = np.where(np.isin(matrix, (0, 1)).all(axis=0) | (spread == 0), 1, 2 * spread)
+        return Grouping(by, group_levels(sample.columns, by, length), self.names, spans)
+
     def _suffixes(self, word: str, reduced: bool, value: Column) -> list[str]:
         name = self.formula.factors[word].label
         if word in self._levels:
@@ -127,14 +132,15 @@ class Design:
         if not (np.abs(value) < 1e100).all():
             first = np.argwhere(~(np.abs(value) < 1e100))[0][0]
             where = "" if index is None else f"in row {index[first]}, "
+            advice = " Person-time must be above 0." * is_offset
             inputs = ", ".join(f"{name} = {label(columns[name][first])}" for name in part.variables)
             raise BayesbinError(
                 f"{part.label} is infinite, undefined or too large {where}where {inputs}. Change "
-                "the term or that value."
+                f"the term or that value.{advice}"
             )
         return value
 
-    def rows(self, columns: Columns, length: int) -> Rows:
+    def rows(self, columns: Columns, length: int, new_group: bool = False) -> Rows:
         """The design for `length` complete rows whose columns have been through `conform`."""
         values = {w: self._evaluate(part, columns) for w, part in self.formula.factors.items()}
         matrix = np.empty((length, len(self.names)), order="F")
@@ -151,8 +157,20 @@ class Design:
                 block = np.hstack([block * column[:, None] for column in factor.T])
             matrix[:, filled : filled + block.shape[1]] = block
             filled += block.shape[1]
-        offsets = (self._evaluate(part, columns) for part in self.formula.offsets)
-        return Rows(matrix, sum(offsets, np.zeros(length)))
+        groups: list[tuple[Array, Array]] = []
+        for left, group, term in zip(self._varying, self.groups, self.layout.terms, strict=True):
+            codes = np.full(length, -1) if new_group else group.codes(columns, length)
+            places = np.column_stack([term.effects, term.new])[:, codes]
+            groups += zip(places, left.rows(columns, length).matrix.T, strict=True)
+        return Rows(matrix, self.offset(columns, length), tuple(groups))
+
+    def offset(self, columns: Columns, length: int) -> Array:
+        return sum((self._evaluate(p, columns) for p in self.formula.offsets), np.zeros(length))
+
+    def in_new_group(self, rows: Rows) -> Array:
+        """Whether each row belongs to a group that the model has not seen."""
+        places = [place >= self.layout.size for place, _ in rows.groups]
+        return np.any([np.zeros(len(rows), dtype=bool), *places], axis=0)
 
     def levels(self, name: str) -> list[str] | None:
         """A variable's levels, the reference first, or None if it is continuous."""
@@ -184,6 +202,8 @@ class Design:
     def conform(self, name: str, series: pd.Series) -> Column:
         """New values of a variable, coded as the fitted ones were."""
         fitted = self._fitted[name]
+        if name not in self.formula.variables:
+            return as_factor(series)  # it only groups, and new groups are welcome
         if is_factor(fitted):
             seen = with_levels(as_factor(series), used_levels(fitted).categories, name)
             return seen.set_categories(fitted.categories)

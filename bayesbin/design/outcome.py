@@ -35,12 +35,22 @@ def counts(values: Column, name: str, rows: pd.Index, advice: str = "") -> Array
 
 
 def read_outcome(
-    formula: Formula, columns: Columns, rows: pd.Index, trials: str | None, event: object
+    formula: Formula, columns: Columns, rows: pd.Index, trials: str | None, event: object, kind: str
 ) -> Outcome:
     names = [part.label for part in formula.outcome]
     values = [part.evaluate(columns, {}, np.ones(len(rows))) for part in formula.outcome]
     if any(np.shape(value) != (len(rows),) for value in values):
         raise BayesbinError(f"The outcome {names[0]} must be one value for each row.")
+    if kind != "binary":
+        if len(values) > 1 or trials is not None or event is not None:
+            raise BayesbinError(
+                "cbind, trials= and event= are for the binomial family. For person-time, add "
+                "offset(log(time)) to the formula."
+            )
+        numbers = (
+            counts(values[0], names[0], rows) if kind == "count" else _measured(values[0], names[0])
+        )
+        return Outcome(numbers, np.ones(len(rows)), names[0])
     if len(values) == 1 and trials is None:
         return _yes_or_no(values[0], names[0], event)
     if event is not None:
@@ -60,6 +70,14 @@ def read_outcome(
             f"{label(total[first])} trials in '{trials}'. Correct one of them."
         )
     return Outcome(events, total, f"counted by {names[0]}, out of {trials}")
+
+
+def _measured(values: Column, name: str) -> Array:
+    if is_factor(values) or not (np.abs(values) < 1e100).all():
+        raise BayesbinError(f"A Gaussian outcome must be finite numbers, and '{name}' is not.")
+    if np.ptp(values) == 0:
+        raise BayesbinError(f"The outcome '{name}' is constant, so there is nothing to explain.")
+    return values
 
 
 def _yes_or_no(values: Column, name: str, event: object) -> Outcome:

@@ -1,47 +1,69 @@
-"""Which prior each coefficient gets: the user's, by coefficient or by term, or the default."""
+"""Which prior each parameter gets: the user's, by coefficient or by term, or the default."""
 
 import re
 from collections.abc import Mapping
-from math import isinf
 
 from bayesbin.arrays import Array
 from bayesbin.design.matrix import INTERCEPT, Design
 from bayesbin.errors import BayesbinError, unknown
-from bayesbin.links import Link
-from bayesbin.priors import Flat, Normal, Prior, StudentT
+from bayesbin.families import Family, Observed
+from bayesbin.priors import Exponential, HalfNormal, Mixture, Normal, Prior
 
 
-def default_priors(design: Design, link: Link, spread: Array) -> dict[str, Prior]:
+def default_priors(
+    design: Design, family: Family, data: Observed, spread: Array
+) -> dict[str, Prior]:
+    """Those of the coefficients, then of the family's noise, then of the group SDs."""
+    unit = family.unit(data)
     priors: dict[str, Prior] = {
-        name: Normal(0, 2.5 / s) for name, s in zip(design.names, spread, strict=True)
+        name: Normal(0, 2.5 * unit / s) for name, s in zip(design.names, spread, strict=True)
     }
     if design.has_intercept:
-        # A normal prior would drag the risk of a rare outcome upward.
-        priors[INTERCEPT] = StudentT(3, 0, 2.5) if isinf(link.unit_interval[0]) else Flat()
-    return priors
+        priors[INTERCEPT] = family.intercept_prior(data)
+    scales = {} if family.noise_name is None else {family.noise_key: Exponential(1 / unit)}
+    for group in design.groups:
+        for name, span in zip(group.sd_names, group.spans, strict=True):
+            scales[name] = Exponential(span / family.group_scale(data))
+    if clash := set(priors) & {*scales, family.noise_name}:
+        raise BayesbinError(f"The model has its own '{clash.pop()}'. Rename that column.")
+    return priors | scales
 
 
-def given_priors(design: Design, priors: object) -> dict[str, Prior]:
-    """The user's priors by coefficient. One for a coefficient overrides one for its term."""
+def given_priors[P](design: Design, names: list[str], priors: Mapping[str, P]) -> dict[str, P]:
+    """The user's priors by parameter. One for a coefficient overrides one for its term."""
     if not isinstance(priors, Mapping):
         raise BayesbinError("priors= takes a dict, such as {'treated': bb.Normal(0, 0.5)}.")
-    known = design.terms | {name: [name] for name in design.names}
+    known = design.terms | {name: [name] for name in names}
     by_spelling = {_spelling(key): key for key in known}
-    chosen: dict[str, Prior] = {}
+    chosen: dict[str, P] = {}
     for key, prior in priors.items():
         name = key if key in known else by_spelling.get(_spelling(str(key)))
         if name is None:
             raise unknown("prior name", key, known)
-        if not isinstance(prior, Prior):
-            raise BayesbinError(
-                f"The prior for '{key}' must be one of bayesbin's, such as bb.Normal(0, 0.5), not "
-                f"{prior!r}."
-            )
         if name in chosen:
             raise BayesbinError(f"'{name}' was given two priors, under two spellings. Keep one.")
         chosen[name] = prior
-    terms_first = sorted(chosen, key=lambda name: name in design.names)
-    return {coefficient: chosen[name] for name in terms_first for coefficient in known[name]}
+    terms_first = sorted(chosen, key=lambda name: name in names)
+    return {parameter: chosen[name] for name in terms_first for parameter in known[name]}
+
+
+def checked(design: Design, name: str, prior: object) -> Prior:
+    if not isinstance(prior, Prior):
+        raise BayesbinError(
+            f"The prior for '{name}' must be one of bayesbin's, such as bb.Normal(0, 0.5), not "
+            f"{prior!r}."
+        )
+    if name in design.names and _is_one_sided(prior):
+        raise BayesbinError(f"{prior} is for a standard deviation, and '{name}' can be negative.")
+    if name not in design.names and not prior.proper:
+        raise BayesbinError(f"'{name}' needs a proper prior, such as bb.Exponential(1).")
+    return prior
+
+
+def _is_one_sided(prior: Prior) -> bool:
+    if isinstance(prior, Mixture):
+        return any(map(_is_one_sided, prior.components))
+    return isinstance(prior, Exponential | HalfNormal)
 
 
 def _spelling(name: str) -> frozenset[str]:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from bayesbin.arrays import Array
-from bayesbin.design.columns import Columns, convert, is_missing, pick, take
+from bayesbin.design.columns import Columns, as_factor, convert, is_missing, pick, take
 from bayesbin.design.formula import Formula
 from bayesbin.design.outcome import counts, read_outcome
 from bayesbin.errors import BayesbinError, listing, plural
@@ -20,6 +20,7 @@ class Sample:
     events: Array
     people: Array
     event: str
+    is_binary: bool
     missing: dict[str, int]  # for each column that has any, the number of missing values
     incomplete: int  # rows dropped for missing values
 
@@ -34,16 +35,32 @@ class Sample:
         rows += " for missing values" + (f" ({gaps})" if gaps else "")
         if empty := len(self.table) - len(self.used) - self.incomplete:
             rows += f", {plural(empty, 'row')} without people"
+        if not self.is_binary:
+            mean = self.events.sum() / self.people.sum()
+            return {"Outcome": f"{self.event} (mean {mean:.4g})", "Data": rows}
         share = f"{self.events.sum():,.0f} of {self.people.sum():,.0f} people"
         return {"Event": f"{self.event} ({share})", "Data": rows}
 
 
 def read_sample(
-    formula: Formula, table: pd.DataFrame, trials: str | None, weights: str | None, event: object
+    formula: Formula,
+    table: pd.DataFrame,
+    trials: str | None,
+    weights: str | None,
+    event: object,
+    kind: str,
 ) -> Sample:
     sizes = [name for name in (trials, weights) if name is not None]
     names = [*formula.outcome_columns, *formula.predictors, *sizes]
-    columns = {str(series.name): convert(series) for series in (pick(table, n) for n in names)}
+    labels = set(formula.predictors) - {
+        *formula.variables,
+        *formula.outcome_columns,
+        *map(str, sizes),
+    }
+    columns = {
+        str(series.name): (as_factor if series.name in labels else convert)(series)
+        for series in (pick(table, name) for name in names)
+    }
     gaps = {name: is_missing(column) for name, column in columns.items()}
     missing = {name: int(gap.sum()) for name, gap in gaps.items() if gap.any()}
     complete = np.flatnonzero(~np.any(list(gaps.values()), axis=0))
@@ -55,7 +72,7 @@ def read_sample(
     if missing:
         columns = take(columns, complete)
     rows = table.index[complete]
-    outcome = read_outcome(formula, columns, rows, trials, event)
+    outcome = read_outcome(formula, columns, rows, trials, event, kind)
     advice = "weights= takes frequencies, not survey or inverse-probability weights."
     frequency = 1 if weights is None else counts(columns[weights], weights, rows, advice)
     people = outcome.trials * frequency
@@ -69,6 +86,7 @@ def read_sample(
         (outcome.events * frequency)[kept],
         people[kept],
         outcome.description,
+        kind == "binary",
         missing,
         len(table) - len(complete),
     )

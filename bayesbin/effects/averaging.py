@@ -7,7 +7,7 @@ import numpy as np
 
 from bayesbin.arrays import Array
 from bayesbin.blocks import BLOCK_CELLS, each, slices
-from bayesbin.design.matrix import Rows
+from bayesbin.rows import Rows
 
 
 def average(
@@ -18,43 +18,49 @@ def average(
     weights: Array,
     *,
     bootstrap: tuple[int, ...] | None = None,
+    clusters: tuple[Array, int] | None = None,
     precision: type = np.float64,
 ) -> Array:
     """The mean of `quantity(eta)` over the rows of each scenario, for each row of `coef`.
 
     A row's share is its `people` times its `weights`. Given a `bootstrap` seed, each draw replaces
-    the people by gamma variables of that shape, the same in every scenario and every call.
+    the people by gamma variables of that shape, the same in every scenario and every call. Given
+    also each row's cluster, and their number, it weights whole clusters instead.
     """
     count, draws, everyone = len(people), len(coef), people.sum()
     blocks = slices(count, min(max(count // 8, 32), 512))
     spans = slices(draws, min(BLOCK_CELLS // blocks[0].stop, max(draws // 4, 500)))
 
+    if bootstrap is not None and clusters is not None:
+        cluster_weights = np.random.default_rng(bootstrap).standard_exponential(
+            (draws, clusters[1])
+        )
+
     def sums(index: int) -> Array:
         block = blocks[index]
         order, fresh = np.arange(draws), 0
         shares = (people[block] * weights[block] / everyone).astype(precision)[None]
-        if bootstrap is not None:
+        if bootstrap is not None and clusters is None:
             # Gamma variables cost more than risks. So a block draws them in proportion to its
             # people and reuses them, for draws shuffled afresh in each block. Every draw still has
             # exact Dirichlet weights, and the Monte Carlo error is that of independent ones.
             rng = np.random.default_rng([*bootstrap, index])
             order, fresh = rng.permutation(draws), ceil(len(spans) * people[block].sum() / everyone)
-        shuffled, totals = coef[order], np.empty((draws, len(scenarios) + 1))
+        shuffled, totals = coef[order] if fresh else coef, np.empty((draws, len(scenarios) + 1))
+        parts = [rows[block] for rows in scenarios]
         for number, span in enumerate(spans):
             if fresh and number % max(len(spans) // fresh, 1) == 0:
                 gammas = rng.standard_gamma(
                     people[block], (spans[0].stop, block.stop - block.start)
                 )
                 shares = (gammas * (weights[block] / everyone)).astype(precision)
-            if fresh or not number:
-                total = shares.sum(axis=1, dtype=float)
+            elif bootstrap is not None and clusters is not None:
+                gammas = cluster_weights[span][:, clusters[0][block]] * people[block]
+                shares = (gammas * (weights[block] / everyone)).astype(precision)
             size = span.stop - span.start
-            totals[span, -1] = total[:size]
-            for column, rows in enumerate(scenarios):
-                eta = shuffled[span] @ rows.matrix[block].T
-                if rows.offset[block].any():
-                    eta += rows.offset[block]
-                values = quantity(eta.astype(precision, copy=False))
+            totals[span, -1] = shares[:size].sum(axis=1)
+            for column, rows in enumerate(parts):
+                values = quantity(rows.eta(shuffled[span]).astype(precision, copy=False))
                 totals[span, column] = np.vecdot(values, shares[:size])
         return totals[np.argsort(order)]
 

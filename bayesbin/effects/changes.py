@@ -36,9 +36,11 @@ class Contrasts:
 
 
 def require_predictor(design: Design, name: object, role: str = "exposure") -> str:
-    if not isinstance(name, str) or name not in design.formula.predictors:
-        advice = f"The {role} must be a column on the right of the formula."
-        raise unknown(role, name, design.formula.predictors, advice)
+    known = design.formula.variables if role == "exposure" else design.formula.predictors
+    if not isinstance(name, str) or name not in known:
+        raise unknown(
+            role, name, known, f"The {role} must be a column on the right of the formula."
+        )
     return name
 
 
@@ -47,7 +49,7 @@ def choose_exposure(design: Design, *named: str | None) -> str:
     for name in named:
         if name is not None:
             return require_predictor(design, name)
-    variables = design.formula.predictors
+    variables = design.formula.contrastable
     if not variables:
         raise BayesbinError("The formula has no variable to contrast. Use predict() for the risk.")
     if len(variables) > 1:

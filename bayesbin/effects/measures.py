@@ -2,6 +2,9 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
 
 from bayesbin.arrays import Array
 from bayesbin.links import LINKS, Link
@@ -10,7 +13,7 @@ from bayesbin.links import LINKS, Link
 @dataclass(frozen=True)
 class Measure:
     title: str
-    of: Callable[[Array, Array], Array]
+    of: Callable[..., Array]
     null: float | None = None
     log_scale: bool = False
     bounds: tuple[float, float] = (-float("inf"), float("inf"))
@@ -47,3 +50,57 @@ MEASURES = {
     "RR": Measure("Risk ratio", risk_ratio, null=1, log_scale=True),
     "OR": Measure("Odds ratio", odds_ratio, null=1, log_scale=True),
 }
+
+
+def measures_for(outcome: str, are_rates: bool, can_be_negative: bool) -> dict[str, Measure]:
+    """Risks have an odds ratio. Rates and means have a difference and a ratio, named as such."""
+    if outcome == "binary":
+        return MEASURES
+    noun = "rate" if are_rates else "mean"
+    bounds = (0 if outcome == "count" else -np.inf, np.inf)
+    return {
+        f"{noun}0": Measure(f"Reference {noun}", first_risk, bounds=bounds),
+        f"{noun}1": Measure(f"Comparison {noun}", second_risk, bounds=bounds),
+        f"{noun}_difference": Measure(f"{noun.capitalize()} difference", risk_difference, null=0),
+        f"{noun}_ratio": Measure(f"{noun.capitalize()} ratio", risk_ratio, 1, not can_be_negative),
+    }
+
+
+def slope(below: Array, above: Array, step: float) -> Array:
+    return (above - below) / (2 * step)
+
+
+def attributable_fraction(unexposed: Array, observed: Array) -> Array:
+    return 1 - unexposed / observed
+
+
+ATTRIBUTABLE = {
+    "PAF": Measure("Attributable fraction", attributable_fraction, 0, bounds=(-np.inf, 1))
+}
+
+
+def between_subgroups(measures: dict[str, Measure]) -> dict[str, Measure]:
+    """Contrasts of two subgroups' effects, from the first's two risks and the second's."""
+    contrasted = {}
+    for name, measure in measures.items():
+        if measure.null is not None:
+            word, compare = ("ratio", np.divide) if measure.null else ("difference", np.subtract)
+            function = partial(_compare, measure.of, compare)
+            title = f"{word.capitalize()} of {measure.title.lower()}s"
+            contrasted[f"{name}_{word}"] = Measure(title, function, measure.null, measure.log_scale)
+    return contrasted | {"RERI": Measure("Relative excess risk due to interaction", _reri, null=0)}
+
+
+def _compare(effect: Callable[..., Array], compare: np.ufunc, *risks: Array) -> Array:
+    return compare(effect(*risks[2:]), effect(*risks[:2]))
+
+
+def _reri(neither: Array, exposed: Array, modified: Array, both: Array) -> Array:
+    return (both - exposed - modified + neither) / neither
+
+
+def e_value(ratio: Array) -> Array:
+    """The least RR, with both exposure and outcome, of a confounder that explains `ratio`."""
+    with np.errstate(divide="ignore"):
+        away = np.maximum(ratio, 1 / ratio)
+    return away + np.sqrt(away * (away - 1))

@@ -24,17 +24,41 @@ class Population:
     origin: Array | None  # rows of the sample; None for an outside population, which is fixed
 
     @classmethod
-    def of(cls, sample: Sample) -> "Population":
-        everyone = np.arange(len(sample.people))
-        ones = np.ones(len(everyone))
-        return cls(
-            "everyone", sample.table, sample.used, sample.columns, sample.people, ones, everyone
+    def of(cls, sample: Sample, prevalence: float | None = None) -> "Population":
+        """Given the `prevalence`, cases and controls are weighted to their shares of it.
+
+        Each row then enters twice, and its controls' `origin` lies one sample's length further on.
+        """
+        count = len(sample.people)
+        everyone, weights, people = np.arange(count), np.ones(count), sample.people
+        if prevalence is None:
+            return cls(
+                "everyone", sample.table, sample.used, sample.columns, people, weights, everyone
+            )
+        people = np.concatenate([sample.events, people - sample.events])
+        weights = np.repeat(
+            [prevalence / people[:count].sum(), (1 - prevalence) / people[count:].sum()], count
         )
+        twice = np.tile(everyone, 2)
+        arrays = (
+            sample.used[twice],
+            take(sample.columns, twice),
+            people,
+            weights,
+            np.arange(2 * count),
+        )
+        description = f"cases and controls, weighted to a prevalence of {prevalence:g}"
+        return cls(description, sample.table, *arrays).subset(people > 0, description)
 
     def subset(self, kept: Array, description: str) -> "Population":
         origin = None if self.origin is None else self.origin[kept]
         arrays = self.rows[kept], take(self.columns, kept), self.people[kept], self.weights[kept]
         return Population(description, self.table, *arrays, origin)
+
+    def by_person_time(self, design: Design) -> "Population":
+        offset = design.offset(self.columns, len(self.people))
+        weights = self.weights * np.exp(offset - offset.max())
+        return replace(self, weights=weights, description=f"{self.description}, by person-time")
 
     def weighted(self, name: str) -> "Population":
         weights = convert(pick(self.table, name).iloc[self.rows])
@@ -49,7 +73,7 @@ class Population:
 def choose_population(
     design: Design, everyone: Population, choice: Any, exposure: str | None, unread: tuple[str, ...]
 ) -> Population:
-    """`unread` are variables that will be set for everyone, which an outside table may lack."""
+    """`unread` are variables set for everyone, which an outside table may lack."""
     if choice is None:
         return everyone
     if not isinstance(choice, str):

@@ -8,12 +8,13 @@ import numpy as np
 
 from bayesbin.arrays import NUMPY, Array
 from bayesbin.blocks import tracked
-from bayesbin.design.matrix import Design, Rows
+from bayesbin.design.matrix import Design
 from bayesbin.effects.averaging import average
 from bayesbin.effects.changes import Change
 from bayesbin.effects.influence import Influence
 from bayesbin.effects.strata import Stratum
 from bayesbin.links import Link, OfEta
+from bayesbin.rows import Rows
 from bayesbin.uncertainty import Draws, Linearised, Uncertain
 
 _ROUNDING = 1e-9
@@ -30,6 +31,8 @@ class Question:
     origin: Array | None  # the sample's row behind each of the population's, if they are resampled
     of_logs: bool = False  # average the log of the risk
     is_derivative: bool = False  # the averages will be differenced, so every digit counts
+    per_unit: bool = False  # leave the offset out, which gives rates
+    new_group: bool = False
 
     @cached_property
     def _kept(self) -> list[list[Rows]] | None:
@@ -41,7 +44,15 @@ class Question:
         return sum(len(stratum.people) for stratum in self.strata) * len(self.changes)
 
     def _build(self, stratum: Stratum) -> list[Rows]:
-        return [stratum.rows(self.design, change) for change in self.changes]
+        scenarios = [stratum.rows(self.design, change, self.new_group) for change in self.changes]
+        return [replace(r, offset=0 * r.offset) for r in scenarios] if self.per_unit else scenarios
+
+    def _clusters(self, stratum: Stratum) -> tuple[Array, int] | None:
+        """With varying terms, the groups of the coarsest factor are the sampled units."""
+        coarsest = min(self.design.groups, key=lambda group: len(group.levels), default=None)
+        if coarsest is None or not set(coarsest.variables) <= set(stratum.columns):
+            return None
+        return coarsest.codes(stratum.columns, len(stratum.people)), len(coarsest.levels)
 
     def scenarios(self) -> Iterator[list[Rows]]:
         """For each stratum, its design rows under each change."""
@@ -61,17 +72,25 @@ class Question:
         """The axes are coefficient set, stratum and change. A `seed` adds a Bayesian bootstrap."""
 
         def within(stratum: Stratum, scenarios: list[Rows]) -> Array:
-            people, weights = stratum.people, stratum.weights
-            if stratum.pooled:
-                people = weights = np.ones(1)
-            bootstrap = None if seed is None or len(people) == 1 else (seed, 1, stratum.number)
-            mean = partial(average, lambda eta: self._quantity(eta, NUMPY), scenarios, coef, people)
-            if rough and not self.is_derivative:
-                means = mean(weights, bootstrap=bootstrap, precision=np.float32)
+            # Subgroups share their clusters, and so their weights, but have people of their own.
+            clusters = self._clusters(stratum)
+            stream = (1, stratum.number) if clusters is None else (3,)
+            mean = partial(
+                average,
+                lambda eta: self._quantity(eta, NUMPY),
+                scenarios,
+                coef,
+                stratum.people,
+                stratum.weights,
+                bootstrap=None if seed is None or len(stratum.people) == 1 else (seed, *stream),
+                clusters=clusters,
+            )
+            if rough and not self.is_derivative and self.link.gives_risk:
+                means = mean(precision=np.float32)
                 # Seven digits of a risk are plenty, unless it is the gap to 1 that matters.
                 if ((means > 1e-30) & (means < 0.999)).all():
                     return means
-            return mean(weights, bootstrap=bootstrap)
+            return mean()
 
         means = map(within, self.strata, self.scenarios())
         if len(self.strata) == 1:
@@ -114,7 +133,7 @@ def invalid_draws(link: Link, rows: Rows, coef: Array) -> Array:
     for sign, limit in ((1, ceiling), (-1, -floor)):
         if np.isfinite(limit):
             invalid |= (
-                NUMPY.highest(sign * rows.matrix, sign * rows.offset, coef) > limit + _ROUNDING
+                NUMPY.highest(rows if sign > 0 else rows.affine(-1), coef) > limit + _ROUNDING
             )
     return invalid
 

@@ -12,11 +12,12 @@ import pandas as pd
 from bayesbin import limits
 from bayesbin.arrays import Array
 from bayesbin.design.columns import Columns, convert, distinct, is_factor, pick, take
-from bayesbin.design.matrix import Design, Rows
+from bayesbin.design.matrix import Design
 from bayesbin.design.transforms import weighted_quantile
 from bayesbin.effects.changes import Change, require_predictor
 from bayesbin.effects.population import Population
 from bayesbin.errors import BayesbinError, plural
+from bayesbin.rows import Rows
 
 _OUTPUT_NAMES = {"contrast", "measure", "estimate", "std_error", "ci_lower", "ci_upper"}
 _OUTPUT_NAMES |= {"chain", "draw", "risk", "risk0", "risk1", "RD", "RR", "OR"}
@@ -36,23 +37,29 @@ class Stratum:
     place: Array  # the merged row of each member
     pooled: bool  # whether the design rows are averaged, which gives a factor's proportions
 
-    def rows(self, design: Design, change: Change) -> Rows:
+    def rows(self, design: Design, change: Change, new_group: bool = False) -> Rows:
         columns, length = self.columns, len(self.people)
         for step in (*self.fixed, change):
             columns = step.apply(design, columns, length)
-        rows = design.rows(columns, length)
+        rows = design.rows(columns, length, new_group)
         if not self.pooled:
             return rows
         share = self.people * self.weights / (self.people @ self.weights)
-        return Rows(share[None] @ rows.matrix, share[None] @ rows.offset)
+        matrix = np.tile(share @ rows.matrix, (length, 1))
+        return Rows(matrix, np.full(length, share @ rows.offset), rows.groups)
 
 
 def stratify(
-    design: Design, population: Population, by: Any, at: Any, replaced: str | None
+    design: Design,
+    population: Population,
+    by: Any,
+    at: Any,
+    replaced: str | None,
+    curve: dict[str, Any] | None = None,
 ) -> tuple[list[Stratum], list[str]]:
     """One stratum for each subgroup and grid point, and notes. `replaced` will be set."""
     subgroups, notes = _subgroups(population, by)
-    stated = _stated(design, at, replaced)
+    stated = _stated(design, at, replaced) | _stated(design, curve, replaced)
     grid = {name: list(value) for name, value in stated.items() if pd.api.types.is_list_like(value)}
     count = len(subgroups) * prod(map(len, grid.values()))
     limits.enforce(count, limits.SUBGROUPS, "Subgroups and grid points", "Ask for fewer.")
@@ -117,7 +124,7 @@ class _Statistic:
 
 
 def _stated(design: Design, at: Any, replaced: str | None) -> dict[str, Any]:
-    variables = [name for name in design.formula.predictors if name != replaced]
+    variables = [name for name in design.formula.variables if name != replaced]
     if at is None:
         return {}
     if isinstance(at, str) and at == "means":

@@ -8,9 +8,12 @@ import pytensor.tensor as pt
 
 PYTENSOR = SimpleNamespace(
     abs=pt.abs,
+    betaln=lambda a, b: pt.gammaln(a) + pt.gammaln(b) - pt.gammaln(a + b),
+    concatenate=pt.concatenate,
     exp=pt.exp,
     expm1=pt.expm1,
-    highest=lambda rows, offset, coef: (pt.dot(rows, coef) + offset).max(),
+    gammaln=pt.gammaln,
+    highest=lambda rows, theta: rows.eta(theta).max(),
     log=pt.log,
     log1p=pt.log1p,
     log_ndtr=lambda x: pm.logcdf(pm.Normal.dist(), x, warn_rvs=False),

@@ -30,13 +30,12 @@ def unlimited_directions(
     `among` limits the search to some of the coefficients.
     """
     matrix, events, people = likelihood.rows.matrix, likelihood.events, likelihood.people
-    floor, ceiling = np.isfinite(likelihood.family.link.unit_interval)
-    may_fall, may_rise = (events == 0) & ~floor, (events == people) & ~ceiling
+    may_fall, may_rise = likelihood.family.open_ends(events, people)
     one_way = (may_fall != may_rise) & (people > 0)
     pinned = [matrix[~may_fall & ~may_rise & (people > 0)]]
     rising = [matrix[one_way] * np.where(may_rise, 1, -1)[one_way, None]]
     if region is not None:
-        (pinned if region.two_sided else rising).append(-region.matrix)
+        (pinned if region.two_sided else rising).append(-region.rows.matrix)
     basis = np.eye(matrix.shape[1])[:, slice(None) if among is None else among]
     basis = basis @ null_space(np.vstack(pinned) @ basis)
     if not basis.size:

@@ -5,57 +5,96 @@ from functools import cached_property
 
 import numpy as np
 
-from bayesbin.arrays import NUMPY, Array
-from bayesbin.blocks import over_blocks
-from bayesbin.design.matrix import Rows
-from bayesbin.families import Binomial, Part
+from bayesbin.arrays import NUMPY, Array, Tensor
+from bayesbin.blocks import BLOCK_CELLS, over_blocks, slices
+from bayesbin.families import Family, Observed
+from bayesbin.rows import Rows
+
+_NOISE_STEP = 1e-3
 
 
 @dataclass(frozen=True, eq=False)
 class Likelihood:
-    family: Binomial
+    family: Family
     rows: Rows
     events: Array
     people: Array
 
+    @property
+    def observed(self) -> Observed:
+        return Observed(self.events, self.people, self.rows.offset)
+
     @cached_property
-    def parts(self) -> list[tuple[Part, Rows, Array]]:
-        """Each part of the family, with only the rows that count towards it."""
-        counts = [(part, part.count(self.events, self.people)) for part in self.family.parts]
-        return [(part, self.rows[n != 0], n[n != 0]) for part, n in counts if n.any()]
+    def _parts(self) -> list[tuple[int, Rows, Array, Array]]:
+        """Each part of the family, with the rows that count towards it, their counts and means."""
+        counts = [part.count(self.events, self.people) for part in self.family.parts]
+        means = self.events / np.maximum(self.people, 1)
+        return [
+            (j, self.rows[n > 0], n[n > 0], means[n > 0]) for j, n in enumerate(counts) if n.any()
+        ]
+
+    @cached_property
+    def _outcomes(self) -> tuple[Array, Array]:
+        """The distinct outcomes, and how many people had each."""
+        values, place = np.unique(self.events / np.maximum(self.people, 1), return_inverse=True)
+        return values, np.bincount(place, self.people)
 
     @cached_property
     def _precision(self) -> type:
         # Single precision is about three times quicker. It errs by some 1e-7 for each person, in
         # step within a row and at random between rows, which this bound keeps near 0.001 in all.
         many_small_rows = len(self.people) >= 256 and self.people @ self.people <= 1e7
-        return np.float32 if many_small_rows else np.float64
+        return np.float32 if many_small_rows and self.family.outcome == "binary" else np.float64
+
+    def family_at(self, theta: Array) -> Family:
+        return self.family.given(theta, self.rows.matrix.shape[1])
 
     def without_outcomes(self) -> "Likelihood":
         return Likelihood(self.family, self.rows[:1], np.zeros(1), np.zeros(1))
 
     def at(self, theta: Array) -> float:
-        return sum(n @ part.value(rows.eta(theta), NUMPY) for part, rows, n in self.parts)
+        parts = self.family_at(theta).parts
+        sums = (n @ parts[j].value(rows.eta(theta), y, NUMPY) for j, rows, n, y in self._parts)
+        return sum(sums) + self._remainder(theta)
 
     def at_each(self, theta: Array) -> Array:
-        total = np.zeros(len(theta))
-        for part, rows, count in self.parts:
-            total += self._summed(part, rows, count.astype(self._precision), theta)
+        total = sum((self._summed(theta, *part) for part in self._parts), np.zeros(len(theta)))
+        if self.family.noise_name is not None:
+            for draws in slices(len(theta), BLOCK_CELLS // len(self._outcomes[0]) + 64):
+                total[draws] += self._remainder(theta[draws])
         return total
 
-    def _summed(self, part: Part, rows: Rows, count: Array, theta: Array) -> Array:
-        def of_block(eta: Array, block: slice) -> Array:
-            return part.value(eta.astype(count.dtype, copy=False), NUMPY) @ count[block]
+    def _remainder(self, theta: Array) -> Tensor:
+        if self.family.noise_name is None:
+            return 0
+        values, people = self._outcomes
+        remainder = self.family_at(theta).remainder(values, NUMPY)
+        return remainder @ people if np.ndim(remainder) else remainder
 
-        return over_blocks(of_block, np.add, rows.matrix, rows.offset, theta)
+    def _summed(self, theta: Array, index: int, rows: Rows, count: Array, mean: Array) -> Array:
+        count = count.astype(self._precision)
+
+        def of_block(eta: Array, draws: slice, block: slice) -> Array:
+            value = self.family_at(theta[draws]).parts[index].value
+            return value(eta.astype(count.dtype, copy=False), mean[block], NUMPY) @ count[block]
+
+        return over_blocks(of_block, np.add, rows, theta)
 
     def derivatives(self, theta: Array) -> tuple[Array, Array]:
-        """The gradient, and the observed information."""
+        """The gradient, and the observed information. For models without groups."""
         gradient, information = np.zeros(len(theta)), np.zeros((len(theta), len(theta)))
-        for part, rows, count in self.parts:
-            first, second = part.derivatives(rows.eta(theta))
-            gradient += (count * first) @ rows.matrix
-            information += gram(rows.matrix, np.maximum(-count * second, 0))
+        parts, size = self.family_at(theta).parts, self.rows.matrix.shape[1]
+        for index, rows, count, mean in self._parts:
+            first, second = parts[index].derivatives(rows.eta(theta), mean)
+            gradient[:size] += (count * first) @ rows.matrix
+            information[:size, :size] += gram(rows.matrix, np.maximum(-count * second, 0))
+        if self.family.noise_name is not None:
+            # The noise is orthogonal to the coefficients, so it needs no cross terms.
+            step = _NOISE_STEP * np.eye(len(theta))[size]
+            below, here, above = (self.at(theta + sign * step) for sign in (-1, 0, 1))
+            gradient[size] = (above - below) / (2 * _NOISE_STEP)
+            curvature = (2 * here - above - below) / _NOISE_STEP**2
+            information[size, size] = max(curvature, abs(gradient[size]) / 2, 1e-9)
         return gradient, information
 
 

@@ -27,7 +27,10 @@ class Maximum:
 
     @property
     def information(self) -> Array:
-        return expected_information(self.problem.likelihood, self.theta) + _ridge(self.unlimited)
+        """Expected for the coefficients, and observed for the noise, as in R."""
+        information, size = self.curvature.copy(), self.problem.layout.coefficients
+        information[:size, :size] = expected_information(self.problem.likelihood, self.theta)
+        return information + _ridge(self.unlimited)
 
     def height(self, theta: Array) -> float:
         """What was maximised."""
@@ -42,7 +45,7 @@ def expected_information(likelihood: Likelihood, theta: Array) -> Array:
 
 
 def _weights(likelihood: Likelihood, theta: Array) -> Array:
-    return likelihood.people * likelihood.family.information(likelihood.rows.eta(theta))
+    return likelihood.people * likelihood.family_at(theta).information(likelihood.rows.eta(theta))
 
 
 def _ridge(unlimited: Array) -> Array:
@@ -76,12 +79,13 @@ def maximise_likelihood(problem: Problem, unlimited: Array, firth: bool = False)
     likelihood = problem.likelihood
     if firth and unlimited.size:
         unlimited = null_space(likelihood.rows.matrix)  # it cures separation, but not an empty cell
+    unlimited = np.pad(unlimited, [(0, problem.size - len(unlimited)), (0, 0)])
     peak: Peak = maximise(
         lambda theta: _height(likelihood, unlimited, firth, theta),
         lambda theta: _derivatives(likelihood, unlimited, firth, theta),
         problem.start(),
         problem.inequalities,
-        _TOLERANCE,
+        1e-10 if problem.layout.has_noise else _TOLERANCE,  # its derivatives are numerical
     )
     if not peak.converged:
         raise BayesbinError(

@@ -23,8 +23,10 @@ class Mode:
     root: Array  # of the covariance
     log_mass: float
 
-    def draw(self, rng: np.random.Generator, size: int) -> Array:
-        return self.theta + rng.standard_normal((size, len(self.theta))) @ self.root.T
+    def cloud(self, rng: np.random.Generator) -> Array:
+        """Enough draws to show its shape in other coordinates."""
+        size = len(self.theta)
+        return self.theta + rng.standard_normal((200 + 20 * size, size)) @ self.root.T
 
     def covers(self, other: "Mode") -> bool:
         apart = np.linalg.solve(self.root, other.theta - self.theta)

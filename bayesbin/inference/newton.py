@@ -64,6 +64,8 @@ def maximise(
         pressure = pressure + _longest(pressure, pressing) * pressing
         theta, height, slack = theta + length * step, trial, slack - length * closing
         centring = 0.05 if length > 0.9 else 0.3 if length > 0.3 else 1.0
+    # Rounding can stop the search within a thousandth of a standard error, which is near enough.
+    converged = converged or bool(gain < 1e-6 and gap <= 100 * weakest * count)
     # Against a boundary the density falls exponentially, with variance 1 / pressure^2.
     return Peak(theta, curvature + gram(normals, pressure**2), converged)
 

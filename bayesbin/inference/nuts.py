@@ -2,7 +2,7 @@
 
 import warnings
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
@@ -10,61 +10,103 @@ import numpy as np
 import nutpie
 import pymc as pm
 
-from bayesbin.arrays import NUMPY, Array
+from bayesbin.arrays import NUMPY, Array, Namespace, Tensor
 from bayesbin.blocks import progress, thread_count
-from bayesbin.families import Binomial
+from bayesbin.families import Family
+from bayesbin.inference import hierarchy
+from bayesbin.inference.coordinates import Coordinates, parameters
 from bayesbin.inference.graph import PYTENSOR
 from bayesbin.inference.joint_prior import JointPrior
-from bayesbin.inference.modes import Mode, covariance_root
 from bayesbin.inference.problem import Problem
-from bayesbin.inference.region import Region, Soft
+from bayesbin.inference.region import Region
+from bayesbin.inference.stretches import Soft
+from bayesbin.layout import Layout
 from bayesbin.priors import Prior
+from bayesbin.rows import Rows
 
 _TUNING_STEPS = 600
+_MOST_FOR_LOW_RANK = 150
 _STATISTICS = {"diverging": "diverging", "energy": "energy", "depth": "tree_depth"}
 _STATISTICS |= {"n_steps": "n_steps", "step_size": "step_size"}
-_DATA = {"events": 1, "people": 1, "design": 2, "offset": 1, "location": 1, "scale": 1}
-_DATA |= {"centre": 1, "root": 2}
-_REGION_DATA = {"valid_design": 2, "valid_offset": 1, "direction": 1, "pivot": 1, "steepness": 0}
+
+
+@dataclass(frozen=True)
+class _Structure:
+    """All that the compiled code depends on. Everything else is data, found by name."""
+
+    family: Family
+    shapes: tuple[Prior, ...]
+    layout: Layout
+    two_sided: bool | None
+    stretch: type[Soft]
+    arrays: tuple[tuple[str, int, str], ...]  # each one's name, rank and type
+
+    def rows(self, data: dict[str, Tensor], role: str) -> Rows:
+        terms = range(sum(width for width, _ in self.layout.shapes))
+        groups = tuple((data[f"{role}_place{j}"], data[f"{role}_loading{j}"]) for j in terms)
+        return Rows(data[f"{role}_matrix"], data[f"{role}_offset"], groups)
+
+    def theta(self, whitened: Tensor, data: dict[str, Tensor], xp: Namespace) -> tuple[Tensor, ...]:
+        """The position, the parameters and the log Jacobian."""
+        split, region = self.layout.ungrouped, None
+        position = data["centre"] + whitened[..., :split] @ data["root"].T
+        if self.layout.shapes:
+            position = xp.concatenate([position, data["rest"] + whitened[..., split:]], axis=-1)
+        if self.two_sided is not None:
+            rows = self.rows(data, "valid")
+            region = Region(rows, data["direction"], data["pivot"], self.two_sided, self.layout)
+        stretch = self.stretch(data.get("steepness"))
+        return position, *parameters(position, self.layout, region, stretch, xp)
+
+
+def _arrays(problem: Problem, coordinates: Coordinates) -> dict[str, Array]:
+    def of_rows(rows: Rows, role: str) -> dict[str, Array]:
+        named = {f"{role}_matrix": rows.matrix, f"{role}_offset": rows.offset}
+        for j, (place, loading) in enumerate(rows.groups):
+            named |= {f"{role}_place{j}": place, f"{role}_loading{j}": loading}
+        return named
+
+    data, prior, layout, region = problem.likelihood, problem.prior, problem.layout, problem.region
+    arrays = of_rows(data.rows, "fitted") | {"events": data.events, "people": data.people}
+    arrays |= {"location": prior.location, "scale": prior.scale}
+    arrays |= {"centre": coordinates.centres[0], "root": coordinates.roots[0]}
+    if layout.shapes:
+        arrays["rest"] = np.zeros(layout.size - layout.ungrouped)
+        for term in layout.terms:
+            arrays["rest"][term.log_sd - layout.ungrouped] = prior.location[term.log_sd] - 1
+    if region is not None:
+        arrays |= of_rows(region.rows, "valid") | {
+            "direction": region.direction,
+            "pivot": region.pivot,
+        }
+        arrays["steepness"] = np.asarray(coordinates.stretch.steepness)
+    return arrays
 
 
 @lru_cache(maxsize=16)
-def _compiled(family: Binomial, shapes: tuple[Prior, ...], two_sided: bool | None) -> Any:
-    ranks = _DATA if two_sided is None else _DATA | _REGION_DATA
+def _compiled(structure: _Structure) -> Any:
+    layout = structure.layout
     with pm.Model(check_bounds=False) as model:
-        data = {name: pm.Data(name, np.ones((len(shapes),) * n)) for name, n in ranks.items()}
-        # NUTS moves in coordinates in which the mode's approximation is a standard normal.
-        theta = data["centre"] + data["root"] @ pm.Flat("whitened", shape=len(shapes))
-        if two_sided is not None:
-            *arrays, steepness = (data[name] for name in _REGION_DATA)
-            region = Region(arrays[0], arrays[1], arrays[2], arrays[3], two_sided)
-            theta, log_jacobian = region.theta(theta, Soft(steepness), PYTENSOR)
-            pm.Potential("jacobian", log_jacobian)
-        prior = JointPrior(shapes, data["location"], data["scale"])
-        pm.Potential("prior", prior.log_density(theta, PYTENSOR))
-        eta = data["design"] @ theta + data["offset"]
-        pm.Potential("likelihood", family.kernel(eta, data["events"], data["people"], PYTENSOR))
+        data = {n: pm.Data(n, np.ones((2,) * rank, dtype)) for n, rank, dtype in structure.arrays}
+        whitened = pm.Flat("whitened", shape=layout.size)
+        position, theta, log_density = structure.theta(whitened, data, PYTENSOR)
+        prior = JointPrior(structure.shapes, data["location"], data["scale"])
+        log_density += prior.log_density(theta, PYTENSOR)
+        if layout.shapes:
+            bent = bool(structure.two_sided)
+            log_density += hierarchy.log_density(layout, position, theta, bent, PYTENSOR)
+        family = structure.family.given(theta, layout.coefficients, PYTENSOR)
+        eta = structure.rows(data, "fitted").eta(theta)
+        log_density += family.kernel(eta, data["events"], data["people"], PYTENSOR).sum()
+        pm.Potential("posterior", log_density)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # Numba's advice about array layouts is not for users
         return nutpie.compile_pymc_model(model, freeze_model=False)
 
 
-def soft_stretch(problem: Problem) -> Soft:
-    return Soft(np.sqrt(max(problem.likelihood.people.sum(), 1)))
-
-
-def approximation(problem: Problem, mode: Mode, rng: np.random.Generator) -> tuple[Array, Array]:
-    """The centre and the covariance's root of a mode, in the coordinates that NUTS moves in."""
-    if problem.region is None:
-        return mode.theta, mode.root
-    cloud = mode.draw(rng, 200 + 20 * problem.size)
-    positions = problem.region.position(cloud, soft_stretch(problem))
-    return positions.mean(axis=0), covariance_root(np.atleast_2d(np.cov(positions.T)))
-
-
 def sample_nuts(
     problem: Problem,
-    modes: list[Mode],
+    coordinates: Coordinates,
     chains: int,
     draws: int,
     thin: int,
@@ -72,37 +114,38 @@ def sample_nuts(
     rng: np.random.Generator,
 ) -> tuple[Array, dict[str, Array]]:
     """Parameters (chain, draw, parameter), and the sampler's statistics."""
-    data, prior, region = problem.likelihood, problem.prior, problem.region
-    approximations = [approximation(problem, mode, rng) for mode in modes]
-    centre, root = approximations[0]
-    values = [data.events, data.people, data.rows.matrix, data.rows.offset]
-    values += [prior.location, prior.scale, centre, root]
-    arrays = dict(zip(_DATA, values, strict=True))
-    if region is not None:
-        values = [region.matrix, region.offset, region.direction, region.pivot]
-        arrays |= zip(_REGION_DATA, [*values, soft_stretch(problem).steepness], strict=True)
-    compiled = _compiled(data.family, prior.shapes, None if region is None else region.two_sided)
+    arrays = _arrays(problem, coordinates)
+    structure = _Structure(
+        problem.likelihood.family,
+        problem.prior.shapes,
+        problem.layout,
+        None if problem.region is None else problem.region.two_sided,
+        type(coordinates.stretch),
+        tuple((name, array.ndim, array.dtype.name) for name, array in arrays.items()),
+    )
 
     def initial_point(seed: int | None = None) -> Array:
         # Chains start at different modes, so that R-hat tells if NUTS cannot move between them.
         local = np.random.default_rng(seed)
-        middle, spread = approximations[local.integers(len(approximations))]
-        return np.linalg.solve(root, middle + spread @ local.uniform(-1, 1, len(middle)) - centre)
+        mode, point = local.integers(len(coordinates.centres)), local.uniform(-1, 1, problem.size)
+        split = problem.layout.ungrouped
+        position = coordinates.centres[mode] + coordinates.roots[mode] @ point[:split]
+        point[:split] = np.linalg.solve(arrays["root"], position - arrays["centre"])
+        return point
 
     trace = _sample(
-        replace(compiled.with_data(**arrays), initial_point_func=initial_point),
+        replace(_compiled(structure).with_data(**arrays), initial_point_func=initial_point),
         draws=draws * thin,
         chains=chains,
         seed=int(rng.integers(2**63)),
         target_accept=target_accept,
+        adaptation="low_rank" if problem.size <= _MOST_FOR_LOW_RANK else "diag",
     )
-    theta = centre + trace.posterior["whitened"].values[:, ::thin].reshape(-1, len(centre)) @ root.T
-    if region is not None:
-        theta = region.theta(theta, soft_stretch(problem), NUMPY)[0]
+    whitened = trace.posterior["whitened"].values[:, ::thin].reshape(-1, problem.size)
     recorded = {ours: trace.sample_stats[theirs].values for theirs, ours in _STATISTICS.items()}
     statistics = {name: values[:, ::thin] for name, values in recorded.items()}
     statistics["diverging"] = recorded["diverging"].reshape(chains, draws, thin).any(axis=2)
-    return theta.reshape(chains, draws, -1), statistics
+    return structure.theta(whitened, arrays, NUMPY)[1].reshape(chains, draws, -1), statistics
 
 
 def _sample(compiled: Any, *, draws: int, chains: int, **options: Any) -> Any:
@@ -118,7 +161,6 @@ def _sample(compiled: Any, *, draws: int, chains: int, **options: Any) -> Any:
         chains=chains,
         tune=_TUNING_STEPS,
         cores=min(chains, thread_count()),
-        adaptation="low_rank",
         save_warmup=False,
         progress_bar=False,
         progress_callback=record,

@@ -1,15 +1,16 @@
 """A posterior on bare arrays: the one definition of the density that both samplers use."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from bayesbin.arrays import Array, distinct_rows
-from bayesbin.design.matrix import Rows
 from bayesbin.inference.joint_prior import JointPrior
 from bayesbin.inference.likelihood import Likelihood
 from bayesbin.inference.newton import Peak, maximise
 from bayesbin.inference.region import Region
+from bayesbin.layout import Layout
+from bayesbin.rows import Rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,26 +19,45 @@ class Problem:
     prior: JointPrior
     region: Region | None  # None where every linear predictor is valid
     has_intercept: bool
+    layout: Layout
 
     @property
     def size(self) -> int:
-        return len(self.prior.shapes)
+        return self.layout.size
 
     @property
     def inequalities(self) -> tuple[Array, Array] | None:
         return None if self.region is None else self.region.inequalities
 
+    def without_groups(self) -> "Problem":
+        if not self.layout.shapes:
+            return self
+        size, region, layout = self.layout.ungrouped, self.region, replace(self.layout, shapes=())
+        if region is not None:
+            rows = replace(region.rows, groups=())
+            region = Region(
+                rows, region.direction[:size], region.pivot[:size], region.two_sided, layout
+            )
+        likelihood = replace(self.likelihood, rows=replace(self.likelihood.rows, groups=()))
+        return Problem(likelihood, self.prior.first(size), region, self.has_intercept, layout)
+
     def log_density(self, theta: Array) -> Array:
-        """At each of many valid parameter vectors, up to a constant."""
+        """At each of many valid parameter vectors, up to a constant. For models without groups."""
         return self.likelihood.at_each(theta) + self.prior.log_density(theta)
 
+    def draw_prior(self, rng: np.random.Generator, count: int) -> Array:
+        """Draws from the prior before it is cut off to valid risks."""
+        standard = rng.standard_normal((count, self.size - self.layout.with_priors))
+        return self.layout.with_effects(np.hstack([self.prior.draw(rng, count), standard]))
+
     def start(self) -> Array:
-        """A valid point that gives everyone about the overall risk."""
-        data = self.likelihood
-        eta = data.family.link.apply((data.events.sum() + 0.5) / (data.people.sum() + 1))
+        """A valid point that gives everyone about the overall outcome."""
+        family, data = self.likelihood.family, self.likelihood.observed
         if self.region is not None:
-            return self.region.interior(eta)
-        return np.eye(self.size)[0] * eta * self.has_intercept
+            return self.region.interior(family.central_eta(data))
+        theta = np.eye(self.size)[0] * family.central_eta(data) * self.has_intercept
+        theta[self.layout.coefficients : self.layout.ungrouped] = np.log(family.unit(data))
+        return theta
 
     def peak(self, prior: JointPrior, start: Array, tolerance: float = 0.01) -> Peak:
         """The mode under `prior`."""
@@ -52,7 +72,7 @@ class Problem:
         return maximise(value, derivatives, start, self.inequalities, tolerance)
 
 
-def merge(rows: Rows, *counts: Array) -> tuple[Rows, list[Array]]:
-    """Merge equal rows, in a sorted order, and add up their counts."""
-    representative, place = distinct_rows([*rows.matrix.T, rows.offset], len(rows))
+def merge(rows: Rows, *counts: Array, apart: tuple[Array, ...] = ()) -> tuple[Rows, list[Array]]:
+    """Merge rows that are equal, also in `apart`, in a sorted order, and add up their counts."""
+    representative, place = distinct_rows([*rows.columns, *apart], len(rows))
     return rows[representative], [np.bincount(place, count) for count in counts]

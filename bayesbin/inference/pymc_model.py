@@ -1,6 +1,6 @@
 """The posterior as an ordinary PyMC model, written to be read and extended."""
 
-from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -9,34 +9,34 @@ import pytensor.tensor as pt
 from pymc.logprob.transforms import Transform
 
 from bayesbin.arrays import Array, Tensor
-from bayesbin.design.matrix import INTERCEPT, Rows
+from bayesbin.design.matrix import INTERCEPT, Design
 from bayesbin.design.sample import Sample
-from bayesbin.families import Binomial
+from bayesbin.families import Family
+from bayesbin.inference import hierarchy
+from bayesbin.inference.coordinates import Coordinates, parameters
 from bayesbin.inference.graph import PYTENSOR
 from bayesbin.inference.modes import find_modes
-from bayesbin.inference.nuts import approximation, soft_stretch
 from bayesbin.inference.problem import Problem
-from bayesbin.inference.region import Region
 from bayesbin.inference.scaling import Scaling
-from bayesbin.priors import Mixture, Prior
+from bayesbin.naming import Namer
+from bayesbin.priors import Exponential, HalfNormal, Mixture, Prior
+from bayesbin.rows import Rows
 
-_RESERVED = {"coef", "term", "obs", "X", "offset", "chain", "draw", "free", "slack", "jacobian"}
 
-
+@dataclass
 class Standardised(Transform):
     """Lets a sampler move in units of the posterior's spread, whatever a covariate's units."""
 
-    name = "standardised"
-    ndim_supp = 0
-
-    def __init__(self, centre: float, spread: float) -> None:
-        self.centre, self.spread = centre, spread
+    spread: float
+    name: str = field(default="standardised", init=False)
+    ndim_supp: int = field(default=0, init=False)
+    __hash__ = object.__hash__
 
     def forward(self, value: Tensor, *inputs: Any) -> Tensor:
-        return (value - self.centre) / self.spread
+        return value / self.spread
 
     def backward(self, value: Tensor, *inputs: Any) -> Tensor:
-        return self.centre + self.spread * value
+        return value * self.spread
 
     def log_jac_det(self, value: Tensor, *inputs: Any) -> Tensor:
         return pt.full_like(value, np.log(self.spread))
@@ -46,46 +46,64 @@ def build_model(
     problem: Problem,
     scaling: Scaling,
     priors: dict[str, Prior],
+    design: Design,
     rows: Rows,
     sample: Sample,
     outcome: str,
 ) -> pm.Model:
-    """`rows` are the sample's, unmerged and on the data's own scale."""
-    namer = _namer()
-    observed = namer(outcome)
-    named = {namer(f"{n}_centred" if n == INTERCEPT else n): prior for n, prior in priors.items()}
-    centre, root = approximation(problem, find_modes(problem)[0], np.random.default_rng(0))
-    spread = np.linalg.norm(root, axis=1)
-    with pm.Model(coords={"term": list(priors), "obs": sample.used}) as model:
-        if problem.region is None:
-            values = [
-                _variable(name, prior, unit * s)
-                for (name, prior), unit, s in zip(
-                    named.items(), 1 / scaling.spread, spread, strict=True
+    """`rows` are the sample's, unmerged and on the data's own scale.
+
+    A coefficient is a named random variable unless keeping the risks valid moves it. Then it is a
+    deterministic function of free variables, and its prior is a named potential.
+    """
+    layout, region, name_for = problem.layout, problem.region, Namer(outcome)
+    named = [(name_for(f"{n}_centred" if n == INTERCEPT else n), p) for n, p in priors.items()]
+    coefficients, scales = named[: layout.coefficients], named[layout.coefficients :]
+    modes = find_modes(problem.without_groups())
+    coordinates = Coordinates.of(problem, modes, np.random.default_rng(0))
+    centre, spread = coordinates.centres[0], np.linalg.norm(coordinates.roots[0], axis=1)
+    bent = region is not None and region.two_sided
+    moved = np.zeros(layout.size, bool) if region is None else (region.direction != 0) | bent
+
+    with pm.Model(coords={"term": design.names, "obs": sample.used}) as model:
+        entries = []
+        for j, (name, prior) in enumerate(coefficients):
+            if moved[j]:
+                entries.append(centre[j] + spread[j] * pm.Flat(name_for(f"{name}_free")))
+            else:
+                kind, arguments = _distribution(prior)
+                transform = Standardised(spread[j] / scaling.spread[j])
+                entries.append(
+                    scaling.spread[j] * kind(name, **arguments, default_transform=transform)
                 )
-            ]
-            theta = pt.stack(values) * scaling.spread
-        else:
-            theta = _valid_theta(problem, problem.region, scaling, named, centre, spread)
-        coef = pm.Deterministic("coef", scaling.coefficients(theta), dims="term")
-        eta = pm.Data("X", rows.matrix, dims=("obs", "term")) @ coef
-        if rows.offset.any():
-            eta += pm.Data("offset", rows.offset, dims="obs")
-        _observe(observed, problem.likelihood.family, eta, sample)
+        entries += [pt.log(_positive(name, prior)) for name, prior in scales]
+        for shape in problem.prior.shapes[len(named) :]:
+            strength = shape.parameters()["shape"]
+            share = pm.Beta(name_for("partial_correlation"), strength, strength)
+            entries.append(pt.arctanh(2 * share - 1))
+        standard = [_standard_effects(model, group, bent, name_for) for group in design.groups]
+        position = pt.concatenate([pt.stack(entries), *standard])
+
+        theta, log_jacobian = parameters(position, layout, region, coordinates.stretch, PYTENSOR)
+        if region is not None:
+            pm.Potential("jacobian", log_jacobian)
+        if bent and design.groups:
+            pm.Potential(
+                "groups_prior", hierarchy.log_density(layout, position, theta, bent, PYTENSOR)
+            )
+        for j, (name, prior) in enumerate(coefficients):
+            if moved[j]:
+                kind, arguments = _distribution(prior)
+                value = pm.Deterministic(name, theta[j] / scaling.spread[j])
+                pm.Potential(name_for(f"{name}_prior"), pm.logp(kind.dist(**arguments), value))
+
+        size = layout.coefficients
+        coef = pm.Deterministic("coef", scaling.coefficients(theta[:size]), dims="term")
+        design_matrix = pm.Data("X", rows.matrix, dims=("obs", "term"))
+        offset = pm.Data("offset", rows.offset, dims="obs") if rows.offset.any() else rows.offset
+        eta = Rows(design_matrix, offset, rows.groups).eta(pt.concatenate([coef, theta[size:]]))
+        _observe(outcome, problem.likelihood.family.given(theta, size, PYTENSOR), eta, sample)
     return model
-
-
-def _namer() -> Callable[[str], str]:
-    taken = set(_RESERVED)
-
-    def name_for(wanted: str) -> str:
-        name = wanted.replace("/", "\N{DIVISION SLASH}").replace("::", ":").strip(":")
-        while name in taken:
-            name += "_"
-        taken.add(name)
-        return name
-
-    return name_for
 
 
 def _distribution(prior: Prior) -> tuple[Any, dict[str, Any]]:
@@ -95,60 +113,46 @@ def _distribution(prior: Prior) -> tuple[Any, dict[str, Any]]:
     return getattr(pm, type(prior).__name__), prior.parameters()
 
 
-def _variable(name: str, prior: Prior, spread: float) -> Tensor:
+def _positive(name: str, prior: Prior) -> Tensor:
     kind, arguments = _distribution(prior)
-    return kind(name, **arguments, default_transform=Standardised(0.0, spread))
+    if isinstance(prior, Exponential | HalfNormal):
+        return kind(name, **arguments)
+    return pm.Truncated(name, kind.dist(**arguments), lower=0)
 
 
-def _valid_theta(
-    problem: Problem,
-    region: Region,
-    scaling: Scaling,
-    priors: dict[str, Prior],
-    centre: Array,
-    spread: Array,
-) -> Tensor:
-    """Parameters that give valid risks by construction, with their priors.
-
-    A slope that the construction leaves alone is a named random variable. Any other coefficient
-    is a deterministic function of free ones, and its prior is a named potential.
-    """
-    untouched = (region.direction == 0) & (not region.two_sided)
-    coordinates = []
-    for j, (name, prior) in enumerate(priors.items()):
-        if untouched[j]:
-            unit = scaling.spread[j]
-            coordinates.append(unit * _variable(name, prior, spread[j] / unit))
-        else:
-            free = pm.Flat("slack" if region.pivot[j] else f"{name}_free")
-            coordinates.append(centre[j] + spread[j] * free)
-    theta, log_jacobian = region.theta(pt.stack(coordinates), soft_stretch(problem), PYTENSOR)
-    pm.Potential("jacobian", log_jacobian)
-    for j, (name, prior) in enumerate(priors.items()):
-        if not untouched[j]:
-            value = pm.Deterministic(name, theta[j] / scaling.spread[j])
-            kind, arguments = _distribution(prior)
-            pm.Potential(f"{name}_prior", pm.logp(kind.dist(**arguments), value))
-    return theta
+def _standard_effects(model: pm.Model, group: Any, bent: bool, name_for: Namer) -> Tensor:
+    """The non-centred effects of a varying term, column after column."""
+    dimension = name_for(f"{group.name}_level")
+    model.add_coord(dimension, list(group.levels))
+    kind = pm.Flat if bent else pm.Normal
+    names = [name_for(f"z({column}|{group.name})") for column in group.columns]
+    return pt.concatenate([kind(name, dims=dimension) for name in names])
 
 
-def _observe(name: str, family: Binomial, eta: Tensor, sample: Sample) -> None:
-    # pm.Binomial would pass through the risk, which rounds to 0 or 1 long before its log does.
-    def binomial(eta: Tensor, people: Tensor, size: Any) -> Tensor:
-        return pm.Binomial.dist(people, family.link.inverse(eta, PYTENSOR), size=size)
+def _observe(name: str, family: Family, eta: Tensor, sample: Sample) -> None:
+    # PyMC's own density would pass through the risk, which rounds to 0 or 1 long before its log.
+    def at(noise: Tensor) -> Family:
+        return family if family.noise_name is None else replace(family, noise=noise)
 
-    def logp(events: Tensor, eta: Tensor, people: Tensor) -> Tensor:
-        ways = pt.gammaln(people + 1) - pt.gammaln(events + 1) - pt.gammaln(people - events + 1)
-        return family.kernel(eta, events, people, PYTENSOR) + ways
+    def simulate(eta: Tensor, people: Tensor, noise: Tensor, size: Any) -> Tensor:
+        kind, arguments = at(noise).distribution(family.link.inverse(eta, PYTENSOR), people)
+        return getattr(pm, kind).dist(**arguments, size=size)
 
+    def logp(value: Tensor, eta: Tensor, people: Tensor, noise: Tensor) -> Tensor:
+        counts = 1.0 * value * family.people_per_observation(people), 1.0 * people
+        counts = counts[0].astype("float64"), counts[1].astype("float64")
+        return at(noise).kernel(eta, *counts, PYTENSOR) + family.constant(*counts, PYTENSOR)
+
+    observed: Array = family.observations(sample.events, sample.people)
     pm.CustomDist(
         name,
         eta,
         sample.people.astype(int),
-        dist=binomial,
+        1.0 if family.noise_name is None else family.noise,
+        dist=simulate,
         logp=logp,
-        class_name=f"Binomial_{family.link.name}",
-        dtype="int64",
-        observed=sample.events.astype(int),
+        class_name=f"{type(family).__name__}_{family.link.name}",
+        dtype=observed.dtype.name,
+        observed=observed,
         dims="obs",
     )

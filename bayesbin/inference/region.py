@@ -6,154 +6,122 @@ where there is one. It says how far they are from the boundary, and the others a
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Protocol
 
 import numpy as np
-from scipy import special
 
 from bayesbin.arrays import NUMPY, Array, Namespace, Tensor
-from bayesbin.design.matrix import Rows
 from bayesbin.errors import BayesbinError
+from bayesbin.inference.stretches import Stretch
+from bayesbin.layout import Layout
 from bayesbin.links import Link
-
-
-class Stretch(Protocol):
-    """Turns the boundary coordinate `u` into a distance, and gives the log of its derivative."""
-
-    def slack(self, u: Tensor, xp: Namespace) -> tuple[Tensor, Tensor]:
-        """A distance below the ceiling."""
-
-    def fraction(self, u: Tensor, xp: Namespace) -> tuple[Tensor, Tensor]:
-        """A place between the floor, 0, and the ceiling, 1."""
-
-    def inverse(self, distance: Array, two_sided: bool) -> Array: ...
-
-
-class Cubic:
-    """For proposals: a distance behaves like a gamma variable, whose cube root is nearly normal."""
-
-    def slack(self, u: Array, xp: Namespace) -> tuple[Array, Array]:
-        return u**3, np.log(3 * np.maximum(u, 0) ** 2)
-
-    def fraction(self, u: Array, xp: Namespace) -> tuple[Array, Array]:
-        # The distribution function of Beta(3, 3) is cubic at both ends.
-        return u**3 * (10 - 15 * u + 6 * u**2), np.log(30 * np.maximum(u * (1 - u), 0) ** 2)
-
-    def inverse(self, distance: Array, two_sided: bool) -> Array:
-        return special.betaincinv(3, 3, distance) if two_sided else np.cbrt(distance)
-
-
-@dataclass(frozen=True)
-class Soft:
-    """For NUTS: linear beyond about a standard error from the boundary, and exponential within."""
-
-    steepness: Tensor
-
-    def slack(self, u: Tensor, xp: Namespace) -> tuple[Tensor, Tensor]:
-        return xp.softplus(u) / self.steepness, -xp.softplus(-u)
-
-    def fraction(self, u: Tensor, xp: Namespace) -> tuple[Tensor, Tensor]:
-        beyond = xp.softplus(u - self.steepness)
-        return (xp.softplus(u) - beyond) / self.steepness, -xp.softplus(-u) - beyond
-
-    def inverse(self, distance: Array, two_sided: bool) -> Array:
-        def rise(x: Array) -> Array:
-            return np.log(-np.expm1(-self.steepness * x))
-
-        return self.steepness * distance + rise(distance) - (rise(1 - distance) if two_sided else 0)
+from bayesbin.rows import Rows
 
 
 @dataclass(frozen=True, eq=False)
 class Region:
     """Every row has eta below 0 or, if `two_sided`, between 0 and 1."""
 
-    matrix: Tensor
-    offset: Tensor
+    rows: Rows
     direction: Tensor
     pivot: Tensor  # 1 at the boundary coordinate, 0 elsewhere
     two_sided: bool
+    layout: Layout
 
     @classmethod
-    def of(cls, link: Link, rows: Rows, has_intercept: bool) -> "Region":
+    def of(cls, link: Link, rows: Rows, has_intercept: bool, layout: Layout) -> "Region":
         two_sided = bool(np.isfinite(link.unit_interval[0]))
         if two_sided and rows.offset.any():
             raise BayesbinError(
                 f"An offset is not supported under the {link.name} link. Make it a covariate with "
                 "a tight prior at 1, or use another link."
             )
-        unit = np.eye(rows.matrix.shape[1])
-        direction = unit[0] if has_intercept else _rising_direction(rows.matrix, link)
-        return cls(rows.matrix, rows.offset, direction, unit[np.abs(direction).argmax()], two_sided)
+        direction = np.zeros(layout.size)
+        if has_intercept:
+            direction[0] = 1
+        else:
+            direction[: layout.coefficients] = _rising_direction(rows.matrix, link)
+        pivot = np.arange(layout.size) == np.abs(direction).argmax()
+        return cls(rows, direction, pivot.astype(float), two_sided, layout)
 
     @cached_property
-    def _per_step(self) -> tuple[Tensor, Tensor, Tensor]:
-        """The rows, their offsets and 1, each in steps along the direction."""
-        step = self.matrix @ self.direction
-        return self.matrix / step[:, None], self.offset / step, 1 / step
+    def _unit(self) -> Tensor:
+        """The steps along the direction that raise each row's eta by 1."""
+        return 1 / (self.rows.matrix @ self.direction[: self.layout.coefficients])
+
+    @cached_property
+    def _above_ceiling(self) -> Rows:
+        return self.rows.affine(self._unit, -float(self.two_sided) * self._unit)
+
+    @cached_property
+    def _below_floor(self) -> Rows:
+        return self.rows.affine(-self._unit)
 
     @cached_property
     def inequalities(self) -> tuple[Array, Array]:
-        """A and b of A theta <= b."""
+        """A and b of A theta <= b, for a model without groups."""
+        matrix, offset = self.rows.matrix, self.rows.offset
         if not self.two_sided:
-            return self.matrix, -self.offset
-        return np.vstack([self.matrix, -self.matrix]), np.concatenate(
-            [self.offset + 1, self.offset]
-        )
+            return matrix, -offset
+        return np.vstack([matrix, -matrix]), np.concatenate([offset + 1, offset])
 
     def contains(self, theta: Array) -> Array:
-        normals, bounds = self.inequalities
-        return NUMPY.highest(normals, -bounds, theta) < 0
+        inside = self._headroom(theta, NUMPY) > 0
+        return inside & (NUMPY.highest(self._below_floor, theta) < 0) if self.two_sided else inside
 
     def interior(self, eta: float) -> Array:
         """A valid point at which the highest row has the given valid `eta`."""
-        _, offset, unit = self._per_step
-        return self.direction * (eta * unit - offset).min()
+        return self.direction * ((eta - self.rows.offset) * self._unit).min()
 
     def _along(self, theta: Tensor, steps: Tensor) -> Tensor:
         return theta + steps[..., None] * self.direction
 
+    def _steps(self, theta: Tensor) -> Tensor:
+        return (theta @ self.pivot) / (self.direction @ self.pivot)
+
     def _headroom(self, theta: Tensor, xp: Namespace) -> Tensor:
         """The steps that would take the highest row to a risk of 1."""
-        matrix, offset, unit = self._per_step
-        return -xp.highest(matrix, offset - float(self.two_sided) * unit, theta)
+        return -xp.highest(self._above_ceiling, theta)
 
     def _grounded(self, slopes: Tensor, xp: Namespace) -> tuple[Tensor, Tensor]:
         """The slopes moved until the lowest risk is 0, and the highest risk then."""
-        matrix, offset, _ = self._per_step
-        grounded = self._along(slopes, xp.highest(-matrix, offset, slopes))
-        return grounded, xp.maximum(xp.highest(self.matrix, self.offset, grounded), 1e-12)
+        grounded = self._along(slopes, xp.highest(self._below_floor, slopes))
+        return grounded, xp.maximum(xp.highest(self.rows, grounded), 1e-12)
 
     def theta(self, position: Tensor, stretch: Stretch, xp: Namespace) -> tuple[Tensor, Tensor]:
         """The valid parameters at a position, and the log Jacobian up to a constant."""
         u, slopes = position @ self.pivot, position * (1 - self.pivot)
         if not self.two_sided:
-            slack, log_jacobian = stretch.slack(u, xp)
-            return self._along(slopes, self._headroom(slopes, xp) - slack), log_jacobian
+            ceiling = self._headroom(slopes, xp)
+            slack, log_jacobian = stretch.slack(u, ceiling, xp)
+            return self._along(slopes, ceiling - slack), log_jacobian
+        # The slopes and group effects shrink together until the risks span less than 1.
+        shrinks = np.ones(self.layout.size)
+        shrinks[self.layout.coefficients : self.layout.with_priors] = 0
         grounded, span = self._grounded(slopes, xp)
-        shrink = xp.tanh(span) / span
-        lowest = grounded * shrink[..., None]
+        squeezed, log_slope = stretch.squeeze(span, xp)
+        lowest = grounded * (1 - shrinks + shrinks * (squeezed / span)[..., None])
         room = self._headroom(lowest, xp)
-        fraction, log_jacobian = stretch.fraction(u, xp)
-        slope_count = (1 - self.pivot).sum()
-        log_shrinkage = (slope_count - 1) * xp.log(shrink) - 2 * (span + xp.softplus(-2 * span))
+        fraction, log_jacobian = stretch.fraction(u, self._steps(lowest), room, xp)
+        log_shrinkage = (shrinks.sum() - 2) * xp.log(squeezed / span) + log_slope
         return self._along(lowest, room * fraction), log_jacobian + xp.log(room) + log_shrinkage
 
     def position(self, theta: Array, stretch: Stretch) -> Array:
-        """The inverse of `theta`. A point outside is first reflected in the boundary."""
-        slopes = self._along(theta, -(theta @ self.pivot) / (self.direction @ self.pivot))
+        """The inverse of `theta`, without groups. A point outside is reflected in the boundary."""
+        steps = self._steps(theta)
+        slopes = self._along(theta, -steps)
         distance = np.abs(self._headroom(theta, NUMPY))
         if self.two_sided:
             lowest, span = self._grounded(slopes, NUMPY)
-            above_floor = np.abs((theta - lowest) @ self.pivot / (self.direction @ self.pivot))
+            above_floor = np.abs(steps - self._steps(lowest))
             distance = above_floor / (above_floor + distance)
-            slopes = slopes * (np.arctanh(np.minimum(span, 1 / span)) / span)[..., None]
-        return slopes + stretch.inverse(distance, self.two_sided)[..., None] * self.pivot
+            slopes = slopes * (stretch.unsqueeze(np.minimum(span, 1 / span)) / span)[..., None]
+        return slopes + stretch.inverse(distance, steps, self.two_sided)[..., None] * self.pivot
 
 
 def _rising_direction(matrix: Array, link: Link) -> Array:
     direction = np.linalg.lstsq(matrix, np.ones(len(matrix)))[0]
     if (matrix @ direction).min() > 1e-6:
-        return direction
+        return np.where(np.abs(direction) > 1e-12, direction, 0)
     from scipy.optimize import linprog
 
     found = linprog(matrix.mean(axis=0), -matrix, -np.ones(len(matrix)), bounds=(None, None))

@@ -8,6 +8,7 @@ import numpy as np
 from bayesbin import limits
 from bayesbin.arrays import Array
 from bayesbin.errors import require_option, whole_number
+from bayesbin.inference.coordinates import Coordinates
 from bayesbin.inference.diagnostics import Diagnostics, pareto_k
 from bayesbin.inference.independence import Sampler
 from bayesbin.inference.modes import Mode, find_modes
@@ -59,9 +60,9 @@ class Run:
 def sample_posterior(problem: Problem, scaling: Scaling, settings: Settings) -> tuple[Array, Run]:
     """Coefficients (chain, draw, coefficient), and the record of the run."""
     rng = np.random.default_rng(settings.seed)
-    modes = find_modes(problem)
+    modes = find_modes(problem.without_groups())
     handover = ""
-    if settings.sampler == "auto":
+    if settings.sampler == "auto" and not problem.layout.shapes:
         outcome = _independence(tuned_sampler(problem, modes, rng), scaling, settings, rng)
         if not isinstance(outcome, str):
             return outcome
@@ -75,7 +76,7 @@ def sample_prior(problem: Problem, scaling: Scaling, settings: Settings) -> tupl
     rng = np.random.default_rng(settings.seed)
     kept: list[Array] = []
     for attempt in range(1, 1 if problem.prior.flat.any() else 500):
-        theta = problem.prior.draw(rng, max(settings.total, _LEAST_JUDGED))
+        theta = problem.draw_prior(rng, max(settings.total, _LEAST_JUDGED))
         kept.append(theta if problem.region is None else theta[problem.region.contains(theta)])
         count = sum(map(len, kept))
         if count >= settings.total:
@@ -121,10 +122,11 @@ def _nuts(
 ) -> tuple[Array, Run]:
     from bayesbin.inference.nuts import sample_nuts
 
-    thin = 1
-    for target_accept in (0.8, 0.95, 0.99):
+    coordinates, thin = Coordinates.of(problem, modes, rng), 1
+    # A group SD near zero makes a funnel, which needs small steps from the start.
+    for target_accept in (0.95, 0.99, 0.998) if problem.layout.shapes else (0.8, 0.95, 0.99):
         theta, statistics = sample_nuts(
-            problem, modes, settings.chains, settings.draws, thin, target_accept, rng
+            problem, coordinates, settings.chains, settings.draws, thin, target_accept, rng
         )
         coef = scaling.coefficients(theta)
         judged = Diagnostics.of("nuts", coef, divergences=int(statistics["diverging"].sum()))

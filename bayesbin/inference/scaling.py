@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from bayesbin.arrays import Array, Tensor
-from bayesbin.design.matrix import Rows
+from bayesbin.rows import Rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +33,7 @@ class Scaling:
     def rows(self, rows: Rows) -> Rows:
         matrix = rows.matrix - self.centre
         matrix /= self.spread
-        return Rows(matrix, rows.offset - self.mean_offset)
+        return Rows(matrix, rows.offset - self.mean_offset, rows.groups)
 
     @cached_property
     def linear(self) -> Array:
@@ -43,10 +43,14 @@ class Scaling:
         return matrix
 
     def coefficients(self, theta: Tensor) -> Tensor:
-        """Coefficients on the data's own scale."""
-        return theta @ self.linear - self.mean_offset * (np.arange(len(self.spread)) == 0)
+        """Coefficients on the data's own scale. Any parameters after them stay as they are."""
+        size = len(self.spread)
+        coef = theta[..., :size] @ self.linear - self.mean_offset * (np.arange(size) == 0)
+        has_more = isinstance(theta, np.ndarray) and theta.shape[-1] > size
+        return np.concatenate([coef, theta[..., size:]], axis=-1) if has_more else coef
 
     def theta(self, coef: Array) -> Array:
-        theta = coef * self.spread
-        theta[..., 0] += coef @ self.centre + self.mean_offset
+        theta, size = coef.copy(), len(self.spread)
+        theta[..., :size] *= self.spread
+        theta[..., 0] += coef[..., :size] @ self.centre + self.mean_offset
         return theta

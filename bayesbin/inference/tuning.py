@@ -6,11 +6,13 @@ import numpy as np
 from scipy import special
 
 from bayesbin.arrays import NUMPY, Array
+from bayesbin.inference.coordinates import moments
 from bayesbin.inference.independence import Sampler
-from bayesbin.inference.modes import Mode, covariance_root
+from bayesbin.inference.modes import Mode
 from bayesbin.inference.problem import Problem
 from bayesbin.inference.proposal import Proposal, lightest_tail
-from bayesbin.inference.region import Cubic, Region
+from bayesbin.inference.region import Region
+from bayesbin.inference.stretches import Cubic
 
 
 def tuned_sampler(problem: Problem, modes: list[Mode], rng: np.random.Generator) -> Sampler:
@@ -27,7 +29,7 @@ def tuned_sampler(problem: Problem, modes: list[Mode], rng: np.random.Generator)
     if region is None:
         return plain(rng)
 
-    clouds = [mode.draw(rng, 200 + 20 * problem.size) for mode in modes]
+    clouds = [mode.cloud(rng) for mode in modes]
     candidates = []
     # Far from the boundary, its kinks would only distort a posterior that is already near normal.
     if region.contains(clouds[0]).mean() > 0.8:
@@ -59,7 +61,5 @@ def _density(problem: Problem, theta: Array, log_factor: Array) -> tuple[Array, 
 
 
 def _boundary_proposal(region: Region, clouds: list[Array], shares: Array) -> Proposal:
-    positions = [region.position(cloud, Cubic()) for cloud in clouds]
-    means = [points.mean(axis=0) for points in positions]
-    roots = [covariance_root(np.atleast_2d(np.cov(points.T))) for points in positions]
+    means, roots = zip(*(moments(region.position(c, Cubic())) for c in clouds), strict=True)
     return Proposal(shares, np.array(means), np.array(roots))

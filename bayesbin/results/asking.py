@@ -1,7 +1,7 @@
 """Put a question to a fit, keeping every risk valid and saying what the data cannot decide."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,12 +10,13 @@ import pandas as pd
 from bayesbin import limits
 from bayesbin.arrays import Array
 from bayesbin.blocks import numerical_work, tracked
-from bayesbin.design.matrix import Rows
 from bayesbin.effects.changes import Change, Contrasts
+from bayesbin.effects.measures import Measure
 from bayesbin.effects.population import choose_population
 from bayesbin.effects.question import Question, invalid_draws
 from bayesbin.effects.strata import stratify
-from bayesbin.errors import listing, require_option, warn
+from bayesbin.errors import BayesbinError, listing, require_option, warn
+from bayesbin.rows import Rows
 from bayesbin.uncertainty import LEAST_VALID_SHARE, Uncertain, join
 
 if TYPE_CHECKING:
@@ -31,16 +32,31 @@ class Scope:
     population: Any = None
     weights: str | None = None
     covariates: str = "sampled"
+    new_group: bool = False
+    grid: dict[str, list[Any]] | None = None  # of a curve
+
+    @classmethod
+    def of(cls, arguments: dict[str, Any]) -> "Scope":
+        for name in arguments:
+            require_option("argument", name, [field.name for field in fields(cls)[:-1]])
+        return cls(**arguments)
 
 
 @dataclass(frozen=True, eq=False)
 class Answer:
     fit: "Fit"
     question: Question
+    contrasts: Contrasts
     labels: pd.DataFrame
     averages: Uncertain  # by cell, a pair
     facts: dict[str, str]
     notes: tuple[str, ...]
+
+    def fields(
+        self, title: str, measures: dict[str, Measure]
+    ) -> tuple[Any, Any, Any, Any, Any, Any]:
+        """Those of `Estimates`, in order."""
+        return title, self.facts, self.labels, measures, self.averages, self.notes
 
 
 def ask(
@@ -67,7 +83,15 @@ def ask(
     stored = len(cells) * len(fit.coefficients.points)
     limits.enforce(stored, limits.DRAWS_TIMES_COEFFICIENTS, "Draws x contrasts", advice)
     with numerical_work():
-        if refit:
+        design = fit.model.design
+        unseen = design.groups and any(
+            design.in_new_group(s[0]).any() for s in question.scenarios()
+        )
+        if unseen:
+            notes.append(
+                "A group that the model has not seen takes a draw from the groups' spread."
+            )
+        if refit and not unseen:
             fit, warnings = _with_valid_risks(fit, question, exposure if scope.at is None else None)
             averages = _paired(fit, question, contrasts, work)
         else:
@@ -77,7 +101,9 @@ def ask(
         warnings += _undetermined(fit, question, contrasts, labels)
     for message in warnings:
         warn(message)
-    return Answer(fit, question, labels, averages, facts, (*notes, *warnings, *fit.cautions))
+    return Answer(
+        fit, question, contrasts, labels, averages, facts, (*notes, *warnings, *fit.cautions)
+    )
 
 
 def _pose(
@@ -87,19 +113,28 @@ def _pose(
     model = fit.model
     replaced = exposure if all(change.value is not None for change in changes) else None
     unread = (*(scope.at if isinstance(scope.at, Mapping) else ()), *filter(None, [replaced]))
+    unread += tuple(scope.grid or ())
+    if scope.new_group:
+        if not model.design.groups:
+            raise BayesbinError("new_group=True is for a model with a (1 | group) term.")
+        unread += tuple(set(model.design.formula.predictors) - set(model.design.formula.variables))
     population = choose_population(
         model.design, model.population(), scope.population, exposure, unread
     )
     if scope.weights is not None:
         population = population.weighted(scope.weights)
-    strata, notes = stratify(model.design, population, scope.by, scope.at, replaced)
+    if model.gives_rates:
+        population = population.by_person_time(model.design)
+    strata, notes = stratify(model.design, population, scope.by, scope.at, replaced, scope.grid)
     origin = population.origin if scope.covariates == "sampled" else None
+    kind |= {"per_unit": model.gives_rates, "new_group": bool(scope.new_group)}
     question = Question(model.design, model.family.link, strata, changes, origin, **kind)
-    sampled = "sampled" if origin is not None else "fixed"
+    units = "groups" if model.design.groups else "covariates"
+    treatment = "covariates fixed" if origin is None else f"{units} sampled"
     facts = {
         "Model": f"{model.formula} ({model.link} link)",
-        "Event": model.sample.event,
-        "Averaged over": f"{population.description}; covariates {sampled}",
+        "Event" if model.sample.is_binary else "Outcome": model.sample.event,
+        "Averaged over": f"{population.description}; {treatment}",
     }
     if isinstance(scope.at, str):
         facts["At"] = f"the covariates' {scope.at}"
@@ -140,17 +175,18 @@ def _conditioned(fit: "Fit", question: Question, contrasts: Contrasts, work: int
     if not question.link.bounded:
         return averages
     held = fit.coefficients.held
-    invalid = np.array([invalid_draws(question.link, r, held) for r in next(question.scenarios())])
+    # The steps of a derivative may cross the boundary at which the rows themselves lie.
+    unmoved = [Change()] * len(question.changes)
+    judged = replace(question, changes=unmoved) if question.is_derivative else question
+    invalid = np.array(
+        [invalid_draws(question.link, rows, held) for rows in next(judged.scenarios())]
+    )
     left_out = invalid[contrasts.pairs, :].any(axis=1).T[..., None]
     return averages.map(lambda values: np.where(left_out, np.nan, values))
 
 
-def invalid_share(averages: Uncertain) -> Array:
-    return np.isnan(averages.held).any(axis=-1).mean(axis=0)
-
-
 def _left_out(averages: Uncertain, labels: pd.DataFrame) -> list[str]:
-    blank = invalid_share(averages) > 1 - LEAST_VALID_SHARE
+    blank = np.isnan(averages.held).any(axis=-1).mean(axis=0) > 1 - LEAST_VALID_SHARE
     if not blank.any():
         return []
     return [
@@ -177,5 +213,7 @@ def _named(labels: pd.DataFrame, flags: Array) -> str:
     return listing(names, most=4) if any(names) else "this average"
 
 
-def along(scope: Scope, name: str, values: Any) -> Scope:
-    return replace(scope, at={**(scope.at or {}), name: values})
+def along(arguments: dict[str, Any], name: str, values: list[Any]) -> Scope:
+    """The scope in which everyone is set to each of a variable's values in turn."""
+    scope = Scope.of(arguments)
+    return replace(scope, grid={name: values})

@@ -1,15 +1,19 @@
 """Marginal effects: two standardised risks, and the measures that contrast them."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
+from bayesbin.design.columns import label
+from bayesbin.effects.changes import Contrasts
+from bayesbin.effects.measures import between_subgroups, e_value
 from bayesbin.effects.question import Question
-from bayesbin.errors import require_option
+from bayesbin.errors import BayesbinError, require_option
 from bayesbin.results.display import number
 from bayesbin.results.estimates import Estimates
+from bayesbin.uncertainty import Joined
 
 if TYPE_CHECKING:
     from bayesbin.results.fit import Fit
@@ -28,6 +32,7 @@ class Effects(Estimates):
     fit: "Fit"  # the one that answered, which is a refit if the notes say so
     exposure: str
     question: Question
+    contrasts: Contrasts
 
     def nnt(self, ci_prob: float = 0.95, *, event: str = "harmful") -> pd.DataFrame:
         """The number needed to treat, from the risk difference and its limits.
@@ -37,6 +42,8 @@ class Effects(Estimates):
         straddle no effect, the interval runs through infinity, as `reading` spells out.
         """
         require_option("kind of event", event, ["harmful", "desirable"])
+        if "RD" not in self.measures:
+            raise BayesbinError("The number needed to treat is for a yes/no outcome.")
         table = self.summary(ci_prob)
         figures = table.loc[table.measure == "RD", ["estimate", "ci_lower", "ci_upper"]].to_numpy()
         benefit = figures * (-1 if event == "harmful" else 1)
@@ -53,11 +60,43 @@ class Effects(Estimates):
                 reading=list(map(_reading, estimate, most, least)),
             )
 
-    def plot(self, ax: Any = None, *, ci_prob: float = 0.95) -> Any:
-        """Draw RD, RR and OR side by side, on three axes `ax` if given. Returns the axes."""
-        from bayesbin.plots.effects import plot_effects
+    def e_value(self, ci_prob: float = 0.95) -> pd.DataFrame:
+        """How strong unmeasured confounding would have to be to explain the ratio away.
 
-        return plot_effects(self, ax, ci_prob)
+        `e_value` is for the estimate, and `e_value_limit` for the limit nearer 1.
+        """
+        name = list(self.measures)[3]
+        if name == "mean_ratio":
+            raise BayesbinError("An E-value is for a risk ratio or a rate ratio.")
+        table = self.summary(ci_prob)
+        ratio = table[table.measure == name]
+        nearer = np.clip(1, ratio.ci_lower.to_numpy(), ratio.ci_upper.to_numpy())
+        values = e_value(ratio.estimate.to_numpy())
+        return self.labels.assign(e_value=values, e_value_limit=e_value(nearer))
+
+    def modification(self) -> Estimates:
+        """Each subgroup's effect against the first subgroup's, on the additive and ratio scales.
+
+        The subgroups come from `by=`, or from a list in `at=`, which standardises them alike.
+        """
+        strata, per_stratum = self.question.strata, len(self.contrasts.labels)
+        if len(strata) < 2:
+            raise BayesbinError("There are no subgroups to compare. Call effects() with by=.")
+        if isinstance(self.averages, Joined):
+            raise BayesbinError("These subgroups were estimated apart and cannot be compared.")
+        later = np.arange(per_stratum, len(self.labels))
+        both = self.averages.map(
+            lambda v: np.concatenate([v[:, later % per_stratum], v[:, later]], -1)
+        )
+        first = ", ".join(f"{name} = {label(value)}" for name, value in strata[0].labels.items())
+        return Estimates(
+            f"Effects of {self.exposure} in each subgroup, against {first}",
+            self.facts,
+            self.labels.iloc[later].reset_index(drop=True),
+            between_subgroups(self.measures),
+            both,
+            self.notes,
+        )
 
 
 def _reading(estimate: float, most: float, least: float) -> str:

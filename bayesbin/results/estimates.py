@@ -14,7 +14,7 @@ from bayesbin.design.columns import label
 from bayesbin.effects.measures import Measure
 from bayesbin.errors import BayesbinError, choose, finite_number, proportion
 from bayesbin.results.display import Sheet, Shown
-from bayesbin.uncertainty import COLUMNS, Draws, Linearised, Uncertain
+from bayesbin.uncertainty import COLUMNS, Draws, Uncertain
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -28,12 +28,12 @@ class Estimates(Shown):
     facts: dict[str, str]
     labels: pd.DataFrame
     measures: dict[str, Measure]
-    averages: Uncertain  # by cell, the two figures that each measure is a function of
+    averages: Uncertain  # by cell, the figures that each measure is a function of
     notes: tuple[str, ...]
 
     def measure(self, name: str) -> Uncertain:
         function = choose("measure", name, self.measures).of
-        return self.averages.map(lambda pair: function(pair[..., 0], pair[..., 1]))
+        return self.averages.map(lambda values: function(*np.moveaxis(values, -1, 0)))
 
     @cached_property
     def _summaries(self) -> dict[float, pd.DataFrame]:
@@ -50,8 +50,16 @@ class Estimates(Shown):
                 table[:, 2:] = np.clip(table[:, 2:], *measure.bounds)
                 figures.append(table)
             values = np.stack(figures, axis=1).reshape(-1, len(COLUMNS))
-            self._summaries[ci_prob] = self._tidy(list(self.measures), COLUMNS, values)
+            tidy = self._tidy(list(self.measures), COLUMNS, values)
+            if isinstance(self.averages, Draws) and (left_out := self.invalid_share).any():
+                tidy["invalid_share"] = left_out.repeat(len(self.measures))
+            self._summaries[ci_prob] = tidy
         return self._summaries[ci_prob].copy()
+
+    @property
+    def invalid_share(self) -> Any:
+        """For each cell, the share of draws that were left out for giving an invalid risk."""
+        return np.isnan(self.averages.held).any(axis=-1).mean(axis=0)
 
     def _tidy(self, measures: list[str], columns: list[str], values: Any) -> pd.DataFrame:
         labels = {name: column.array.repeat(len(measures)) for name, column in self.labels.items()}
@@ -110,14 +118,7 @@ class Estimates(Shown):
     def p_values(self) -> pd.DataFrame:
         """Two-sided Wald tests of no effect after maximum likelihood; ratios on the log scale."""
         nulls = {name: m.null for name, m in self.measures.items() if m.null is not None}
-        found = []
-        for name, null in nulls.items():
-            values = self.measure(name)
-            if not isinstance(values, Linearised):
-                raise BayesbinError(
-                    "p-values are for effects() after fit_ml(). For a posterior, use probability()."
-                )
-            found.append(values.p_value(null, self.measures[name].scale))
+        found = [self.measure(n).p_value(null, self.measures[n].scale) for n, null in nulls.items()]
         return self._tidy(list(nulls), ["p_value"], np.transpose(found).reshape(-1, 1))
 
     @property
@@ -127,6 +128,12 @@ class Estimates(Shown):
             ", ".join(v if k == "contrast" else f"{k} = {label(v)}" for k, v in cell.items())
             for cell in self.labels.to_dict("records")
         ]
+
+    def plot(self, ax: Any = None, *, ci_prob: float = 0.95) -> Any:
+        """Draw each measure in a panel of its own, on the axes `ax` if given. Returns the axes."""
+        from bayesbin.plots.effects import plot_effects
+
+        return plot_effects(self, ax, ci_prob)
 
     def sheet(self) -> Sheet:
         table = self.summary()

@@ -2,23 +2,22 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from bayesbin.arrays import Array
-from bayesbin.design.matrix import Rows
-from bayesbin.effects.changes import Change, choose_exposure, contrasts
-from bayesbin.effects.measures import MEASURES
+from bayesbin.effects.measures import Measure
 from bayesbin.effects.question import Question
 from bayesbin.errors import BayesbinError, listing, proportion
 from bayesbin.inference.identification import moves
 from bayesbin.links import LINKS
-from bayesbin.results.asking import Scope, ask
 from bayesbin.results.display import Sheet, Shown
-from bayesbin.results.effects import Effects
-from bayesbin.results.rowwise import read_rows, summarise_rows
+from bayesbin.results.estimands import Estimands
+from bayesbin.results.estimates import Estimates
+from bayesbin.results.handover import Handover
+from bayesbin.rows import Rows
 from bayesbin.uncertainty import COLUMNS, Uncertain
 
 if TYPE_CHECKING:
@@ -26,7 +25,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Fit(Shown):
+class Fit(Estimands, Handover, Shown):
     """A fitted model. `Model.fit`, `Model.sample_prior` and `Model.fit_ml` each return one."""
 
     model: "Model"
@@ -93,14 +92,15 @@ class Fit(Shown):
 
     def summary(self, ci_prob: float = 0.95) -> pd.DataFrame:
         """The coefficients: `estimate`, `std_error`, `ci_lower` and `ci_upper`, not rounded."""
-        return self._by_coefficient(self._reported.summary(proportion("ci_prob", ci_prob)))
+        return self._by_coefficient(self.reported.summary(proportion("ci_prob", ci_prob)))
 
     @property
-    def _reported(self) -> Uncertain:
-        return self.coefficients
+    def reported(self) -> Uncertain:
+        """The quantities of `summary`."""
+        return self.coefficients.map(self.model.reported)
 
     def _by_coefficient(self, figures: Array) -> pd.DataFrame:
-        return pd.DataFrame(figures, pd.Index(self.model.design.names, name="term"), COLUMNS)
+        return pd.DataFrame(figures, pd.Index(self.model.parameter_names, name="term"), COLUMNS)
 
     def conditional_effects(self, ci_prob: float = 0.95) -> pd.DataFrame:
         """Each slope as a conditional OR (logit link) or RR (log link), all else held equal.
@@ -108,70 +108,41 @@ class Fit(Shown):
         A conditional OR is not the marginal OR of `effects()`, even without confounding.
         """
         design, ratio = self.model.design, self.model.family.link.ratio
+        if ratio and not self.model.sample.is_binary:
+            ratio = self.model.measures[list(self.model.measures)[3]].title.lower()
         if ratio is None:
             raise BayesbinError(
                 f"Coefficients of the {self.model.link} link are not log ratios. Use summary() for "
                 "them, and effects() for the marginal RR and OR."
             )
-        figures = self._reported.map(np.exp).summary(proportion("ci_prob", ci_prob), LINKS["log"])
-        table = self._by_coefficient(figures)
+        figures = self.reported.map(np.exp).summary(proportion("ci_prob", ci_prob), LINKS["log"])
+        table = self._by_coefficient(figures).loc[design.names]
         kinds = dict.fromkeys(design.interactions, f"ratio of conditional {ratio}s")
         table.insert(
             0, "measure", [kinds.get(name, f"conditional {ratio}") for name in table.index]
         )
         return table.drop(index=design.baselines)
 
-    def predict(self, new_data: Any = None, *, ci_prob: float = 0.95) -> pd.DataFrame:
-        """The risk for each row of `new_data`, or of the model's own table.
-
-        Under the log and identity links, draws that give a row an invalid risk are left out of
-        that row alone. Columns `invalid_share` and `note` then say so.
-        """
-        self.model.population()
-        link, rows = self.model.family.link, read_rows(self, new_data)
-        table = summarise_rows(self, rows, [Change()], lambda risk: risk, link, ci_prob)
-        table[COLUMNS[2:]] = table[COLUMNS[2:]].clip(*MEASURES["risk0"].bounds)
-        return table
-
-    def effects(
-        self,
-        exposure: str | None = None,
-        *,
-        values: Any = None,
-        shift: float | None = None,
-        by: str | list[str] | None = None,
-        at: Any = None,
-        population: Any = None,
-        weights: str | None = None,
-        covariates: str = "sampled",
-        pairs: bool = False,
-    ) -> Effects:
-        """Standardised risks under each value of an exposure, and their RD, RR and OR.
-
-        Each level is compared with the reference, or with every other if `pairs` is true.
-        `values=(a, b)` sets everyone to a and then to b. `shift=d` adds d to everyone's own value,
-        and a continuous exposure is shifted by 1 by default.
-
-        `by` names columns that form subgroups. `at` holds covariates at their `"means"`, their
-        `"modes"` or a dict of values, where a list makes a grid. `population` is `"exposed"`,
-        `"unexposed"` or a table, and `weights` names a column to average by. With
-        `covariates="sampled"` the interval is for the population that the people were drawn from,
-        and with `"fixed"` for these very people.
-        """
+    def group_effects(self) -> Estimates:
+        """How far each group lies from the average group, on the link scale."""
         design = self.model.design
-        exposure = choose_exposure(design, exposure, self.model.exposure)
-        compared = contrasts(design, exposure, values, shift, pairs)
-        found = ask(self, exposure, compared, Scope(by, at, population, weights, covariates))
-        return Effects(
-            f"Marginal effects of {exposure}",
-            found.facts,
-            found.labels,
-            MEASURES,
-            found.averages,
-            found.notes,
-            found.fit,
-            exposure,
-            found.question,
+        if not design.groups:
+            raise BayesbinError("This model has no groups. Add a term such as (1 | site).")
+        cells = [
+            {"term": f"{column}|{group.name}", "group": level}
+            for group in design.groups
+            for column in group.columns
+            for level in group.levels
+        ]
+        places = np.concatenate([term.effects.ravel() for term in design.layout.terms])
+        measure = Measure(f"Deviation on the {self.model.link} scale", np.positive, null=0)
+        return Estimates(
+            "Group effects",
+            {"Model": self.model.formula, "Figures": self.figures},
+            pd.DataFrame(cells),
+            {"deviation": measure},
+            self.coefficients.map(lambda values: values[:, places, None]),
+            self.cautions,
         )
 
     def sheet(self) -> Sheet:

@@ -7,21 +7,24 @@ import xarray as xr
 from xarray.backends import BackendArray
 from xarray.core import indexing
 
-from bayesbin.arrays import NUMPY, Array
+from bayesbin.arrays import Array
 from bayesbin.blocks import BLOCK_CELLS, numerical_work, slices
 from bayesbin.inference.sampling import Run
+from bayesbin.naming import Namer
 from bayesbin.uncertainty import Draws
 
 if TYPE_CHECKING:
     from bayesbin.model import Model
 
+_SAMPLE = ("chain", "draw")
+
 
 class _PointwiseLogLikelihood(BackendArray):
     """Chains by draws by rows would not fit in memory for large data, so slices are made on use."""
 
-    def __init__(self, model: "Model", coef: Array) -> None:
-        self.model, self.coef = model, coef
-        self.shape = (*coef.shape[:2], len(model.sample.people))
+    def __init__(self, model: "Model", parameters: Array) -> None:
+        self.model, self.parameters = model, parameters
+        self.shape = (*parameters.shape[:2], len(model.sample.people))
         self.dtype = np.dtype(float)
 
     def __getitem__(self, key: Any) -> Any:
@@ -31,36 +34,56 @@ class _PointwiseLogLikelihood(BackendArray):
     def _compute(self, key: tuple[Any, ...]) -> Array:
         picked = [np.arange(size)[part] for size, part in zip(self.shape, key, strict=True)]
         chains, draws, rows = map(np.atleast_1d, picked)
-        coef = self.coef[np.ix_(chains, draws)].reshape(-1, self.coef.shape[2])
-        family, sample = self.model.family, self.model.sample
-        values = np.empty((len(coef), len(rows)))
+        parameters = self.parameters[np.ix_(chains, draws)].reshape(-1, self.parameters.shape[2])
+        values = np.empty((len(parameters), len(rows)))
         with numerical_work():
-            for block in slices(len(rows), BLOCK_CELLS // max(len(coef), 1)):
-                which = rows[block]
-                counts = sample.events[which], sample.people[which]
-                eta = self.model.rows[which].eta(coef)
-                values[:, block] = family.kernel(eta, *counts, NUMPY) + family.constant(*counts)
+            for block in slices(len(rows), BLOCK_CELLS // max(len(parameters), 1)):
+                values[:, block] = self.model.pointwise_log_likelihood(parameters, rows[block])
         return values.reshape([size for part in picked for size in part.shape])
 
 
+def _posterior(model: "Model", draws: Draws) -> xr.Dataset:
+    design, name_for = model.design, Namer()
+    size, held = len(design.names), draws.by_chain
+    reported = draws.map(model.reported).by_chain
+    variables: dict[str, Any] = {"coef": ((*_SAMPLE, "term"), reported[..., :size])}
+    coords = {
+        "chain": np.arange(held.shape[0]),
+        "draw": np.arange(held.shape[1]),
+        "term": design.names,
+    }
+    for place, name in enumerate(model.parameter_names[size:], size):
+        variables[name_for(name)] = (_SAMPLE, reported[..., place])
+    for group, term in zip(design.groups, design.layout.terms, strict=True):
+        dimension = name_for(f"{group.name}_level")
+        coords[dimension] = list(group.levels)
+        for column, places in zip(group.columns, term.effects, strict=True):
+            variables[name_for(f"{column}|{group.name}")] = (
+                (*_SAMPLE, dimension),
+                held[..., places],
+            )
+    return xr.Dataset(variables, coords)
+
+
 def build_idata(model: "Model", draws: Draws, run: Run, prior_only: bool) -> xr.DataTree:
-    coef, sample = draws.by_chain, model.sample
-    coords = {"chain": np.arange(coef.shape[0]), "draw": np.arange(coef.shape[1])}
-    rows = {"obs": sample.used}
     attrs = {"inference_library": "bayesbin", "sampler": run.diagnostics.sampler}
-    variables = {"coef": (("chain", "draw", "term"), coef.copy())}
-    groups = {"posterior": xr.Dataset(variables, coords | {"term": model.design.names}, attrs)}
+    groups = {"posterior": _posterior(model, draws).assign_attrs(attrs)}
+    coords = {name: groups["posterior"][name].values for name in _SAMPLE}
     if run.statistics:
-        statistics = {name: (("chain", "draw"), values) for name, values in run.statistics.items()}
+        statistics = {name: (_SAMPLE, values) for name, values in run.statistics.items()}
         groups["sample_stats"] = xr.Dataset(statistics, coords)
     if prior_only:
         groups["prior"] = groups["posterior"]
     else:
-        outcome = model.outcome_name
-        lazy = indexing.LazilyIndexedArray(_PointwiseLogLikelihood(model, coef))
-        pointwise = xr.Variable(("chain", "draw", "obs"), lazy)
+        outcome, sample = model.outcome_name, model.sample
+        rows, observed = (
+            {"obs": sample.used},
+            model.family.observations(sample.events, sample.people),
+        )
+        lazy = indexing.LazilyIndexedArray(_PointwiseLogLikelihood(model, draws.by_chain))
+        pointwise = xr.Variable((*_SAMPLE, "obs"), lazy)
         groups["log_likelihood"] = xr.Dataset({outcome: pointwise}, coords | rows)
-        groups["observed_data"] = xr.Dataset({outcome: ("obs", sample.events.astype(int))}, rows)
+        groups["observed_data"] = xr.Dataset({outcome: ("obs", observed)}, rows)
         groups["constant_data"] = xr.Dataset({"people": ("obs", sample.people.astype(int))}, rows)
     tree = xr.DataTree.from_dict(groups)
     tree.attrs = attrs

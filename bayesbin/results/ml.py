@@ -10,16 +10,17 @@ import pandas as pd
 
 from bayesbin.arrays import Array
 from bayesbin.blocks import numerical_work
-from bayesbin.design.matrix import Rows
 from bayesbin.effects.influence import Influence, factor_covariance
 from bayesbin.effects.question import Question
 from bayesbin.errors import BayesbinError, proportion, require_option
+from bayesbin.inference.identification import null_space
 from bayesbin.inference.ml import Maximum, maximise_likelihood, touching_distance
 from bayesbin.inference.modes import covariance_root
 from bayesbin.inference.newton import solve
 from bayesbin.results.display import number
 from bayesbin.results.fit import Fit
 from bayesbin.results.robust import COVARIANCES, clusters_of, scores
+from bayesbin.rows import Rows
 from bayesbin.uncertainty import Linearised, Profiled, Uncertain
 
 if TYPE_CHECKING:
@@ -65,7 +66,7 @@ class MaximumLikelihood(Fit):
 
     @property
     def _unlimited(self) -> Array:
-        return self.maximum.unlimited
+        return self.maximum.unlimited[: len(self.model.design.names)]
 
     @cached_property
     def log_likelihood(self) -> float:
@@ -79,14 +80,15 @@ class MaximumLikelihood(Fit):
     def deviance(self) -> float:
         """Twice the fall in log-likelihood from a model that fits each given row exactly."""
         sample = self.model.sample
-        return 2 * (self.model.family.saturated(sample.events, sample.people) - self.log_likelihood)
+        with numerical_work():
+            estimate = self.coefficients.points[0]
+            family, eta = self.model.likelihood.family_at(estimate), self.model.rows.eta(estimate)
+            return float(family.deviance(eta, sample.events, sample.people).sum())
 
     @property
     def parameter_count(self) -> int:
-        """The coefficients, less those of empty cells."""
-        if not self.separated:
-            return len(self.maximum.theta)
-        return int(np.linalg.matrix_rank(self.model.likelihood.rows.matrix))
+        """The parameters, less the coefficients of empty cells."""
+        return _rank(self.model) + self.model.design.layout.has_noise
 
     @property
     def aic(self) -> float:
@@ -110,13 +112,22 @@ class MaximumLikelihood(Fit):
             "The maximum lies on the boundary, with a risk of exactly 0 or 1. Standard errors and "
             "Wald tests do not hold there, so the limits are from the profile likelihood."
         )
-        return (note,) * self.on_boundary
+        like_poisson = "There is no overdispersion, so the fit is that of family='poisson'."
+        table = dict(zip(self.model.parameter_names, self.reported.points[0], strict=True))
+        is_poisson = self.model.family.noise_name == "dispersion" and table["dispersion"] > 1e5
+        return (note,) * self.on_boundary + (like_poisson,) * bool(is_poisson)
 
     @cached_property
     def _influence(self) -> Influence:
         options = self.options
         clusters = None if options.cluster is None else clusters_of(self.model, options.cluster)
-        units = scores(self.model, self.maximum.theta, self.root, options.covariance, clusters)
+        units = scores(
+            self.model,
+            self.model.scaling.theta(self.coefficients.points[0]),
+            self.root,
+            options.covariance,
+            clusters,
+        )
         # At the boundary or after Firth's correction, residuals understate the coefficients' error.
         if self.on_boundary or options.firth:
             return replace(units, effect=None)
@@ -134,11 +145,11 @@ class MaximumLikelihood(Fit):
         return averages.map(lambda values: np.where(missing, np.nan, values))
 
     def _masked(self, coefficients: Linearised) -> Linearised:
-        missing = np.isin(self.model.design.names, self.undetermined_coefficients)
-        return coefficients.map(lambda values: np.where(missing, np.nan, values))
+        missing = np.isin(self.model.parameter_names, self.undetermined_coefficients)
+        return coefficients.map(lambda c: np.where(missing, np.nan, self.model.reported(c)))
 
     @property
-    def _reported(self) -> Linearised:
+    def reported(self) -> Linearised:
         return self._masked(self.coefficients)
 
     def summary(self, ci_prob: float = 0.95, *, interval: str = "auto") -> pd.DataFrame:
@@ -147,7 +158,8 @@ class MaximumLikelihood(Fit):
         if interval == "wald" and self.on_boundary:
             raise BayesbinError("Wald intervals do not hold on the boundary. Use the default.")
         with numerical_work():
-            table = super().summary(ci_prob).assign(p_value=self._reported.p_value(0))
+            table = super().summary(ci_prob).assign(p_value=self.reported.p_value(0))
+            table.loc[table.index[len(self.model.design.names) :], "p_value"] = np.nan
             if interval == "profile" and not self.on_boundary:
                 if self.options.robust:
                     raise BayesbinError("Profile limits ignore robust errors. Use Wald intervals.")
@@ -165,6 +177,10 @@ class MaximumLikelihood(Fit):
 
 def fit_maximum(model: "Model", options: Options, extra_rows: Rows | None) -> MaximumLikelihood:
     require_option("covariance", options.covariance, COVARIANCES)
+    if model.design.groups:
+        raise BayesbinError(
+            "Varying terms are fitted by fit(). For maximum likelihood, drop them and pass cluster=."
+        )
     if options.firth and model.link != "logit":
         raise BayesbinError("Firth's correction is for the logit link. Use fit() for this one.")
     if options.firth and options.robust:
@@ -188,14 +204,35 @@ def fit_maximum(model: "Model", options: Options, extra_rows: Rows | None) -> Ma
             return MaximumLikelihood(
                 model, _profiled(model, maximum), extra_rows, maximum, options, root, sources
             )
-        # Directions without a maximum get unit variance: nothing that is reported moves along them.
-        root = covariance_root(solve(maximum.information + free, np.eye(size)))
+        # Directions without a maximum get unit variance: nothing reported moves along them.
+        theta, df = _unbiased(model, maximum.theta)
+        root = covariance_root(
+            solve(replace(maximum, theta=theta).information + free, np.eye(size))
+        )
         if options.robust:
-            pieces = scores(model, maximum.theta, root, options.covariance, clusters).pieces
-            sources = factor_covariance(pieces.T @ pieces)
-        estimate = scaling.coefficients(maximum.theta)
-        coefficients = Linearised.around(estimate, sources @ root.T @ scaling.linear)
+            pieces = scores(model, theta, root, options.covariance, clusters).pieces
+            is_noise = np.arange(size) >= len(model.design.names)
+            sources = factor_covariance(pieces.T @ pieces + np.diag(is_noise))
+        coefficients = replace(Linearised.around(theta, sources @ root.T), df=df)
+        coefficients = coefficients.map(scaling.coefficients)
     return MaximumLikelihood(model, coefficients, extra_rows, maximum, options, root, sources)
+
+
+def _rank(model: "Model") -> int:
+    has_gaps = model.unlimited_directions.size
+    return len(model.design.names) - (
+        null_space(model.likelihood.rows.matrix).shape[1] if has_gaps else 0
+    )
+
+
+def _unbiased(model: "Model", theta: Array) -> tuple[Array, float]:
+    """For a continuous outcome, least squares' own sigma and degrees of freedom."""
+    if model.family.outcome != "continuous":
+        return theta, np.inf
+    data = model.likelihood
+    df = data.people.sum() - _rank(model)
+    squares = model.family.deviance(data.rows.eta(theta), data.events, data.people).sum()
+    return np.append(theta[:-1], np.log(squares / df) / 2), df
 
 
 def _profiled(model: "Model", maximum: Maximum) -> Profiled:

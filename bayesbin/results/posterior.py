@@ -77,9 +77,8 @@ class Posterior(Fit):
 
     def summary(self, ci_prob: float = 0.95) -> pd.DataFrame:
         """The coefficients' median, MAD_SD and equal-tailed interval, with `ess` and `r_hat`."""
-        return (
-            super().summary(ci_prob).assign(ess=self.diagnostics.ess, r_hat=self.diagnostics.r_hat)
-        )
+        table, judged = super().summary(ci_prob), self.diagnostics
+        return table.assign(ess=judged.ess[: len(table)], r_hat=judged.r_hat[: len(table)])
 
     @cached_property
     def idata(self) -> "xr.DataTree":
@@ -95,6 +94,8 @@ class Posterior(Fit):
             f"{settings.draws:,} draws, seed {settings.seed}"
         )
         facts = {"Sampler": sampler}
+        for name, sentence in self.model.stated_priors.items():
+            facts[f"Prior on {name}"] = sentence
         if self.run.handover:
             facts["Why NUTS"] = f"with the default sampler, {self.run.handover}"
         title = "Prior alone, no outcome seen" if self.prior_only else "Posterior"

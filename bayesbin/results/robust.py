@@ -35,21 +35,26 @@ def scores(
 ) -> Influence:
     """Each unit's effect on the parameters, in the coordinates z of theta + root @ z."""
     rows, sample = model.scaling.rows(model.rows), model.sample
-    eta, whitened = rows.eta(theta), rows.matrix @ root
+    family, size = model.likelihood.family_at(theta), rows.matrix.shape[1]
+    eta, whitened, mean = rows.eta(theta), rows.matrix @ root[:size], sample.events / sample.people
     inflation = np.ones(len(eta))
     if covariance in ("HC2", "HC3"):
-        leverage = model.family.information(eta) * np.vecdot(whitened, whitened)
+        leverage = family.information(eta) * np.vecdot(whitened, whitened)
         inflation = np.maximum(1 - leverage, 1e-12) ** (-0.5 if covariance == "HC2" else -1)
     units = []
-    for part in model.family.parts:
+    for number, part in enumerate(family.parts):
         count = part.count(sample.events, sample.people)
         row = np.flatnonzero(count)
-        units.append((row, count[row], part.derivatives(eta[row])[0] * inflation[row]))
-    row, count, residual = map(np.concatenate, zip(*units, strict=True))
+        # A population that is weighted by outcome tells a row's cases from its controls.
+        origin = row + number * len(eta) * (model.prevalence is not None)
+        units.append(
+            (row, origin, count[row], part.derivatives(eta[row], mean[row])[0] * inflation[row])
+        )
+    row, origin, count, residual = map(np.concatenate, zip(*units, strict=True))
     people = sample.people.sum()
     pieces = people if clusters is None else clusters.max() + 1
     correction = pieces / max(pieces - 1, 1) if covariance == "model" or clusters is not None else 1
     if covariance == "HC1":
-        correction *= (people - (clusters is not None)) / max(people - len(theta), 1)
+        correction *= (people - (clusters is not None)) / max(people - size, 1)
     cluster = None if clusters is None else clusters[row]
-    return Influence(row, count, whitened[row] * residual[:, None], correction, cluster)
+    return Influence(origin, count, whitened[row] * residual[:, None], correction, cluster)

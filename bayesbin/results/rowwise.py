@@ -1,6 +1,6 @@
 """Summaries for single rows, such as predicted risks. Each is conditioned on its own validity."""
 
-from collections.abc import Callable
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,9 +9,9 @@ import pandas as pd
 from bayesbin import limits
 from bayesbin.arrays import Array
 from bayesbin.blocks import BLOCK_CELLS, each, numerical_work, slices
-from bayesbin.design.columns import Columns, as_table, distinct, is_factor, take
-from bayesbin.design.matrix import Rows
+from bayesbin.design.columns import Columns, as_table, distinct, take
 from bayesbin.effects.changes import Change
+from bayesbin.effects.measures import Measure
 from bayesbin.effects.question import valid_risks
 from bayesbin.errors import plural, proportion, warn
 from bayesbin.links import Link
@@ -26,6 +26,7 @@ _MOST_PROFILED = 100
 def read_rows(fit: "Fit", new_data: Any, skip: tuple[str, ...] = ()) -> tuple[Columns, Array, Any]:
     """The predictors of the complete rows, which rows those are, and the table's index."""
     model = fit.model
+    model.require_risks()
     if new_data is not None:
         table = as_table(new_data, "new data")
         return *model.design.read(table, skip), table.index
@@ -34,8 +35,8 @@ def read_rows(fit: "Fit", new_data: Any, skip: tuple[str, ...] = ()) -> tuple[Co
         return sample.columns, np.ones(len(table), dtype=bool), table.index
     # A row that was dropped for its outcome still has a risk, if the model knows its levels.
     known = np.ones(len(table), dtype=bool)
-    for name, column in sample.columns.items():
-        if is_factor(column) or not model.design.is_numeric(name):
+    for name in sample.columns:
+        if name in model.design.formula.variables and not model.design.is_numeric(name):
             known &= table[name].isin(table[name].iloc[sample.used]).to_numpy()
     columns, complete = model.design.read(table[known], skip)
     known[known] = complete
@@ -46,7 +47,7 @@ def summarise_rows(
     fit: "Fit",
     rows: tuple[Columns, Array, Any],
     changes: list[Change],
-    of_risks: Callable[..., Array],
+    measure: Measure,
     scale: Link,
     ci_prob: float,
 ) -> pd.DataFrame:
@@ -58,17 +59,25 @@ def summarise_rows(
     scenarios = [
         design.rows(c.apply(design, take(columns, first), len(first)), len(first)) for c in changes
     ]
+    if fit.model.gives_rates and len(changes) > 1:
+        scenarios = [replace(rows, offset=0 * rows.offset) for rows in scenarios]
     cells = len(first) * len(coefficients.points)
     limits.enforce(cells, limits.DRAWS_TIMES_ROWS, "Draws x rows", "Predict fewer rows at a time.")
     too_many = isinstance(coefficients, Profiled) and len(first) > _MOST_PROFILED
 
     def of_block(block: slice) -> Array:
-        parts: list[Rows] = [scenario[block] for scenario in scenarios]
-        values = coefficients.map(lambda c: of_risks(*(valid_risks(link, p.eta(c)) for p in parts)))
+        parts = [scenario[block] for scenario in scenarios]
+
+        def of(coef: Array) -> Array:
+            risks = [valid_risks(link, part.eta(coef)) for part in parts]
+            return measure.of(risks[0], risks[-1])
+
+        values = coefficients.map(of)
         if too_many:
             table = np.column_stack([values.held[0], np.full((len(parts[0]), 3), np.nan)])
         else:
             table = values.summary(ci_prob, scale)
+            table[:, 2:] = np.clip(table[:, 2:], *measure.bounds)
         return np.column_stack([table, np.isnan(values.held).mean(axis=0)])
 
     size = 1 if isinstance(coefficients, Profiled) and not too_many else BLOCK_CELLS
@@ -82,6 +91,9 @@ def summarise_rows(
     reasons = np.full(len(first), "", dtype=object)
     if too_many:
         reasons[:] = f"Profile limits are given for up to {_MOST_PROFILED} distinct rows at a time."
+    reasons[design.in_new_group(scenarios[0])] = (
+        "The model has not seen this group, so its effect is drawn from the groups' spread."
+    )
     reasons[undetermined] = f"The data set no limit to this risk. {fit.without_data}"
     reasons[figures[:, 4] > 1 - LEAST_VALID_SHARE] = (
         "The model gives a risk outside 0 to 1 here. Stay nearer the data, or use the logit link."

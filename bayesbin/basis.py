@@ -1,0 +1,210 @@
+"""The part of a model that priors do not touch: its data, design and likelihood."""
+
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from bayesbin import limits
+from bayesbin.arrays import NUMPY, Array
+from bayesbin.blocks import numerical_work
+from bayesbin.design.columns import Columns, as_table, distinct, take
+from bayesbin.design.formula import parse_formula
+from bayesbin.design.matrix import Design
+from bayesbin.design.sample import read_sample
+from bayesbin.effects.changes import each_level, require_predictor
+from bayesbin.effects.measures import Measure, measures_for
+from bayesbin.effects.population import Population
+from bayesbin.errors import BayesbinError, proportion
+from bayesbin.families import make_family
+from bayesbin.inference.identification import unlimited_directions
+from bayesbin.inference.likelihood import Likelihood
+from bayesbin.inference.problem import merge
+from bayesbin.inference.redundancy import refuse_redundant
+from bayesbin.inference.region import Region
+from bayesbin.inference.scaling import Scaling
+from bayesbin.naming import Namer
+from bayesbin.rows import Rows
+
+
+class Basis:
+    """Reads and checks everything that `Model` is given, apart from the priors."""
+
+    def __init__(
+        self,
+        formula: str,
+        data: Any,
+        link: str | None,
+        family: str,
+        exposure: str | None,
+        trials: str | None,
+        weights: str | None,
+        event: Any,
+        case_control: bool,
+        prevalence: float | None,
+    ) -> None:
+        self.family, self.family_name = make_family(family, link), family
+        table = as_table(data)
+        others = tuple(name for name in table.columns if name not in (trials, weights))
+        parsed = parse_formula(formula, others)
+        self.formula, self.link, self.exposure = parsed.text, self.family.link.name, exposure
+        self.trials, self.weights, self.event = trials, weights, event
+        self.case_control, self.prevalence = bool(case_control), prevalence
+        self.sample = sample = read_sample(
+            parsed, table, trials, weights, event, self.family.outcome
+        )
+        self.design = design = Design(parsed, sample, self.family.noise_name is not None)
+        if exposure is not None:
+            require_predictor(design, exposure)
+        if self.link != "logit" and any(group.columns != ["Intercept"] for group in design.groups):
+            raise BayesbinError("Varying slopes need the logit link. Here, write (1 | group).")
+        self._sampling_shift = self._case_control_shift()
+        with numerical_work():
+            # Yes/no outcomes add up. Other people merge only if they share an outcome too.
+            apart = () if self.family.outcome == "binary" else (sample.events / sample.people,)
+            first, place = distinct([*sample.columns.values(), *apart], len(sample.people))
+            self._distinct = take(sample.columns, first), len(first)
+            counts = (np.bincount(place, count) for count in (sample.events, sample.people))
+            rows, (events, people) = merge(
+                self._fitted_rows(*self._distinct), *counts, apart=tuple(y[first] for y in apart)
+            )
+            self.scaling = Scaling.of(rows, people, design.has_intercept)
+            self.likelihood = Likelihood(self.family, self.scaling.rows(rows), events, people)
+            refuse_redundant(design, rows.matrix, self.likelihood.rows.matrix)
+            self._region = self._valid_region([])
+
+    def _case_control_shift(self) -> float:
+        """How far sampling by outcome raises the log odds, where the prevalence tells."""
+        if not self.case_control:
+            if self.prevalence is not None:
+                raise BayesbinError("prevalence= is for case-control data. Add case_control=True.")
+            return 0.0
+        if self.link != "logit" or not self.design.has_intercept or self.design.groups:
+            raise BayesbinError(
+                "Case-control data need the logit link, an intercept and no varying terms: only "
+                "then does sampling by outcome leave the slopes as they are."
+            )
+        if not 0 < (share := self.sample.events.sum() / self.sample.people.sum()) < 1:
+            raise BayesbinError("Case-control data need both cases and controls.")
+        if self.prevalence is None:
+            return 0.0
+        return special.logit(share) - special.logit(proportion("prevalence", self.prevalence))
+
+    def _fitted_rows(self, columns: Columns, length: int) -> Rows:
+        rows = self.design.rows(columns, length)
+        return replace(rows, offset=rows.offset + self._sampling_shift)
+
+    @cached_property
+    def rows(self) -> Rows:
+        """The design whose linear predictors the likelihood sees, one row for each row used."""
+        return self._fitted_rows(self.sample.columns, len(self.sample.people))
+
+    def rows_at_each_level(self, exposure: str | None) -> list[Rows]:
+        """Everyone's design rows at each of an exposure's levels; none for a continuous one."""
+        changes = [] if exposure is None else each_level(self.design, exposure)
+        columns, length = self._distinct
+        cells = len(changes) * length * len(self.design.names)
+        limits.enforce(cells, limits.DESIGN_CELLS, "Levels x rows x columns", "Use the logit link.")
+        return [self.design.rows(c.apply(self.design, columns, length), length) for c in changes]
+
+    def region(self, extra_rows: Rows | None = None) -> Region | None:
+        """Where the observed rows, the exposure's and any others all have valid risks."""
+        return self._region if extra_rows is None else self._valid_region([extra_rows])
+
+    def _valid_region(self, extra_rows: list[Rows]) -> Region | None:
+        if not self.family.link.bounded:
+            return None
+        rows = self.likelihood.rows
+        if more := self.rows_at_each_level(self.exposure) + extra_rows:
+            rows, _ = merge(Rows.stack([rows, *map(self.scaling.rows, more)]))
+        return Region.of(self.family.link, rows, self.design.has_intercept, self.design.layout)
+
+    @cached_property
+    def unlimited_directions(self) -> Array:
+        with numerical_work():
+            return unlimited_directions(self.likelihood)
+
+    def require_risks(self) -> None:
+        if self.case_control and self.prevalence is None:
+            raise BayesbinError(
+                "Case-control data identify only the conditional odds ratio, which "
+                "conditional_effects() gives. For risks, RD, RR or the marginal OR, give the "
+                "outcome's prevalence= in the population."
+            )
+
+    @property
+    def gives_rates(self) -> bool:
+        """Whether effects are for each unit of the person-time whose log is the offset."""
+        return self.family.outcome == "count" and bool(self.design.formula.offsets)
+
+    @property
+    def measures(self) -> dict[str, Measure]:
+        """What `effects()` reports: two levels, their difference, then their ratios."""
+        return measures_for(
+            self.family.outcome, self.gives_rates, bool(self.sample.events.min() < 0)
+        )
+
+    def population(self) -> Population:
+        """The people whom risks are averaged over by default."""
+        self.require_risks()
+        return Population.of(self.sample, self.prevalence)
+
+    @property
+    def parameter_names(self) -> list[str]:
+        """The coefficients, the family's second parameter, the group SDs and their correlations."""
+        groups, noise = self.design.groups, filter(None, [self.family.noise_name])
+        sds = [name for group in groups for name in group.sd_names]
+        return [*self.design.names, *noise, *sds, *(n for g in groups for n in g.correlation_names)]
+
+    def reported(self, parameters: Array) -> Array:
+        """The values of `parameter_names`, from rows of the parameters as they are held."""
+        layout = self.design.layout
+        values = parameters[:, : layout.with_priors].copy()
+        noise = slice(layout.coefficients, layout.ungrouped)
+        values[:, noise] = self.family.reported_noise(np.exp(values[:, noise]))
+        for term in layout.terms:
+            values[:, term.log_sd] = np.exp(values[:, term.log_sd])
+            for place, correlation in zip(
+                term.correlation, term.correlations(parameters), strict=True
+            ):
+                values[:, place] = correlation
+        return values
+
+    def pointwise_log_likelihood(self, parameters: Array, rows: Array | slice) -> Array:
+        """For rows of the parameters, the log-likelihood of some of the rows used."""
+        family = self.likelihood.family_at(parameters)
+        counts = self.sample.events[rows], self.sample.people[rows]
+        eta = self.rows[rows].eta(parameters)
+        return family.kernel(eta, *counts, NUMPY) + family.constant(*counts)
+
+    @property
+    def outcome_name(self) -> str:
+        """A name for the outcome that PyMC and netCDF accept."""
+        return Namer()(self.design.formula.outcome_columns[0])
+
+    @property
+    def title(self) -> str:
+        return f"{self.family.title} regression, {self.link} link"
+
+    @property
+    def facts(self) -> dict[str, str]:
+        """What a printed result states about the model and its data."""
+        design, references = self.design, self.design.references
+        if self.exposure and design.is_numeric(self.exposure) and design.levels(self.exposure):
+            references[self.exposure] = design.level_names(self.exposure)[0]
+        facts = {"Formula": self.formula, **self.sample.facts}
+        if references:
+            facts["Reference"] = ", ".join(
+                f"{name} = {level}" for name, level in references.items()
+            )
+        if design.groups:
+            facts["Groups"] = ", ".join({f"{g.name}: {len(g.levels):,}": 0 for g in design.groups})
+        if self.case_control:
+            facts["Design"] = "case-control; " + (
+                "the intercept reflects the sampling, not the risk"
+                if self.prevalence is None
+                else f"corrected to a prevalence of {self.prevalence:g}"
+            )
+        return facts

@@ -1,0 +1,40 @@
+"""The normal distribution of groups' effects, for those observed and for a new one."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import special
+
+from bayesbin.arrays import NUMPY, Array, Namespace, Tensor
+from bayesbin.inference.region import Region
+from bayesbin.layout import Layout
+
+
+def log_density(
+    layout: Layout, position: Tensor, theta: Tensor, bent: bool, xp: Namespace
+) -> Tensor:
+    """Of the standard normal entries of `position`, whose effects the region may have `bent`."""
+    if not bent:
+        return -(position[layout.with_priors :] ** 2).sum() / 2
+    # A bounded link has varying intercepts only, so each effect has an SD of its own.
+    scaled = (theta[term.effects[0]] / xp.exp(theta[term.log_sd[0]]) for term in layout.terms)
+    return -sum((z**2).sum() for z in scaled) / 2
+
+
+def with_new_group(
+    layout: Layout, region: Region | None, theta: Array, rng: np.random.Generator
+) -> Array:
+    """Append the effects of a group not yet seen, cut off where the model's risks stay valid."""
+    pieces = [theta]
+    for number, term in enumerate(layout.terms):
+        uniform = rng.random((len(term.new), len(theta), 1))
+        if region is not None:
+            groups = region.rows.groups
+            others = replace(region.rows, groups=groups[:number] + groups[number + 1 :])
+            sd = np.exp(theta[:, term.log_sd[0]])
+            high = special.ndtr((region.two_sided - NUMPY.highest(others, theta)) / sd)
+            low = special.ndtr(NUMPY.highest(others.affine(-1), theta) / sd) * region.two_sided
+            uniform = low[:, None] + uniform * (high - low)[:, None]
+        standard = special.ndtri(np.clip(uniform, 1e-300, 1 - 1e-16))
+        pieces += term.scaled(theta, list(standard))
+    return np.hstack(pieces)

@@ -1,0 +1,54 @@
+"""Rows of a design, and their linear predictors."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """A design matrix with its offsets, as arrays or as PyTensor variables.
+
+    Each entry of `groups` is one varying term: for every row, the place of its group's effect
+    among the parameters, and the number that multiplies that effect.
+    """
+
+    matrix: Any
+    offset: Any
+    groups: tuple[tuple[Any, Any], ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.offset)
+
+    def __getitem__(self, which: Any) -> "Rows":
+        groups = tuple((place[which], loading[which]) for place, loading in self.groups)
+        return Rows(self.matrix[which], self.offset[which], groups)
+
+    def eta(self, parameters: Any) -> Any:
+        """The linear predictors. The coefficients come first among the parameters."""
+        eta = parameters[..., : self.matrix.shape[1]] @ self.matrix.T
+        if not isinstance(self.offset, np.ndarray) or self.offset.any():
+            eta += self.offset
+        for place, loading in self.groups:
+            eta += parameters[..., place] * loading
+        return eta
+
+    def affine(self, times: Any = 1.0, plus: Any = 0.0) -> "Rows":
+        """Rows whose linear predictors are these, times a number for each row, plus another."""
+        groups = tuple((place, loading * times) for place, loading in self.groups)
+        return Rows((self.matrix.T * times).T, self.offset * times + plus, groups)
+
+    @property
+    def columns(self) -> list[Any]:
+        """Everything that tells one row from another."""
+        return [*self.matrix.T, self.offset, *(part for pair in self.groups for part in pair)]
+
+    @staticmethod
+    def stack(parts: "list[Rows]") -> "Rows":
+        groups = tuple(
+            (np.concatenate([place for place, _ in term]), np.concatenate([x for _, x in term]))
+            for term in zip(*(part.groups for part in parts), strict=True)
+        )
+        matrix = np.vstack([part.matrix for part in parts])
+        return Rows(matrix, np.concatenate([part.offset for part in parts]), groups)
