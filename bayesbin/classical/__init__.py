@@ -1,0 +1,46 @@
+"""The classical routes to a risk difference, risk ratio and odds ratio, and teaching functions.
+
+>>> import bayesbin as bb
+>>> table = bb.classical.two_by_two("mi ~ aspirin", bb.load_data("aspirin"), trials="total")
+>>> round(float(table.summary().set_index("measure").estimate["RR"]), 2)
+0.55
+"""
+
+from bayesbin.classical.compare import compare_methods
+from bayesbin.classical.description import table_one
+from bayesbin.classical.fourfold import two_by_two
+from bayesbin.classical.regression import linear_probability, modified_poisson
+from bayesbin.classical.resampling import bootstrap
+from bayesbin.classical.standardisation import direct_standardisation, smr, smr_from_counts
+from bayesbin.classical.stratified import mantel_haenszel
+from bayesbin.classical.teaching import (
+    divide_by_4,
+    events_per_variable,
+    inverse_logit,
+    logit,
+    or_to_rr,
+    rr_to_or,
+    sample_size_for_risk,
+)
+from bayesbin.classical.weighting import iptw
+
+__all__ = [
+    "bootstrap",
+    "compare_methods",
+    "direct_standardisation",
+    "divide_by_4",
+    "events_per_variable",
+    "inverse_logit",
+    "iptw",
+    "linear_probability",
+    "logit",
+    "mantel_haenszel",
+    "modified_poisson",
+    "or_to_rr",
+    "rr_to_or",
+    "sample_size_for_risk",
+    "smr",
+    "smr_from_counts",
+    "table_one",
+    "two_by_two",
+]

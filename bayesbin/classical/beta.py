@@ -1,0 +1,132 @@
+"""The exact posterior of two independent risks under Beta priors, by quadrature."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from bayesbin.arrays import NUMPY, Array
+from bayesbin.links import LINKS, Link
+from bayesbin.results.estimates import Estimates
+from bayesbin.uncertainty import Draws
+
+# Evenly spaced normal scores reach far into both tails with few nodes.
+_SCORES = np.linspace(-7, 7, 1401)
+_WEIGHTS = special.softmax(-(_SCORES**2) / 2)
+_FARTHEST = 700  # on the log scale, about where floating point ends
+
+
+@dataclass(frozen=True, eq=False)
+class Distribution:
+    """Of link(risk1) - link(risk0), or of one link(risk). `scale` leads back to the measure."""
+
+    link: Link
+    scale: Link
+    subtracted: Array | None  # the two shapes of a Beta distribution
+    added: Array
+
+    def _nodes(self, shapes: Array) -> Array:
+        risks = special.betaincinv(*shapes, special.ndtr(_SCORES))
+        return self.link.apply(np.clip(risks, 1e-300, 1 - 1e-16))
+
+    def _below(self, shapes: Array, eta: Array) -> Array:
+        return special.betainc(*shapes, np.clip(self.link.inverse(eta, NUMPY), 0, 1))
+
+    @cached_property
+    def _cdf(self) -> Callable[[Any], Any]:
+        added, subtracted = self.added, self.subtracted
+        if subtracted is None:
+            return partial(self._below, added)
+        first, second = self._nodes(subtracted), self._nodes(added)
+        # Over the narrower of the two, the other's distribution function varies smoothly.
+        if np.cov(first, aweights=_WEIGHTS, ddof=0) < np.cov(second, aweights=_WEIGHTS, ddof=0):
+            return lambda gap: _WEIGHTS @ self._below(added, first + gap)
+        return lambda gap: 1 - _WEIGHTS @ self._below(subtracted, second - gap)
+
+    def cdf(self, value: float) -> float:
+        with np.errstate(all="ignore"):
+            gap = self.scale.apply(np.float64(value))
+            return 0.0 if np.isnan(gap) else float(self._cdf(gap))
+
+    def quantile(self, probability: float) -> float:
+        reach = min(self.link.unit_interval[1] - self.link.unit_interval[0], _FARTHEST)
+        gap = _root(lambda gap: self._cdf(np.float64(gap)) - probability, -reach, reach)
+        return float(self.scale.inverse(gap, NUMPY))
+
+    def summary(self, ci_prob: float) -> list[float]:
+        median, first, third = map(self.quantile, (0.5, 0.25, 0.75))
+
+        def excess(distance: float) -> float:
+            return self.cdf(median + distance) - self.cdf(median - distance) - 0.5
+
+        deviation = _root(excess, *sorted([median - first, third - median]))
+        limits = [self.quantile((1 + sign * ci_prob) / 2) for sign in (-1, 1)]
+        return [median, deviation / special.ndtri(0.75), *limits]
+
+
+def _root(rising: Callable[[float], float], low: float, high: float) -> float:
+    from scipy.optimize import brentq
+
+    if rising(low) >= 0:
+        return low
+    return (
+        high if rising(high) <= 0 else brentq(rising, low, high, xtol=1e-30, rtol=1e-9, disp=False)
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class ExactDraws(Draws):
+    """Draws to look at, which are summarised from their known distributions instead."""
+
+    distributions: tuple[Distribution, ...] = ()
+
+    def summary(self, ci_prob: float, scale: Link = LINKS["identity"]) -> Array:
+        with np.errstate(all="ignore"):
+            return np.array([one.summary(ci_prob) for one in self.distributions])
+
+
+# For each measure: its link, and which of the two risks it subtracts and adds.
+_FORMS = {
+    "risk0": ("identity", None, 0),
+    "risk1": ("identity", None, 1),
+    "odds0": ("logit", None, 0),
+    "odds1": ("logit", None, 1),
+    "RD": ("identity", 0, 1),
+    "RR": ("log", 0, 1),
+    "OR": ("logit", 0, 1),
+}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class BetaPosterior(Estimates):
+    """`summary` and `probability` have no Monte Carlo error. `draws` are independent draws."""
+
+    shapes: Array  # by contrast and risk, the two shapes
+
+    def measure(self, name: str) -> ExactDraws:
+        points = super().measure(name).points
+        link, subtracted, added = _FORMS[name]
+        form = partial(Distribution, LINKS[link], self.measures[name].scale)
+        exact = (form(None if subtracted is None else s[subtracted], s[added]) for s in self.shapes)
+        return ExactDraws(points, 1, tuple(exact))
+
+    def plot(self, ax: Any = None, *, ci_prob: float = 0.95) -> Any:
+        """Draw the densities of RD, RR and OR, on three axes `ax` if given. Returns the axes."""
+        from bayesbin.plots.effects import plot_effects
+
+        return plot_effects(self, ax, ci_prob)
+
+    def probability(
+        self, measure: str, *, below: float | None = None, above: float | None = None
+    ) -> Any:
+        """The exact probability that a measure lies below a value, above one, or between two."""
+        rough = super().probability(measure, below=below, above=above)
+        exact = [
+            (1.0 if below is None else one.cdf(below)) - (0.0 if above is None else one.cdf(above))
+            for one in self.measure(measure).distributions
+        ]
+        return exact[0] if len(exact) == 1 else pd.Series(exact, rough.index, name=rough.name)

@@ -1,0 +1,219 @@
+"""One call that sets every method's RD, RR and OR side by side."""
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayesbin import limits
+from bayesbin.blocks import tracked
+from bayesbin.classical.counts import named_strata
+from bayesbin.classical.results import CONTRASTS
+from bayesbin.classical.routes import BAYESIAN, BOOTSTRAP, ROUTES, Route, Study
+from bayesbin.effects.changes import choose_exposure, contrasts
+from bayesbin.errors import BayesbinError, BayesbinWarning, proportion, require_option, whole_number
+from bayesbin.inference.sampling import resolve_seed
+from bayesbin.model import Model, Seed
+from bayesbin.results.display import Sheet, Shown, number
+from bayesbin.results.estimates import Estimates
+from bayesbin.results.fit import Fit
+from bayesbin.results.robust import clusters_of
+from bayesbin.uncertainty import COLUMNS
+
+_KINDS = (
+    "Crude figures are not adjusted. Marginal ones compare everyone exposed with everyone "
+    "unexposed. Conditional ones compare people with the same covariates, and a conditional OR "
+    "differs from the marginal one even without confounding."
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Attempt:
+    route: Route
+    result: Estimates | None
+    notes: tuple[str, ...]  # or, without a result, the reason
+
+    def summary(self, names: list[str], ci_prob: float) -> pd.DataFrame:
+        measures = self.route.measures
+        if self.result is None:
+            cells = [(name, measure) for name in names for measure in measures]
+            table = pd.DataFrame(cells, columns=["contrast", "measure"])
+            table[COLUMNS] = np.nan
+        else:
+            table = self.result.summary(ci_prob)
+        table = table.loc[table.measure.isin(measures), ["contrast", "measure", *COLUMNS]]
+        table.insert(0, "method", self.route.method)
+        table.insert(1, "kind", self.route.kind)
+        return table.assign(note=" ".join(self.notes))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Comparison(Shown):
+    """Each method's effects. `fits` holds the regressions behind them, by method."""
+
+    title: str
+    facts: dict[str, str]
+    contrasts: list[str]
+    attempts: list[Attempt]
+    fits: dict[str, Fit]
+
+    def summary(self, ci_prob: float = 0.95) -> pd.DataFrame:
+        """Tidy: `method`, `kind`, `contrast`, `measure`, the four figures and a `note`."""
+        proportion("ci_prob", ci_prob)
+        tables = [attempt.summary(self.contrasts, ci_prob) for attempt in self.attempts]
+        return pd.concat(tables, ignore_index=True)
+
+    @property
+    def failed(self) -> dict[str, str]:
+        """Why each method that gave no result did not."""
+        return {
+            f"{attempt.route.method} ({attempt.route.kind})": attempt.notes[0]
+            for attempt in self.attempts
+            if attempt.result is None
+        }
+
+    @property
+    def _numbered(self) -> dict[str, int]:
+        notes = dict.fromkeys(note for attempt in self.attempts for note in attempt.notes)
+        return {note: place for place, note in enumerate(notes, 1)}
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return tuple(f"[{place}] {note}" for note, place in self._numbered.items())
+
+    def _marked(self, ci_prob: float) -> pd.DataFrame:
+        """The summary, with each method's name followed by the numbers of its notes."""
+        numbered = self._numbered
+        marks = {
+            " ".join(attempt.notes): "".join(f" [{numbered[note]}]" for note in attempt.notes)
+            for attempt in self.attempts
+        }
+        table = self.summary(ci_prob)
+        return table.assign(method=table.method + table.note.map(marks))
+
+    def plot(self, ax: Any = None, *, ci_prob: float = 0.95) -> Any:
+        """Draw a forest of the RD, RR and OR, on three axes `ax` if given. Returns the axes."""
+        from bayesbin.plots.classical import plot_methods
+
+        return plot_methods(self._marked(ci_prob), CONTRASTS, self.title, ax, "kind", self.notes)
+
+    def sheet(self) -> Sheet:
+        keys = ["contrast"] * (len(self.contrasts) > 1) + ["kind", "method"]
+        lines = []
+        for _, same in self._marked(0.95).groupby("contrast", sort=False):
+            for names, rows in same.groupby(keys, sort=False):
+                cells = {row.measure: _cell(row) for row in rows.itertuples()}
+                lines.append([*names, *(cells.get(measure, "") for measure in CONTRASTS)])
+        table = pd.DataFrame(lines, columns=[*keys, *CONTRASTS])
+        return Sheet(self.title, self.facts, table, (*self.notes, _KINDS))
+
+
+def _cell(row: Any) -> str:
+    if np.isnan(row.estimate):
+        return "-"
+    return f"{number(row.estimate)} ({number(row.ci_lower)}, {number(row.ci_upper)})"
+
+
+def compare_methods(
+    formula: str,
+    data: Any,
+    exposure: str | None = None,
+    *,
+    methods: str | list[str] | None = None,
+    values: Any = None,
+    shift: float | None = None,
+    strata: str | list[str] | None = None,
+    cluster: str | None = None,
+    priors: Mapping[str, Any] | None = None,
+    resamples: int | None = None,
+    trials: str | None = None,
+    weights: str | None = None,
+    event: Any = None,
+    random_seed: Seed = None,
+    n_jobs: int = 1,
+) -> Comparison:
+    """The RD, RR and OR by every method, on the same rows. One that fails says why in its row.
+
+    `methods` picks some by name. `values` and `shift` are as for `effects()`. `strata` names the
+    columns that Mantel-Haenszel and direct standardisation use in place of the covariates. `priors`
+    maps a link to its Bayesian model's priors. `resamples` adds a bootstrap, on `n_jobs` workers.
+
+    >>> import bayesbin as bb
+    >>> compared = bb.compare_methods(
+    ...     "switch ~ assoc + arsenic", bb.load_data("wells"), "assoc", methods=["logistic", "IPTW"]
+    ... )
+    >>> compared.summary().query("measure == 'OR'").kind.tolist()
+    ['marginal', 'marginal', 'conditional']
+    """
+    routes = _chosen(methods, resamples is not None)
+    read = partial(Model, formula, data, trials=trials, weights=weights, event=event)
+    model = read(exposure=exposure)
+    exposure = choose_exposure(model.design, exposure)
+    compared = contrasts(model.design, exposure, values, shift, False)
+    if cluster is not None:
+        clusters_of(model, cluster)
+    if not isinstance(priors, Mapping | None):
+        raise BayesbinError("priors= maps a link to its priors: {'log': {'x': bb.Normal(0, 1)}}.")
+    for link, given in (priors or {}).items():
+        require_option("link in priors=", link, BAYESIAN.values())
+        model.with_priors(given)
+    resampling = {
+        "resamples": whole_number(
+            "resamples", 1000 if resamples is None else resamples, 2, limits.DRAWS
+        ),
+        "n_jobs": whole_number("n_jobs", n_jobs, -1),
+    }
+    study = Study(
+        model,
+        partial(read, exposure=exposure),
+        exposure,
+        compared,
+        {"exposure": exposure, "values": values, "shift": shift},
+        named_strata(model, exposure, strata),
+        cluster,
+        priors or {},
+        resolve_seed(random_seed),
+        resampling,
+    )
+    attempts = tracked((_attempt(route, study) for route in routes), "Comparing", len(routes))
+    facts = model.facts | {"Figures": "estimate or posterior median (95% interval)"}
+    if study.strata:
+        facts["Strata"] = ", ".join(study.strata)
+    if cluster is not None:
+        facts["Clusters"] = cluster
+    facts["Seed"] = str(study.seed)
+    about = f", {compared.labels[0]}," if len(compared.labels) == 1 else ""
+    title = f"Effects of {exposure}{about} by each method"
+    return Comparison(title, facts, compared.labels, attempts, study.fits)
+
+
+def _chosen(methods: Any, resampling: bool) -> list[Route]:
+    known = list(dict.fromkeys(route.method for route in ROUTES))
+    if methods is None:
+        methods = [name for name in known if name != BOOTSTRAP]
+    names = list(methods) if isinstance(methods, list | tuple) else [methods]
+    if not names:
+        raise BayesbinError("methods= is empty. Name at least one, or leave it out for all.")
+    for name in names:
+        require_option("method", name, known)
+    return [route for route in ROUTES if route.method in names + [BOOTSTRAP] * resampling]
+
+
+def _attempt(route: Route, study: Study) -> Attempt:
+    # What a method would warn of goes into its row instead.
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", BayesbinWarning)
+        try:
+            result = route.follow(study)
+            if type(result).summary is Estimates.summary:
+                # Profile limits take time, so none is found for a measure that is not shown.
+                result = replace(result, measures={m: result.measures[m] for m in route.measures})
+            result.summary()
+        except BayesbinError as error:
+            return Attempt(route, None, (str(error),))
+    warned = [str(one.message) for one in caught if one.category is BayesbinWarning]
+    return Attempt(route, result, tuple(dict.fromkeys([*result.notes, *warned])))

@@ -1,0 +1,147 @@
+"""A model's people, sorted by the level of their exposure and by stratum."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayesbin import limits
+from bayesbin.arrays import Array
+from bayesbin.design.columns import (
+    Columns,
+    as_factor,
+    convert,
+    distinct,
+    is_missing,
+    label,
+    pick,
+    take,
+    with_levels,
+)
+from bayesbin.effects.changes import contrasts
+from bayesbin.errors import BayesbinError, plural, require_option
+from bayesbin.model import Model
+
+
+@dataclass(frozen=True, eq=False)
+class Arms:
+    """The levels of an exposure, and which of them are compared."""
+
+    exposure: str
+    names: list[str]
+    codes: Array  # the level of each row of the sample
+    pairs: Array  # for each contrast, the levels behind risk0 and risk1
+    contrasts: list[str]
+
+    @classmethod
+    def of(cls, model: Model, exposure: str, values: Any = None) -> "Arms":
+        design = model.design
+        if (levels := design.levels(exposure)) is None:
+            raise BayesbinError(
+                f"This method compares groups, and '{exposure}' is continuous. Cut it into bands, "
+                f"or write factor({exposure}) if its values are groups."
+            )
+
+        def coded(column: Any) -> Array:
+            return with_levels(as_factor(column), levels, exposure).codes.astype(int)
+
+        compared = contrasts(design, exposure, values, None, False)
+        chosen = np.concatenate(
+            [coded(design.constant(exposure, change.value, 1)) for change in compared.changes]
+        )
+        pairs, codes = chosen[np.array(compared.pairs)], coded(model.sample.columns[exposure])
+        return cls(exposure, design.level_names(exposure), codes, pairs, compared.labels)
+
+    @property
+    def labels(self) -> pd.DataFrame:
+        return pd.DataFrame({"contrast": self.contrasts})
+
+    def target(self, population: object) -> Array:
+        """For each level, whether its people belong to the named population."""
+        reference = np.arange(len(self.names)) == self.pairs[0, 0]
+        members = {"everyone": reference | True, "exposed": ~reference, "unexposed": reference}
+        require_option("population", population, members)
+        return members[str(population)].astype(float)
+
+
+@dataclass(frozen=True, eq=False)
+class Counts:
+    """Events and people, with strata down the rows and the exposure's levels across."""
+
+    strata: Columns  # each stratum's values
+    events: Array
+    people: Array
+    facts: dict[str, str]
+    notes: tuple[str, ...]
+
+    @classmethod
+    def of(cls, model: Model, arms: Arms | None, strata: Columns) -> "Counts":
+        require_plain_terms(model)
+        sample = model.sample
+        known = np.ones(len(sample.used), dtype=bool)
+        for column in strata.values():
+            known &= ~is_missing(column)
+        names = " or ".join(strata)
+        if not known.any():
+            raise BayesbinError(f"There are no strata: {names} is missing in every row.")
+        first, place = distinct(take(strata, known).values(), int(known.sum()))
+        shape = len(first), 1 if arms is None else len(arms.names)
+        limits.enforce(shape[0] * shape[1], limits.DESIGN_CELLS, "Strata x levels", "Use fewer.")
+        cell = place if arms is None else place * shape[1] + arms.codes[known]
+        events, people = (
+            np.bincount(cell, count[known], shape[0] * shape[1]).reshape(shape)
+            for count in (sample.events, sample.people)
+        )
+        facts = dict(sample.facts)
+        if strata:
+            facts["Strata"] = f"{len(first):,}, by {', '.join(strata)}"
+        lost = (~known).sum()
+        notes = (f"Left out of the strata: {plural(lost, 'row')} missing {names}.",) * bool(lost)
+        return cls(take(take(strata, known), first), events, people, facts, notes)
+
+    def name(self, stratum: int) -> str:
+        values = (f"{name} = {label(column[stratum])}" for name, column in self.strata.items())
+        return ", ".join(values) or "the data"
+
+    def table(self, arms: Arms) -> pd.DataFrame:
+        """One row for each stratum and level."""
+        strata, levels = np.indices(self.people.shape).reshape(2, -1)
+        cells = take(self.strata, strata) | {arms.exposure: np.array(arms.names)[levels]}
+        figures = pd.DataFrame({"events": self.events.ravel(), "people": self.people.ravel()})
+        figures = figures.astype(int).assign(risk=figures.events / figures.people)
+        return pd.concat([pd.DataFrame(cells), figures], axis=1)
+
+
+def require_plain_terms(model: Model) -> None:
+    if model.design.groups:
+        raise BayesbinError("This method has no varying terms. Remove (... | group), or use fit().")
+    if model.design.formula.offsets:
+        raise BayesbinError("This method has no use for an offset. Remove it from the formula.")
+
+
+def formula_strata(model: Model, exposure: str | None) -> Columns:
+    """The formula's covariates, as it transforms them: I(age > 50) makes two strata."""
+    sample = model.sample
+    strata: Columns = {}
+    for part in model.design.formula.factors.values():
+        others = {name: sample.columns[name] for name in part.variables if name != exposure}
+        if exposure in part.variables or part.factored:
+            strata |= others
+        else:
+            value = part.evaluate(sample.columns, {}, sample.people)
+            strata |= {part.label: value} if value.ndim == 1 else others
+    return strata
+
+
+def named_strata(model: Model, exposure: str | None, strata: Any) -> Columns:
+    names = [] if strata is None else strata if isinstance(strata, list | tuple) else [strata]
+    series = [pick(model.sample.table, name).iloc[model.sample.used] for name in names]
+    for name in (exposure, *model.design.formula.outcome_columns):
+        if name in names:
+            raise BayesbinError(f"'{name}' is the exposure or the outcome. Remove it from strata=.")
+    return {str(column.name): convert(column) for column in series}
+
+
+def all_strata(model: Model, exposure: str | None, strata: Any) -> Columns:
+    return formula_strata(model, exposure) | named_strata(model, exposure, strata)

@@ -1,0 +1,209 @@
+"""Table 1: the people of a study, described by exposure."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayesbin.arrays import Array
+from bayesbin.design.columns import (
+    Column,
+    as_factor,
+    as_table,
+    convert,
+    is_factor,
+    is_missing,
+    pick,
+    used_levels,
+)
+from bayesbin.design.outcome import counts
+from bayesbin.design.transforms import weighted_quantile
+from bayesbin.errors import BayesbinError, listing, plural, unknown
+from bayesbin.results.display import Sheet, Shown, number
+from bayesbin.results.export import to_csv
+
+_MOST_LEVELS = 30
+_FIGURES = ["people", "missing", "count", "share", "mean", "sd", "median", "q1", "q3", "smd"]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class TableOne(Shown):
+    """`table` is laid out for a paper, and `summary()` has the same figures as numbers."""
+
+    title: str
+    table: pd.DataFrame
+    figures: pd.DataFrame
+    notes: tuple[str, ...]
+
+    def summary(self) -> pd.DataFrame:
+        """One row for each `variable`, `level` and `group`, not rounded."""
+        return self.figures.copy()
+
+    def to_csv(self) -> str:
+        """The laid-out table as text for a spreadsheet."""
+        return to_csv(self.table)
+
+    def sheet(self) -> Sheet:
+        return Sheet(self.title, {}, self.table, self.notes)
+
+
+def standardised_difference(means: Array, variances: Array) -> float:
+    """The second mean less the first, in units of the root of the two variances' average."""
+    with np.errstate(all="ignore"):
+        return float((means[1] - means[0]) / np.sqrt(np.mean(variances)))
+
+
+def table_one(
+    data: Any,
+    exposure: str,
+    variables: str | list[str] | None = None,
+    *,
+    categorical: str | list[str] | None = None,
+    skewed: str | list[str] | None = None,
+    trials: str | None = None,
+    weights: str | None = None,
+) -> TableOne:
+    """Counts and shares, or means and SDs, by level of `exposure`, with standardised differences.
+
+    `variables` are all other columns by default. Numbers named in `categorical` are counted, as
+    those with two values are anyway. Those in `skewed` get medians and quartiles.
+
+    >>> import bayesbin as bb
+    >>> table_one(bb.load_data("wells"), "assoc", ["arsenic"]).table.iloc[1].tolist()
+    ['arsenic, mean (SD)', '1.66 (1.11)', '1.68 (1.11)', '1.62 (1.10)', '-0.05']
+    """
+    table = as_table(data)
+    people = np.ones(len(table))
+    for name in (name for name in (trials, weights) if name is not None):
+        sizes = convert(pick(table, name))
+        known = ~is_missing(sizes)
+        people[known] *= counts(sizes[known], name, table.index[known])
+        people[~known] = np.nan
+    convert(pick(table, exposure))
+    complete = table[exposure].notna().to_numpy() & ~np.isnan(people)
+    lost = f"Left out: {plural((~complete).sum(), 'row')} missing the exposure or a count."
+    notes = [lost] * (not complete.all())
+    table, people = table[complete & (people > 0)], people[complete & (people > 0)]
+    arms = used_levels(as_factor(table[exposure]))
+    if not 0 < len(arms.categories) <= _MOST_LEVELS:
+        raise BayesbinError(
+            f"'{exposure}' has {len(arms.categories):,} values, and Table 1 takes 1 to "
+            f"{_MOST_LEVELS} groups. Cut it into bands, or choose another exposure."
+        )
+    groups = {"Overall": people} | {
+        f"{exposure} = {level}": people * (arms.codes == code)
+        for code, level in enumerate(arms.categories)
+    }
+    others = [name for name in table.columns if name not in (exposure, trials, weights)]
+    names = others if variables is None else _listed(variables)
+    counted, by_median = _listed(categorical), _listed(skewed)
+    for name in (*counted, *by_median):
+        if name not in names:
+            raise unknown("variable", name, names)
+    records, lines = [], [["People", *(f"{size.sum():,.0f}" for size in groups.values()), ""]]
+    skipped = []
+    for name in names:
+        try:
+            column = _column(pick(table, name), name in counted, name in by_median)
+        except BayesbinError:
+            if variables is not None or name in (*counted, *by_median):
+                raise
+            skipped.append(name)
+            continue
+        described = _described(name, column, groups)
+        records.append(described)
+        lines.extend(_lines(name, described, name in by_median))
+    if skipped:
+        notes.append(f"Not described: {listing(skipped)}. Name one in variables= to learn why.")
+    if not records:
+        raise BayesbinError("There is no variable to describe. Name some with variables=.")
+    notes.append(
+        "Shares are of the people with a value. SMD is the standardised difference from "
+        f"{list(groups)[1]}" + (", the largest of the groups'." if len(groups) > 3 else ".")
+    )
+    return TableOne(
+        f"Table 1, by {exposure}",
+        pd.DataFrame(lines, columns=["Variable", *groups, "SMD"]),
+        pd.concat(records, ignore_index=True),
+        tuple(notes),
+    )
+
+
+def _listed(names: Any) -> list[Any]:
+    if names is None:
+        return []
+    return list(names) if pd.api.types.is_list_like(names) else [names]
+
+
+def _column(series: pd.Series, counted: bool, by_median: bool) -> Column:
+    column = convert(series)
+    if is_missing(column).all():
+        raise BayesbinError(f"'{series.name}' is missing in every row. Leave it out.")
+    if by_median and (counted or is_factor(column)):
+        raise BayesbinError(
+            f"'{series.name}' has levels, and so no median. Remove it from skewed=."
+        )
+    if not (counted or is_factor(column) or (series.nunique() <= 2 and not by_median)):
+        return column
+    factor = used_levels(as_factor(series))
+    if len(factor.categories) > _MOST_LEVELS:
+        raise BayesbinError(
+            f"'{series.name}' has {len(factor.categories):,} levels, and Table 1 takes up to "
+            f"{_MOST_LEVELS}. Merge some, or leave it out."
+        )
+    return factor
+
+
+def _described(name: str, column: Column, groups: dict[str, Array]) -> pd.DataFrame:
+    known, records = ~is_missing(column), []
+    levels = list(column.categories) if is_factor(column) else [""]
+    for code, level in enumerate(levels):
+        values = (column.codes == code).astype(float) if is_factor(column) else column
+        moments = []
+        for group, people in groups.items():
+            here = known & (people > 0)
+            figures, centre_and_spread = _figures(values[here], people[here], is_factor(column))
+            moments.append(centre_and_spread)
+            if len(moments) > 2:
+                figures["smd"] = standardised_difference(*np.transpose([moments[1], moments[-1]]))
+            sizes = {"people": int(people[here].sum()), "missing": int(people[~known].sum())}
+            records.append({"variable": name, "level": level, "group": group} | sizes | figures)
+    return pd.DataFrame(records, columns=["variable", "level", "group", *_FIGURES])
+
+
+def _figures(values: Array, people: Array, counted: bool) -> tuple[dict, tuple[float, float]]:
+    """A group's figures, and its mean and variance."""
+    total = people.sum()
+    if not total:
+        return {}, (np.nan, np.nan)
+    mean = people @ values / total
+    if counted:
+        return {"count": people @ values, "share": mean}, (mean, mean * (1 - mean))
+    variance = people @ (values - mean) ** 2 / (total - 1) if total > 1 else np.nan
+    median, first, third = weighted_quantile(values, people, [0.5, 0.25, 0.75])
+    figures = {"mean": mean, "sd": np.sqrt(variance), "median": median, "q1": first, "q3": third}
+    return figures, (mean, variance)
+
+
+def _lines(name: str, described: pd.DataFrame, by_median: bool) -> Iterator[list[str]]:
+    counted = described.share.notna().any()
+
+    def cell(row: dict[str, float]) -> str:
+        if not row["people"]:
+            return "-"
+        if counted:
+            return f"{row['count']:,.0f} ({row['share']:.1%})"
+        if by_median:
+            return f"{number(row['median'])} ({number(row['q1'])} to {number(row['q3'])})"
+        return f"{number(row['mean'])} ({number(row['sd'])})"
+
+    kind = "median (quartiles)" if by_median else "mean (SD)"
+    for level, rows in described.groupby("level", sort=False):
+        gaps = rows.smd.dropna()
+        largest = f"{max(gaps, key=abs):z.2f}" if len(gaps) else "-"
+        heading = f"{name} = {level}, n (%)" if counted else f"{name}, {kind}"
+        yield [heading, *map(cell, rows.to_dict("records")), largest]
+    if rows.missing.any():
+        yield [f"{name} missing, n", *(f"{count:,}" for count in rows.missing), ""]

@@ -1,0 +1,207 @@
+"""The nonparametric bootstrap, of people or of clusters."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+from inspect import signature
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayesbin import limits
+from bayesbin.arrays import Array
+from bayesbin.blocks import numerical_work, progress, slices
+from bayesbin.classical.regression import RobustFit
+from bayesbin.classical.replicates import Kinds, Statistic, of_regression, of_weighting
+from bayesbin.classical.results import Classical, announced
+from bayesbin.classical.weighting import Weighted
+from bayesbin.effects.question import valid_risks
+from bayesbin.errors import BayesbinError, require_option, whole_number
+from bayesbin.inference.sampling import resolve_seed
+from bayesbin.links import LINKS, Link
+from bayesbin.model import Model, Seed
+from bayesbin.results.estimates import Estimates
+from bayesbin.results.ml import MaximumLikelihood
+from bayesbin.results.robust import clusters_of
+from bayesbin.uncertainty import Draws, Uncertain
+
+_BATCH = 50
+_NO_ESTIMATE = "Separation, an empty cell or an empty subgroup left no estimate."
+_OUTSIDE = "An average risk was outside 0 to 1."
+
+
+@dataclass(frozen=True, eq=False)
+class Resampled(Uncertain):
+    """The estimate from the data, then one from each resample, which is NaN if that failed."""
+
+    @property
+    def held(self) -> Array:
+        return self.points[:1]
+
+    def summary(self, ci_prob: float, scale: Link = LINKS["identity"]) -> Array:
+        values = self.points[1:]
+        table = Draws(values).summary(ci_prob)
+        valid = ~np.isnan(values)
+        mean = np.nansum(values, axis=0) / valid.sum(axis=0)
+        variance = np.where(valid, (values - mean) ** 2, 0).sum(axis=0) / (valid.sum(axis=0) - 1)
+        table[..., 1] = np.where(np.isnan(table[..., 0]), np.nan, np.sqrt(variance))
+        table[..., 0] = self.points[0]
+        return np.where(np.isnan(self.points[0])[..., None], np.nan, table)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Bootstrap(Classical):
+    """The data's estimates, with the resamples' SD and percentile limits."""
+
+    failures: dict[str, int]  # how many resamples failed for each reason
+    random_seed: int
+
+    @property
+    def failed(self) -> int:
+        return sum(self.failures.values())
+
+    @property
+    def resamples(self) -> pd.DataFrame:
+        """Each measure in each `resample`, with NaN where it failed."""
+        count, cells = self.averages.points[1:].shape[:2]
+        figures = {name: self.measure(name).points[1:].ravel() for name in self.measures}
+        labels = self.labels.iloc[np.tile(np.arange(cells), count)].reset_index(drop=True)
+        numbered = pd.DataFrame({"resample": np.arange(count).repeat(cells)})
+        return pd.concat([numbered, labels, pd.DataFrame(figures)], axis=1)
+
+    def p_values(self) -> pd.DataFrame:
+        raise BayesbinError("A bootstrap gives intervals here. For tests, use fit_ml().effects().")
+
+
+def bootstrap(
+    method: Any,
+    exposure: str | None = None,
+    *,
+    resamples: int = 1000,
+    cluster: str | None = None,
+    random_seed: Seed = None,
+    n_jobs: int = 1,
+    **asked: Any,
+) -> Bootstrap:
+    """Percentile intervals for marginal effects, from refitting to resamples of the people.
+
+    `method` is a model, which is fitted by maximum likelihood, or the result of `fit_ml`,
+    `linear_probability`, `modified_poisson` or `iptw`. Whole clusters are drawn if `cluster` names
+    a column, here or in that result. Other arguments, such as `by`, are those of `effects()`.
+
+    >>> import bayesbin as bb
+    >>> model = bb.logistic("mi ~ aspirin", bb.load_data("aspirin"), trials="total")
+    >>> bootstrap(model, resamples=100, random_seed=1).failed
+    0
+    """
+    whole_number("resamples", resamples, 2, limits.DRAWS)
+    if whole_number("n_jobs", n_jobs, -1) == 0:
+        raise BayesbinError("n_jobs must be a number of workers, or -1 for every core, not 0.")
+    seed = resolve_seed(random_seed)
+    original, cluster, kinds, statistic = _prepared(method, exposure, cluster, asked)
+    estimate = original.averages.points[0]
+    if not ((estimate > 0) & (estimate < 1)).all(axis=-1).any():
+        raise BayesbinError(
+            "There is nothing to resample: separation or an empty cell leaves a risk unknown, or "
+            "at 0 or 1 in every resample. Use a Bayesian fit."
+        )
+    stored = resamples * len(estimate)
+    limits.enforce(stored, limits.DRAWS_TIMES_COEFFICIENTS, "Resamples x cells", "Ask for fewer.")
+    points, failures = _sorted_out(_run(kinds, statistic, seed, resamples, n_jobs), estimate)
+    notes = [
+        f"{count:,} of {resamples:,} resamples failed and are left out, which can make the "
+        f"interval too narrow. {reason}"
+        for reason, count in failures.items()
+    ]
+    unit = "people" if cluster is None else f"clusters ({cluster})"
+    facts = {
+        "Figures": "estimate, bootstrap SD and 95% percentile interval",
+        "Resamples": f"{resamples:,} of {unit}, {failures.total():,} failed, seed {seed}",
+    }
+    return Bootstrap(
+        f"{original.title}, bootstrapped",
+        original.facts | facts,
+        original.labels,
+        original.measures,
+        Resampled(np.concatenate([estimate[None], points])),
+        (*original.notes, *announced(notes)),
+        dict(failures),
+        seed,
+    )
+
+
+def _prepared(
+    method: Any, exposure: str | None, cluster: str | None, asked: dict[str, Any]
+) -> tuple[Estimates, str | None, Kinds, Statistic]:
+    if isinstance(method, Weighted):
+        if asked or exposure not in (None, method.arms.exposure):
+            raise BayesbinError("Choose the exposure and the population in iptw(), not here.")
+        cluster = method.cluster if cluster is None else cluster
+        clusters = None if cluster is None else clusters_of(method.model, cluster)
+        return method, cluster, *of_weighting(method, clusters)
+    fit = method.fit_ml() if isinstance(method, Model) else method
+    if not isinstance(fit, MaximumLikelihood | RobustFit):
+        raise BayesbinError(
+            "bootstrap() takes a model, or the result of fit_ml(), linear_probability(), "
+            f"modified_poisson() or iptw(), not {type(method).__name__}."
+        )
+    if not fit.model.sample.is_binary or fit.model.case_control:
+        raise BayesbinError(
+            "bootstrap() is for a yes/no outcome in a cohort or a trial. Use fit(), or "
+            "fit_ml(covariance='HC0')."
+        )
+    for name in asked:
+        require_option("argument", name, signature(MaximumLikelihood.effects).parameters)
+    effects = fit.effects(exposure, **asked)
+    solution = fit.solution if isinstance(fit, RobustFit) else fit
+    cluster = solution.options.cluster if cluster is None else cluster
+    clusters = None if cluster is None else clusters_of(fit.model, cluster)
+    pairs = np.array(effects.contrasts.pairs)
+    solution = replace(solution, extra_rows=effects.fit.extra_rows)
+    # The fit's note on its own kind of limits does not describe these.
+    kept = tuple(note for note in effects.notes if note not in solution.cautions)
+    if solution.on_boundary:
+        kept += announced(["The maximum lies on the boundary, where a bootstrap is unreliable."])
+    prepared = of_regression(solution, effects.question, pairs, clusters)
+    return replace(effects, notes=kept), cluster, *prepared
+
+
+def _batch(kinds: Kinds, statistic: Statistic, seed: int, span: slice) -> list[Array | str]:
+    """Each resample's risks, or why it failed. Each has its own stream, whoever works on it."""
+    outcomes: list[Array | str] = []
+    with numerical_work():
+        for number in range(span.start, span.stop):
+            try:
+                outcomes.append(statistic(*kinds.draw(np.random.default_rng([seed, number]))))
+            except BayesbinError as error:
+                outcomes.append(str(error))
+    return outcomes
+
+
+def _sorted_out(outcomes: list[Array | str], estimate: Array) -> tuple[Array, Counter[str]]:
+    """The resamples' risks, and their failures. A failure in one subgroup spares the others."""
+    points = np.full((len(outcomes), *estimate.shape), np.nan)
+    failures: Counter[str] = Counter()
+    wanted = ~np.isnan(estimate)
+    for place, risks in enumerate(outcomes):
+        if isinstance(risks, str):
+            failures[risks] += 1
+            continue
+        points[place] = valid_risks(LINKS["identity"], risks)
+        if np.isnan(points[place][wanted]).any():
+            failures[_NO_ESTIMATE if np.isnan(risks[wanted]).any() else _OUTSIDE] += 1
+    return points, failures
+
+
+def _run(
+    kinds: Kinds, statistic: Statistic, seed: int, resamples: int, n_jobs: int
+) -> list[Array | str]:
+    from joblib import Parallel, delayed
+
+    tasks = (delayed(_batch)(kinds, statistic, seed, span) for span in slices(resamples, _BATCH))
+    outcomes = []
+    with progress("Resampling", resamples) as advance:
+        for batch in Parallel(n_jobs, return_as="generator")(tasks):
+            outcomes.extend(batch)
+            advance(len(batch))
+    return outcomes

@@ -1,0 +1,85 @@
+"""What the results of the classical methods share."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayesbin.arrays import Array
+from bayesbin.effects.measures import MEASURES
+from bayesbin.errors import choose, warn
+from bayesbin.results.display import number
+from bayesbin.results.estimates import Estimates
+from bayesbin.uncertainty import Linearised, Uncertain
+
+CONTRASTS = {name: MEASURES[name] for name in ("RD", "RR", "OR")}
+WALD = "estimate, standard error and 95% Wald interval"
+_ROUNDING = 1e-12
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Classical(Estimates):
+    """Estimates that are drawn as a forest."""
+
+    def plot(self, ax: Any = None, *, ci_prob: float = 0.95) -> Any:
+        """Draw each measure with its interval, on one of the axes `ax` each. Returns the axes."""
+        from bayesbin.plots.classical import plot_estimates
+
+        return plot_estimates(self, ax, ci_prob)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ByMeasure(Classical):
+    """Measures that do not follow from one pair of risks: `averages` holds the measures."""
+
+    def measure(self, name: str) -> Uncertain:
+        place = choose("measure", name, {key: j for j, key in enumerate(self.measures)})
+        return self.averages.map(lambda values: values[..., place])
+
+
+def with_errors(estimates: Array, std_errors: Array) -> Linearised:
+    """Figures that are each read alone. An error of 0 only shows that its formula broke down."""
+    usable = np.isfinite(std_errors) & (std_errors > 0)
+    return Linearised.around(estimates, np.where(usable, std_errors, np.nan)[None])
+
+
+def checked_risks[U: Uncertain](risks: U) -> tuple[U, list[str]]:
+    """Take the error from a risk of exactly 0 or 1, and the estimate too from one beyond them."""
+    points = risks.points.copy()
+    nearest = np.clip(points[0].round(), 0, 1)
+    at_end = np.abs(points[0] - nearest) < _ROUNDING
+    outside = ((points[0] < 0) | (points[0] > 1)) & ~at_end
+    points[:, at_end | outside] = np.nan
+    points[0] = np.where(at_end, nearest, points[0])
+    problems = {
+        "A risk is exactly 0 or 1, where a standard error means nothing, so what depends on it has "
+        "no interval. Use a Bayesian fit, or two_by_two().": at_end,
+        "An average risk is outside 0 to 1, so what depends on it has no estimate. Stay nearer the "
+        "data, or use the logit link.": outside,
+    }
+    return replace(risks, points=points), [note for note, at in problems.items() if at.any()]
+
+
+def announced(notes: Iterable[str]) -> tuple[str, ...]:
+    """The notes, each of which is also given as a warning."""
+    notes = tuple(notes)
+    for note in notes:
+        warn(note)
+    return notes
+
+
+def tests_table(rows: list[tuple[str, str, float, float, float]]) -> pd.DataFrame:
+    return pd.DataFrame(rows, columns=["contrast", "test", "statistic", "df", "p_value"])
+
+
+def tests_as_facts(tests: pd.DataFrame) -> dict[str, str]:
+    several = tests.contrast.nunique() > 1
+    return {
+        str(name): "; ".join(
+            f"p = {number(row.p_value)}" + f" ({row.contrast})" * several
+            for row in rows.itertuples()
+        )
+        for name, rows in tests.groupby("test", sort=False)
+    }

@@ -1,0 +1,152 @@
+"""Every route from one formula to the RD, RR and OR, for `compare_methods` to set side by side."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayesbin.arrays import NUMPY
+from bayesbin.classical.counts import Arms, Counts, formula_strata
+from bayesbin.classical.fourfold import crude
+from bayesbin.classical.regression import LEAST_SQUARES, POISSON, fit_working
+from bayesbin.classical.resampling import bootstrap
+from bayesbin.classical.results import CONTRASTS, ByMeasure
+from bayesbin.classical.standardisation import standardise
+from bayesbin.classical.stratified import pool
+from bayesbin.classical.weighting import weigh
+from bayesbin.design.columns import Columns, is_factor
+from bayesbin.effects.changes import Contrasts
+from bayesbin.errors import BayesbinError
+from bayesbin.model import Model
+from bayesbin.results.estimates import Estimates
+from bayesbin.results.fit import Fit
+
+_MOST_VALUES = 12  # of a numeric covariate that still makes strata
+_WORKING = {"linear probability": LEAST_SQUARES, "modified Poisson": POISSON}
+BAYESIAN = {"logistic": "logit", "log-binomial": "log", "identity-binomial": "identity"}
+_BINOMIAL = BAYESIAN | {"probit": "probit"}
+_SLOPES = {
+    "logistic": "OR",
+    "log-binomial": "RR",
+    "modified Poisson": "RR",
+    "identity-binomial": "RD",
+    "linear probability": "RD",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    """One question, with the fits that its routes share."""
+
+    model: Model  # under the logit link
+    build: Callable[..., Model]  # the same formula and data, given a link and priors
+    exposure: str
+    contrasts: Contrasts
+    asked: dict[str, Any]  # the values or the shift
+    strata: Columns
+    cluster: str | None
+    priors: Mapping[str, Any]
+    seed: int
+    resampling: dict[str, Any]
+    fits: dict[str, Fit] = field(default_factory=dict)
+
+    @cached_property
+    def arms(self) -> Arms:
+        if self.asked["shift"] is not None:
+            raise BayesbinError("This method compares groups, and cannot shift an exposure.")
+        return Arms.of(self.model, self.exposure, self.asked["values"])
+
+    def _require_independence(self) -> None:
+        if self.cluster is not None:
+            raise BayesbinError("This method takes people to be independent, and has no clusters.")
+
+    def crude(self) -> Estimates:
+        self._require_independence()
+        return crude(self.model, self.arms)
+
+    def stratified(self, method: Callable[[Counts, Arms], Estimates]) -> Estimates:
+        self._require_independence()
+        arms, strata = self.arms, self.strata or formula_strata(self.model, self.exposure)
+        for name, column in strata.items():
+            if not self.strata and not is_factor(column) and len(np.unique(column)) > _MOST_VALUES:
+                raise BayesbinError(
+                    f"This method needs strata, and '{name}' is continuous. Cut it into bands, "
+                    "and name them with strata=."
+                )
+        return method(Counts.of(self.model, arms, strata), arms)
+
+    def weighted(self) -> Estimates:
+        return weigh(self.model, self.arms, self.cluster)
+
+    def _fit(self, name: str) -> Fit:
+        if name not in self.fits:
+            self.fits[name] = (
+                fit_working(self.model, _WORKING[name], "HC0", self.cluster)
+                if name in _WORKING
+                else self.build(link=_BINOMIAL[name]).fit_ml(cluster=self.cluster)
+            )
+        return self.fits[name]
+
+    def standardised(self, name: str) -> Estimates:
+        return self._fit(name).effects(**self.asked)
+
+    def resampled(self) -> Estimates:
+        fit = self._fit("logistic")
+        return bootstrap(fit, random_seed=self.seed, **self.resampling, **self.asked)
+
+    def bayesian(self, name: str) -> Estimates:
+        self._require_independence()
+        model = self.build(link=BAYESIAN[name], priors=self.priors.get(BAYESIAN[name]))
+        self.fits[f"Bayesian {name}"] = fit = model.fit(random_seed=self.seed)
+        return fit.effects(**self.asked)
+
+    def slope(self, name: str) -> Estimates:
+        """The contrast of linear predictors, where that is the same for everyone."""
+        fit, measure = self._fit(name), CONTRASTS[_SLOPES[name]]
+        design, columns, length = fit.model.design, fit.model.sample.columns, len(fit.model.rows)
+        steps = []
+        for pair in self.contrasts.pairs:
+            changes = (self.contrasts.changes[j] for j in pair)
+            before, after = (design.rows(c.apply(design, columns, length), length) for c in changes)
+            step = np.column_stack([after.matrix - before.matrix, after.offset - before.offset])
+            if (np.ptp(step, axis=0) > 1e-7 * np.abs(step).max(axis=0)).any():
+                raise BayesbinError(
+                    "The formula lets the effect differ between people, so there is no one "
+                    "conditional effect. Use effects(at=...) for chosen people."
+                )
+            steps.append(step[0])
+        slopes, offsets = np.transpose(steps)[:-1], np.transpose(steps)[-1]
+        unknown = np.isin(design.names, fit.undetermined_coefficients) @ (slopes != 0)
+
+        def contrast(coef: Any) -> Any:
+            gap = np.where(unknown, np.nan, coef @ slopes + offsets)
+            return measure.scale.inverse(gap, NUMPY)[..., None]
+
+        facts = fit.model.facts | {"Figures": fit.figures}
+        labels = pd.DataFrame({"contrast": self.contrasts.labels})
+        values, title = fit.coefficients.map(contrast), f"Conditional effect of {self.exposure}"
+        return ByMeasure(title, facts, labels, {_SLOPES[name]: measure}, values, fit.notes)
+
+
+@dataclass(frozen=True)
+class Route:
+    method: str
+    kind: str  # "crude", "marginal" or "conditional"
+    follow: Callable[[Study], Estimates]
+    measures: tuple[str, ...] = tuple(CONTRASTS)
+
+
+BOOTSTRAP = "logistic, bootstrap"
+ROUTES = [
+    Route("2x2 table", "crude", Study.crude),
+    *(Route(f"Bayesian {m}", "marginal", partial(Study.bayesian, name=m)) for m in BAYESIAN),
+    *(Route(m, "marginal", partial(Study.standardised, name=m)) for m in _BINOMIAL | _WORKING),
+    Route(BOOTSTRAP, "marginal", Study.resampled),
+    Route("IPTW", "marginal", Study.weighted),
+    Route("direct standardisation", "marginal", partial(Study.stratified, method=standardise)),
+    Route("Mantel-Haenszel", "conditional", partial(Study.stratified, method=pool)),
+    *(Route(m, "conditional", partial(Study.slope, name=m), (s,)) for m, s in _SLOPES.items()),
+]
