@@ -12,6 +12,7 @@ from bayesbin.errors import BayesbinError
 
 MISSING = ["NA", "na", "N/A", "n/a", "N/a", "N.A.", "n.a.", "#N/A", "#NA", "<NA>", "NaN", "nan"]
 MISSING += ["NAN", "NULL", "Null", "null", "#NULL!", "\\N", ".", "..", "?"]
+MISSING += ["#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?"]  # blank when read from a workbook
 DASHES = ["-", "--", "\N{EN DASH}", "\N{EM DASH}"]
 # Among labels these may be labels: sodium, a name, a level for those who did not answer.
 _MISSING_AMONG_NUMBERS = ["na", "nan", "missing"]
@@ -23,7 +24,8 @@ _THOUSANDS = {".": ",", ",": "."}
 def _number(mark: str) -> str:
     """The pattern of a number with this decimal mark."""
     whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:[{_THOUSANDS[mark]}{_GAPS}]\d{{3}})+)"
-    return rf"[-+{_MINUS}]?(?:{whole}(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+]?\d+)?"
+    number = rf"[-+{_MINUS}]?(?:{whole}(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+]?\d+)?"
+    return number.replace(r"\d", "[0-9]")  # the digits of other scripts do not convert
 
 
 NUMBER = {mark: _number(mark) for mark in _THOUSANDS}

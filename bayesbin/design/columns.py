@@ -88,6 +88,8 @@ def is_missing(column: Column) -> Array:
 def as_factor(values: Any) -> pd.Categorical:
     """Levels keep a Categorical's own order, and are otherwise sorted."""
     coded = pd.Categorical(values)
+    if coded.categories.dtype == "str":
+        return coded.as_unordered()
     merged, names = pd.factorize(np.array([label(v) for v in coded.categories], dtype=object))
     return pd.Categorical.from_codes(np.append(merged, -1)[coded.codes], names)
 
@@ -151,7 +153,10 @@ def convert(series: pd.Series) -> Column:
 
 
 def _finite_numbers(series: pd.Series) -> Array:
-    values = series.to_numpy(dtype=float, na_value=np.nan)
+    try:
+        values = series.to_numpy(dtype=float, na_value=np.nan)
+    except OverflowError:
+        raise BayesbinError(f"Column '{series.name}' has a number too large. Rescale it.") from None
     if np.isinf(values).any():
         row = series.index[np.isinf(values).argmax()]
         raise BayesbinError(

@@ -17,7 +17,7 @@ import numpy as np
 from bayesbin import limits
 from bayesbin.arrays import Array
 from bayesbin.design.columns import Columns, is_factor, label
-from bayesbin.design.transforms import LEARNING, MAKES_FACTOR, PLAIN, Memory
+from bayesbin.design.transforms import LEARNING, MAKES_BASIS, MAKES_FACTOR, PLAIN, Memory
 from bayesbin.errors import BayesbinError, unknown
 
 _TOKEN = re.compile(
@@ -91,11 +91,27 @@ class Expression:
     def factored(self) -> str | None:
         """The column whose own values are this expression's levels, if there is one."""
         node = self.tree
-        while isinstance(node, ast.Call) and self._function(node) in MAKES_FACTOR and node.args:
+        while isinstance(node, ast.Call) and self.function(node) in MAKES_FACTOR and node.args:
             node = node.args[0]
         return self.variables[0] if isinstance(node, ast.Name) else None
 
-    def _function(self, call: ast.Call) -> str:
+    @cached_property
+    def least_columns(self) -> int:
+        """The design columns that this gives at the least, known before any row is read."""
+        call = self.tree
+        if not isinstance(call, ast.Call) or self.function(call) not in MAKES_BASIS:
+            return 1
+        named = {self.meanings[str(keyword.arg)]: keyword.value for keyword in call.keywords}
+        match (
+            named.get("knots") or named.get("df") or next(iter(call.args[1:]), named.get("degree"))
+        ):
+            case ast.Call(args=knots):
+                return len(knots) + 1
+            case ast.Constant(value=int(size)) if "knots" not in named:
+                return min(max(size, 1), limits.BASIS_COLUMNS)
+        return 1
+
+    def function(self, call: ast.Call) -> str:
         return self.meanings[ast.unparse(call.func)].removeprefix("np.")
 
     def evaluate(
@@ -121,12 +137,15 @@ class Expression:
                 case ast.Call(args=arguments, keywords=keywords):
                     named = {self.meanings[str(k.arg)]: value(k.value) for k in keywords}
                     memory = memories.setdefault(node, Memory(self.label, people))
-                    return _call(self._function(node), memory, list(map(value, arguments)), named)
+                    return _call(self.function(node), memory, list(map(value, arguments)), named)
             raise BayesbinError("join comparisons with &, as in (x > 1) & (x < 2).")
 
         try:
             with np.errstate(all="ignore"):
-                return value(self.tree)
+                result = value(self.tree)
+            if people is not None and not is_factor(result) and 0 < np.abs(result).max() < 1e-100:
+                raise BayesbinError("its values are too small to compute with. Rescale them.")
+            return result
         except (ValueError, TypeError, IndexError, OverflowError) as error:
             raise BayesbinError(f"Cannot work out {self.label}: {error}") from None
 
@@ -142,8 +161,6 @@ def _operate(operator: ast.AST, *operands: Any) -> Any:
                 raise unknown("level", strangers[0], factor.categories)
             same = factor.isin(wanted)
         return (same != isinstance(operator, ast.NotEq)).astype(float)
-    if not isinstance(operator, ast.In) and any(isinstance(item, list) for item in operands):
-        raise BayesbinError("c(...) goes only after %in%, knots= or levels=.")
     return 1.0 * _OPERATORS[type(operator)](*map(_numbers, operands))
 
 
@@ -160,7 +177,7 @@ def _call(name: str, memory: Memory, arguments: list[Any], named: dict[str, Any]
         for item in filter(is_factor, [*arguments, *named.values()]):
             _numbers(item)
     if name in LEARNING:
-        if not arguments or np.ndim(arguments[0]) != 1 or isinstance(arguments[0], list):
+        if not arguments or np.ndim(arguments[0]) != 1:
             raise BayesbinError(f"{name} takes one column as its first argument.")
         if name not in MAKES_FACTOR and not np.isfinite(arguments[0]).all():
             raise BayesbinError("the values inside it are not all finite, as with log(0).")
@@ -210,10 +227,56 @@ def parse_expression(tokens: list[str]) -> Expression:
                 "arithmetic, comparisons and its own functions. Compute it as a column first."
             )
         if is_call:
-            _require_function(expression._function(node))  # type: ignore[arg-type]
+            _require_function(expression.function(node))  # type: ignore[arg-type]
     if not expression.variables:
         raise BayesbinError(f"'{text}' in the formula uses no column. Remove it.")
+    if fault := _misplaced(expression):
+        raise BayesbinError(f"Cannot use '{expression.label}' in the formula: {fault}")
     return expression
+
+
+def _misplaced(expression: Expression) -> str | None:
+    """What, if anything, stands where it would not give each row a value of its own."""
+
+    def called(node: ast.AST) -> str | None:
+        if isinstance(node, ast.Call):
+            return expression.function(node)
+        return "c" if isinstance(node, ast.List) else None
+
+    def reads_column(node: ast.AST) -> bool:
+        return any(isinstance(n, ast.Name) and n.id[0] == "v" for n in ast.walk(node))
+
+    settings: list[ast.AST] = []
+    nodes = list(ast.walk(expression.tree))
+    for node in nodes:
+        if isinstance(node, ast.Call) and called(node) in LEARNING:
+            settings += [*node.args[1:], *(keyword.value for keyword in node.keywords)]
+        elif isinstance(node, ast.Compare) and isinstance(node.ops[0], ast.In):
+            settings += node.comparators
+        if _needs_brackets(node):
+            return "put brackets around what stands to the left of %%, %/% or %in%."
+    for node in nodes:
+        if called(node) == "c" and node not in settings:
+            return "c(...) goes only after %in%, knots= or levels=."
+        if called(node) in MAKES_BASIS and node is not expression.tree:
+            return f"{called(node)}() gives several columns, so it must stand alone. Cross it by *."
+    if any(map(reads_column, settings)):
+        return (
+            "a function's settings, and the list after %in%, cannot come from a column, which "
+            "would change on new data. Type the values in, as in c(1, 2)."
+        )
+    return None
+
+
+def _needs_brackets(node: ast.AST) -> bool:
+    """R binds its % operators more tightly than Python does."""
+    match node:
+        case ast.BinOp(left, ast.Mod() | ast.FloorDiv()) | ast.Compare(left, [ast.In()]):
+            is_looser = isinstance(left, ast.BinOp) and isinstance(
+                left.op, ast.Add | ast.Sub | ast.Mult | ast.Div
+            )
+            return is_looser and left.col_offset == node.col_offset
+    return False
 
 
 def _walk(node: ast.AST, depth: int = 0) -> Iterator[ast.AST]:

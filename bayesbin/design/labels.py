@@ -12,7 +12,8 @@ from bayesbin.errors import BayesbinError
 ANSWERS = {"yes", "no", "y", "n", "true", "false"}
 MOST_NUMBERS_IN_TEXT = 10
 _BLANKS = " \t\r\n\x00\xa0\u2007\u2009\u200b\u202f\u3000\ufeff"
-_NUMBER_LIKE = r"[-+]?[$£€]?[.,]?\d[\d.,]*(?:[eE][-+]?\d+)? ?[%€]?"
+_WIDE_DIGITS = {0xFF10 + digit: str(digit) for digit in range(10)} | {0xFF0E: "."}
+_NUMBER_LIKE = r"[-+]?[$£€]?[.,]?[0-9][0-9.,]*(?:[eE][-+]?[0-9]+)? ?[%€]?"
 
 
 def trimmed(text: str) -> str:
@@ -24,7 +25,7 @@ def tidy_labels(series: pd.Series, factorized: Any = None) -> pd.Series:
     codes, labels = factorized or pd.factorize(series)
     tidy = pd.Series(labels, dtype="str").str.strip(_BLANKS)
     if not tidy.str.isascii().all():
-        tidy = tidy.str.normalize("NFC")
+        tidy = tidy.str.normalize("NFC").str.translate(_WIDE_DIGITS)
     is_answer = tidy.str.lower().isin(ANSWERS)
     answers = tidy[is_answer]
     if len(answers) > 1:

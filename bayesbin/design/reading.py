@@ -153,12 +153,15 @@ def _without_blanks_and_notes(
         name: series if series.dtype.kind in "iufb" else Cells.of(series, missing, usual=usual)
         for name, series in raw.items()
     }
-    filled = sum(_values(column).notna().to_numpy() for column in table.values())
+    filled = np.sum([_values(c).notna().to_numpy() for c in table.values()], axis=0, dtype=np.int32)
     titles, words, misplaced = np.zeros((3, len(raw)), dtype=np.int32)
     for title, cells in zip(header, table.values(), strict=True):
-        if isinstance(cells, Cells):
+        if not isinstance(cells, Cells):
+            continue
+        if title in cells.labels:
             titles += cells.by_row(cells.labels == title)
-            lone_word = cells.by_row(~cells.is_number & cells.is_lone)
+        if (is_lone_word := ~cells.is_number & cells.is_lone).any():
+            lone_word = cells.by_row(is_lone_word)
             words += lone_word
             if cells.by_row(cells.is_number).mean() > 0.5:
                 misplaced += lone_word
@@ -180,7 +183,8 @@ def _without_totals(table: _Columns, totals: str, decimal: str | None) -> _Colum
         numbers = [c.to_numpy(float) for c in table.values() if not isinstance(c, Cells)]
         numbers += [c.numbers(decimal or c.mark_of_counts) for c in text if c.is_number.any()]
         index = _values(next(iter(table.values()))).index
-        found = totals_rows(numbers, text, len(index))
+        found = np.zeros(len(index), dtype=bool)
+        found[totals_rows(numbers, text, len(index))] = True
         if not found.any():
             break
         if totals == "refuse":

@@ -1,6 +1,9 @@
-"""Rows that add up other rows. Fitting one would count its people twice."""
+"""Rows that add up other rows. Fitting one would count its people twice.
 
-import re
+A column that adds up is one clue, and so is a label such as "All" or a blank where the other rows
+have a value. Two clues make a totals row, since either alone happens by chance.
+"""
+
 from collections.abc import Iterator
 
 import numpy as np
@@ -10,58 +13,64 @@ from bayesbin.design.cells import Cells
 
 _TOTAL = r"(?:\w+ )?(?:sub[- ]?)?totals?(?: ?\(.*\))?:?|sum:?|summe|gesamt|insgesamt|totaal|totale"
 _MAYBE_TOTAL = r".*total.*|all\b.*|overall.*|both.*|combined|pooled"
+_ENOUGH_CLUES = 2
 _MANY_ROWS = 10
 
 
+class _Numbers:
+    def __init__(self, values: Array) -> None:
+        self.is_gap = ~np.isfinite(values)
+        self.values = np.where(self.is_gap, 0, values) if self.is_gap.any() else values
+        self.peak = int(self.values.argmax())
+        self.sum = self.values.sum()
+
+    def stand_out(self, rows: Array) -> bool:
+        """Whether these rows hold a value larger than any other row's."""
+        return bool(self.values[rows].max() > np.delete(self.values, rows).max())
+
+    def clues(self, rows: Array, suspected: bool) -> float:
+        """How strongly this column says that these rows hold the sum of the others."""
+        own = self.values[rows].sum()
+        # Subtotals with a grand total count everyone twice over.
+        times = (1, 2, 3) if len(rows) > 1 else (1,)
+        if not 1 < self.values[rows].max() == self.values[self.peak] or not any(
+            abs(own - k * (self.sum - own)) <= 1e-7 * own for k in times
+        ):
+            return 0
+        parts = np.count_nonzero(np.delete(self.values, rows))
+        if parts > 1 and not self.stand_out(rows):
+            return 0
+        # A sum of many values is no accident, but doses of 0, 1, 2 and 3 add up all the time.
+        if parts >= _MANY_ROWS and len(rows) == 1:
+            return _ENOUGH_CLUES
+        return 0.5 if own == 3 and len(self.values) <= 4 and not suspected else 1
+
+
 def totals_rows(numbers: list[Array], text: list[Cells], length: int) -> Array:
-    """Which rows look like totals, by their sums and their labels."""
-    if length >= 3:
-        for rows, clues in _candidates(numbers, text, length):
-            if 2 * rows.sum() < length or (clues and not rows.all()):
-                sums = sum(_adds_up(column, rows, bool(clues)) for column in numbers)
-                if sums + clues >= 2:
-                    return rows
-    return np.zeros(length, dtype=bool)
+    """The positions of rows that look like totals."""
+    with np.errstate(all="ignore"):
+        columns = list(map(_Numbers, numbers))
+        for rows, clues in _candidates(columns, text, length) if length >= 3 else ():
+            if clues + sum(column.clues(rows, clues > 0) for column in columns) >= _ENOUGH_CLUES:
+                return rows
+    return np.array([], dtype=int)
 
 
 def _candidates(
-    numbers: list[Array], text: list[Cells], length: int
+    columns: list[_Numbers], text: list[Cells], length: int
 ) -> Iterator[tuple[Array, int]]:
-    """Sets of rows that could be totals, each with how many clues it has besides its sums."""
+    """Sets of rows that could be totals, each with its clues other than sums."""
     for cells in text:
-        named = cells.by_row(cells.labels.str.fullmatch(_TOTAL, flags=re.IGNORECASE))
+        named = cells.labels.str.fullmatch(_TOTAL, case=False)
+        hinted = named | cells.labels.str.fullmatch(_MAYBE_TOTAL, case=False)
+        if hinted.any() and not (marked := cells.by_row(hinted)).all():
+            yield np.flatnonzero(marked), 1
         # "Total" is also a kind of operation, so the label alone condemns only a lone, large row.
-        if named.sum() == 1 and any(_is_largest(column, named) for column in numbers):
-            yield named, 2
-        hinted = named | cells.by_row(cells.labels.str.fullmatch(_MAYBE_TOTAL, case=False))
-        if hinted.any():
-            yield hinted, 1
-    gaps = [np.isnan(column) for column in numbers] + [c.text.isna().to_numpy() for c in text]
-    yield from ((gap, 1) for gap in gaps if 0 < 2 * gap.sum() < length)
-    largest = {int(np.nanargmax(column)) for column in numbers if np.nansum(column) > 0}
-    for position in sorted(largest | {0, length - 1}):
-        alone = np.zeros(length, dtype=bool)
-        alone[position] = True
-        yield alone, 0
-
-
-def _is_largest(column: Array, rows: Array) -> bool:
-    return bool(np.fmax.reduce(column[rows]) > np.fmax.reduce(column[~rows]))
-
-
-def _adds_up(column: Array, rows: Array, suspected: bool) -> float:
-    """The weight of one column's evidence that these rows hold the sum of the others."""
-    if not 1 < np.fmax.reduce(column[rows]) == np.fmax.reduce(column) < 1e100:
-        return 0
-    own = np.nansum(column[rows])
-    others = np.nan_to_num(column[~rows])
-    # Subtotals with a grand total count everyone twice over.
-    times = (1, 2, 3) if rows.sum() > 1 else (1,)
-    if not any(abs(own - k * others.sum()) <= 1e-7 * own for k in times):
-        return 0
-    parts = np.count_nonzero(others)
-    if parts > 1 and not _is_largest(column, rows):
-        return 0
-    # Doses 0, 1, 2, 3 add up by chance, but a sum of many values does not.
-    is_sequence = own == 3 and len(column) <= 4 and not suspected
-    return 2 if parts >= _MANY_ROWS and rows.sum() == 1 else 0.5 if is_sequence else 1
+        rows = np.flatnonzero(cells.by_row(named) if named.any() else [])
+        if len(rows) == 1 and any(column.stand_out(rows) for column in columns):
+            yield rows, _ENOUGH_CLUES
+    for is_gap in [c.is_gap for c in columns] + [c.text.isna().to_numpy() for c in text]:
+        if 0 < 2 * np.count_nonzero(is_gap) < length:
+            yield np.flatnonzero(is_gap), 1
+    for position in sorted({0, length - 1, *(column.peak for column in columns)}):
+        yield np.array([position]), 0

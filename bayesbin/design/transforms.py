@@ -62,6 +62,8 @@ def center(memory: Memory, x: Array) -> Array:
 
 def poly(memory: Memory, x: Array, degree: Any = 1, raw: Any = False) -> Array:
     degree = whole_number("the degree", degree, 1, limits.BASIS_COLUMNS)
+    if raw not in (True, False):
+        raise BayesbinError(f"raw must be TRUE or FALSE, not {raw!r}.")
     if raw:
         return x[:, None] ** np.arange(1, degree + 1)
 
@@ -94,9 +96,13 @@ def _b_splines(x: Array, people: Array, count: int, knots: Any, ends: Any, degre
     """The whole B-spline basis, with `count` inner knots at quantiles unless they are given."""
     from scipy.interpolate import BSpline
 
+    if ends is not None and np.shape(ends) != (2,):
+        raise BayesbinError("Boundary.knots takes two numbers, as in c(0, 10).")
     low, high = (x.min(), x.max()) if ends is None else sorted(ends)
     if knots is None:
         inside = (x >= low) & (x <= high)
+        if not inside.any():
+            raise BayesbinError("no value lies between its Boundary.knots. Widen them.")
         knots = weighted_quantile(x[inside], people[inside], np.linspace(0, 1, count + 2)[1:-1])
     inner = np.sort(np.atleast_1d(knots).astype(float))
     limits.enforce(len(inner), limits.BASIS_COLUMNS, "knots", "Use fewer.")
@@ -135,14 +141,23 @@ def ns(
     return straight_beyond[:, 1:] @ without_end_curvature
 
 
+def _coded(memory: Memory, x: Column) -> pd.Categorical:
+    if is_factor(x):
+        return x
+    if memory.people is not None:  # naming a million levels would take seconds
+        advice = "Is it an identifier, or a continuous column? Remove it, or leave it a number."
+        limits.enforce(len(np.unique(x)), limits.FACTOR_LEVELS, "Levels", advice)
+    return as_factor(x)
+
+
 def factor(memory: Memory, x: Column, levels: Any = None) -> pd.Categorical:
-    coded = x if is_factor(x) else as_factor(x)
+    coded = _coded(memory, x)
 
     def learn(people: Array) -> list[str]:
         found = list(used_levels(coded).categories)
         if levels is None:
             return found
-        wanted = list(dict.fromkeys(map(label, levels)))
+        wanted = list(dict.fromkeys(map(label, levels if isinstance(levels, list) else [levels])))
         if left_out := [level for level in found if level not in wanted]:
             raise BayesbinError(f"levels= leaves out '{left_out[0]}'. List every level.")
         return [level for level in wanted if level in found]
@@ -152,7 +167,7 @@ def factor(memory: Memory, x: Column, levels: Any = None) -> pd.Categorical:
 
 def relevel(memory: Memory, x: Column, ref: Any) -> pd.Categorical:
     def order() -> list[str]:
-        found = list(used_levels(as_factor(x)).categories)
+        found = list(used_levels(_coded(memory, x)).categories)
         if label(ref) not in found:
             raise unknown("level", label(ref), found)
         return [label(ref), *found]
@@ -177,6 +192,7 @@ LEARNING: dict[str, Callable[..., Any]] = {
     "C": factor,
     "relevel": relevel,
 }
+MAKES_BASIS = {"poly", "bs", "ns"}
 MAKES_FACTOR = {"factor", "as.factor", "C", "relevel"}
 
 PLAIN: dict[str, Any] = {

@@ -73,6 +73,7 @@ SAVED = {
     "hard spaces": TEXT.replace(",", "\xa0,"),
     "trailing separators": TEXT.replace("\n", ",\n"),
     "trailing separators in rows": lines(HEADER, *(row + "," for row in ROWS)),
+    "wide digits": TEXT.replace("40", "\uff14\uff10"),
     "mixed case": TEXT.replace("yes", "YES", 2).replace("no,", "No,", 3),
     "separate accents": TEXT.replace("ü", "u\u0308", 1),
 }
@@ -101,7 +102,7 @@ def test_a_workbook_gives_the_clean_table_from_the_sheet_with_the_columns(read):
         read(book, "a.xlsx", sheet="data")
 
 
-@pytest.mark.parametrize("spelling", ["", "NA", " n/a ", "#N/A", ".", "NaN", "NULL", "-", "?"])
+@pytest.mark.parametrize("spelling", ["", "NA", " n/a ", "#DIV/0!", ".", "NaN", "NULL", "-", "?"])
 @pytest.mark.parametrize("column", ["dose", "arm"])
 def test_the_usual_spellings_are_missing(read, column, spelling):
     expected = CLEAN.assign(**{column: CLEAN[column].mask(CLEAN.index == 5)})

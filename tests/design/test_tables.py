@@ -1,0 +1,97 @@
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from numpy.testing import assert_allclose
+from pandas.testing import assert_frame_equal
+
+import bayesbin as bb
+from tests.cases import by_measure, table_t
+
+T = table_t().iloc[::-1].reset_index(drop=True)
+WORDS = T.assign(a=T.a.map({0: "no", 1: "yes"}))
+
+
+def risks(data, **options):
+    effects = bb.Model("y ~ a * z", data).fit_ml().effects("a", **options)
+    return by_measure(effects)[["risk0", "risk1"]]
+
+
+TABLES = {
+    "polars": lambda: pl.from_pandas(WORDS),
+    "polars categories": lambda: pl.from_pandas(WORDS).cast({"a": pl.Categorical}),
+    "polars with nulls": lambda: (
+        pl.from_pandas(T)
+        .cast(pl.Boolean)
+        .extend(pl.DataFrame({name: [None] for name in T}, schema=dict.fromkeys(T, pl.Boolean)))
+    ),
+    "Arrow": lambda: pa.table(WORDS.to_dict("list")),
+    "Arrow dictionary": lambda: pa.table(
+        WORDS.to_dict("list") | {"a": pa.array(WORDS.a.tolist()).dictionary_encode()}
+    ),
+    "Arrow-backed pandas": lambda: WORDS.convert_dtypes(dtype_backend="pyarrow"),
+    "objects": lambda: WORDS.astype(object),
+    "dictionary": lambda: WORDS.to_dict("list"),
+    "spaces": lambda: WORDS.assign(a=WORDS.a + np.resize(["", " ", "\xa0"], 100)),
+    "mixed case": lambda: WORDS.assign(a=WORDS.a.where(WORDS.index % 3 > 0, WORDS.a.str.upper())),
+    "Yes and no": lambda: WORDS.replace("yes", "Yes"),
+    "blank text": lambda: pd.concat([WORDS, WORDS[:2].assign(a=["", " "])]),
+}
+
+
+@pytest.mark.parametrize("form", TABLES)
+def test_every_kind_of_table_gives_the_same_risks(form):
+    assert_allclose(risks(TABLES[form]()), [0.26, 0.42], atol=1e-7)
+
+
+def test_a_declared_order_of_levels_sets_the_reference():
+    in_pandas = WORDS.astype({"a": pd.CategoricalDtype(["yes", "no"])})
+    in_polars = pl.from_pandas(WORDS).cast({"a": pl.Enum(["yes", "no"])})
+    for table in (in_pandas, pa.table(in_pandas), in_polars):
+        assert_allclose(risks(table), [0.42, 0.26], atol=1e-7)
+
+
+def test_new_rows_and_subgroups_are_tidied_too_and_the_users_table_is_not():
+    data = WORDS.assign(old=np.where(T.z, np.resize(["yes", "YES "], 100), "no"))
+    before = data.copy()
+    fit = bb.Model("y ~ a * z", data).fit_ml()
+    assert_allclose(fit.predict({"a": ["YES ", "No"], "z": [1, 1]}).estimate, [0.6, 0.5], atol=1e-7)
+    assert set(fit.effects("a", by="old").summary().old) == {"no", "yes"}
+    assert_frame_equal(data, before)
+
+
+def test_labels_that_differ_only_in_case_are_refused_unless_they_are_categories():
+    data = T.assign(gene=np.resize(["AA", "Aa", "aa"], 100))
+    with pytest.raises(bb.BayesbinError, match=r"'AA' in row 0 and 'Aa' in row 1.*Categorical"):
+        bb.Model("y ~ gene", data)
+    assert len(bb.Model("y ~ gene", data.astype({"gene": "category"})).priors) == 3
+    assert len(bb.Model("y ~ a", data).priors) == 2
+
+
+@pytest.mark.parametrize(
+    ("values", "message"),
+    [
+        ([*range(99), "unknown"], "numeric except for 'unknown' in row 99"),
+        ([f"{i},5" for i in range(100)], "numbers as text, such as '0,5' in row 0"),
+        ([f"{i}%" for i in range(100)], "numbers as text, such as '0%' in row 0"),
+        (pd.date_range("2020-01-01", periods=100), "Turn it into numbers"),
+        ([[i] for i in range(100)], "lists"),
+    ],
+)
+def test_a_damaged_column_never_becomes_a_factor(values, message):
+    with pytest.raises(bb.BayesbinError, match=message):
+        bb.Model("y ~ x", T.assign(x=values))
+
+
+def test_a_few_numbers_and_a_word_are_a_factor():
+    model = bb.Model("y ~ x", T.assign(x=np.resize(["0", "1", "2", "3+"], 100)))
+    assert list(model.priors) == ["Intercept", "x[T.1]", "x[T.2]", "x[T.3+]"]
+
+
+@pytest.mark.parametrize(
+    ("data", "message"), [("trial.csv", "read_data"), (pl.LazyFrame({"y": [1]}), "collect")]
+)
+def test_what_is_not_a_table_is_refused_with_the_way_out(data, message):
+    with pytest.raises(bb.BayesbinError, match=message):
+        bb.Model("y ~ 1", data)
