@@ -1,0 +1,92 @@
+"""Importance sampling: the independence sampler's proposals, kept with their weights.
+
+A simulation needs a few summaries of very many posteriors. Weighted proposals give those from
+fewer evaluations of the density than chains do, and their diagnostics cost far less.
+"""
+
+from dataclasses import dataclass, field
+from math import ceil
+
+import numpy as np
+from scipy import special
+
+from bayesbin.arrays import Array
+from bayesbin.inference.diagnostics import MOST_PARETO_K, Diagnostics, pareto_k
+from bayesbin.inference.independence import Sampler, weigh
+from bayesbin.inference.interpolation import interpolated
+from bayesbin.inference.modes import find_modes
+from bayesbin.inference.problem import Problem
+from bayesbin.inference.proposal import effective_size, normalised
+from bayesbin.inference.scaling import Scaling
+from bayesbin.inference.tuning import tuned_sampler
+from bayesbin.links import LINKS, Link
+from bayesbin.uncertainty import Draws
+
+_LEAST_EFFICIENCY = 0.02
+_TRIES = 3
+# Proposals that are dropped hold less than this share of the posterior between them.
+_NEGLIGIBLE = 1e-4
+
+
+@dataclass(frozen=True, eq=False)
+class WeightedDraws(Draws):
+    """Draws that each count by a weight."""
+
+    weights: Array = field(kw_only=True)
+
+    def summary(self, ci_prob: float, scale: Link = LINKS["identity"]) -> Array:
+        probabilities = np.array([0.5, (1 - ci_prob) / 2, (1 + ci_prob) / 2])
+        rows = []
+        for values in self.points.reshape(len(self.points), -1).T:
+            median, lower, upper = self._quantiles(values, probabilities)
+            (deviation,) = self._quantiles(np.abs(values - median), probabilities[:1])
+            rows.append([median, deviation / special.ndtri(0.75), lower, upper])
+        return np.reshape(rows, (*self.points.shape[1:], 4))
+
+    def _quantiles(self, values: Array, probabilities: Array) -> Array:
+        order = np.argsort(values)[: np.count_nonzero(~np.isnan(values))]
+        if not len(order):
+            return np.full(len(probabilities), np.nan)
+        weights = self.weights[order]
+        reached = np.cumsum(weights)
+        return np.interp(probabilities * reached[-1], reached - weights / 2, values[order])
+
+
+def sample_weighted(
+    problem: Problem, scaling: Scaling, effective: int, rng: np.random.Generator
+) -> tuple[WeightedDraws, Diagnostics] | None:
+    """Coefficients worth `effective` independent draws, or None if no run can be trusted."""
+    modes = find_modes(problem)
+    sampler = tuned_sampler(interpolated(problem, modes[0]), modes, rng)
+    for attempt in range(_TRIES):
+        if attempt:
+            sampler = sampler.strengthened(rng)
+        if (found := _enough(sampler, effective, rng)) is None:
+            continue
+        theta, log_weights = found
+        if (k := pareto_k(log_weights)) < MOST_PARETO_K:
+            weights = normalised(log_weights)
+            kept = weights > _NEGLIGIBLE / len(weights)
+            ess, no_chains = np.full((2, problem.size), [[effective_size(weights)], [np.nan]])
+            draws = WeightedDraws(scaling.coefficients(theta[kept]), weights=weights[kept])
+            return draws, Diagnostics("weighted", len(draws.points), ess, ess, no_chains, k)
+    return None
+
+
+def _enough(
+    sampler: Sampler, effective: int, rng: np.random.Generator
+) -> tuple[Array, Array] | None:
+    """The pilot's proposals and log weights, extended until they are worth `effective` draws."""
+    theta, log_weights = sampler.pilot.theta, sampler.pilot.log_weights
+    if not sampler.pilot.efficiency:
+        return None
+    while (worth := effective_size(normalised(log_weights))) < effective:
+        efficiency = worth / len(theta)
+        if efficiency < _LEAST_EFFICIENCY:
+            return None
+        # A few to spare cost less than another round would.
+        size = ceil((1.02 * effective - worth) / efficiency)
+        more = weigh(sampler.target, sampler.proposal, rng, size)
+        theta = np.concatenate([theta, more.theta])
+        log_weights = np.concatenate([log_weights, more.log_weights])
+    return theta, log_weights
