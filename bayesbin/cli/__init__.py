@@ -6,7 +6,7 @@ import sys
 import warnings
 
 from bayesbin import __version__
-from bayesbin.cli import fit
+from bayesbin.cli import fit, study
 from bayesbin.errors import BayesbinError, BayesbinWarning
 
 
@@ -19,7 +19,7 @@ def build_parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"bayesbin {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for command in (fit,):
+    for command in (fit, study):
         command.register(commands)
     return parser
 

@@ -1,0 +1,177 @@
+"""`simulate`: check a study, run it, and hand back its results."""
+
+from collections.abc import Mapping, Sequence
+from os import PathLike
+from typing import Any
+
+import numpy as np
+
+from bayesbin import limits
+from bayesbin.effects.changes import contrasts
+from bayesbin.effects.measures import MEASURES
+from bayesbin.errors import BayesbinError, proportion, unknown, warn, whole_number
+from bayesbin.inference.sampling import resolve_seed
+from bayesbin.model import Model, Seed
+from bayesbin.simulation.folder import Folder
+from bayesbin.simulation.methods import ML, Bayes, Method, Rule
+from bayesbin.simulation.performance import Study
+from bayesbin.simulation.plan import DataSet, Plan, quietly
+from bayesbin.simulation.running import Workers, run_plan
+from bayesbin.simulation.truth import MOST_PEOPLE, Regression, Scenario
+
+_MOST_RESULTS = 50_000_000
+
+
+def simulate(
+    scenario: Scenario,
+    methods: Mapping[str, Method] | None = None,
+    *,
+    sizes: int | Sequence[int],
+    replicates: int = 1000,
+    quantities: Sequence[str] | Mapping[str, str] | None = None,
+    ci_prob: float = 0.95,
+    random_seed: Seed = None,
+    n_jobs: int = 1,
+    folder: str | PathLike | None = None,
+    client: Any = None,
+) -> Study:
+    """Draw `replicates` data sets of each size from a scenario, and give each to every method.
+
+    Scenarios and methods are in `bayesbin.simulation`. `methods` maps names to methods, and is
+    maximum likelihood and the default priors if left out. `quantities` are measures and true
+    coefficients, by default RD, RR and OR; a dict gives them labels.
+
+    Finished work is kept in `folder`, where the same call resumes. `n_jobs` is the number of
+    worker processes, and `client` is a Dask client to use instead. Neither changes the numbers.
+
+    >>> import bayesbin as bb
+    >>> trial = bb.simulation.two_arm_trial(0.4, 0.2)
+    >>> study = bb.simulate(trial, sizes=200, replicates=10, random_seed=1)
+    >>> study.summary().method.unique().tolist()
+    ['ml', 'bayes']
+    """
+    study = run_study(
+        scenario,
+        {"ml": ML(), "bayes": Bayes()} if methods is None else methods,
+        quantities,
+        sizes,
+        replicates,
+        random_seed,
+        Workers(n_jobs, client),
+        folder,
+        ci_prob=ci_prob,
+    )
+    for note in study.notes:
+        warn(note)
+    return study
+
+
+def run_study(
+    scenario: Scenario,
+    methods: Mapping[str, Method],
+    quantities: Any,
+    sizes: Any,
+    replicates: int,
+    random_seed: Seed,
+    workers: Workers,
+    folder: Any,
+    *,
+    ci_prob: float = 0.95,
+    rule: Rule | None = None,
+) -> Study:
+    require_scenario(scenario)
+    sizes, replicates = checked_sizes(sizes), whole_number("replicates", replicates, 1)
+    ci_prob, labelled = proportion("ci_prob", ci_prob), _checked_quantities(quantities, scenario)
+    models = _example_models(scenario, methods)
+    rows = len(sizes) * replicates * len(models) * len(labelled)
+    limits.enforce(rows, _MOST_RESULTS, "Rows of results", "Ask for fewer replicates.")
+    described = {
+        f"Method {name}": _described(scenario, methods[name], model)
+        for name, model in models.items()
+    }
+    cautions = _check_coefficients(scenario, models, labelled)
+    store = None if folder is None else Folder(folder)
+    seed = resolve_seed(store.seed if store and random_seed is None else random_seed)
+    terms = {name: model.design.names for name, model in models.items()}
+    plan = Plan(scenario, dict(methods), labelled, sizes, replicates, ci_prob, seed, rule, terms)
+    facts = scenario.facts | described | {"Replicates": f"{replicates:,} a size, seed {seed}"}
+    return Study(plan, facts, cautions, run_plan(plan, workers, store))
+
+
+def require_scenario(scenario: object) -> None:
+    if not isinstance(scenario, Scenario):
+        raise BayesbinError(
+            f"Expected a scenario, such as bb.simulation.two_arm_trial(0.2, 0.1), not "
+            f"{type(scenario).__name__}. For a function, use bb.simulation.from_function()."
+        )
+
+
+def checked_sizes(sizes: Any) -> tuple[int, ...]:
+    listed = sizes if np.iterable(sizes) and not isinstance(sizes, str) else [sizes]
+    found = tuple(whole_number("A sample size", n, 2, MOST_PEOPLE) for n in listed)
+    if not found or len(set(found)) < len(found):
+        raise BayesbinError(f"Give at least one sample size, and none twice, not {list(found)}.")
+    return found
+
+
+def _checked_quantities(quantities: Any, scenario: Scenario) -> dict[str, str]:
+    truth = scenario.truth
+    if quantities is None:
+        quantities = [name for name in ("RD", "RR", "OR") if name in truth] or list(truth)
+    if isinstance(quantities, str) or not np.iterable(quantities):
+        quantities = [quantities]
+    if not isinstance(quantities, Mapping):
+        quantities = {str(name): name for name in quantities}
+    if not quantities:
+        raise BayesbinError("Give at least one quantity, such as quantities=['RR'].")
+    for name in quantities.values():
+        if not isinstance(name, str) or name not in truth:
+            raise unknown("quantity", name, truth, "The scenario must know its true value.")
+        if name in MEASURES and MEASURES[name].log_scale and not 0 < truth[name] < np.inf:
+            raise BayesbinError(f"The true {name} is {truth[name]:g}. Give the ratio, not its log.")
+    return {str(label): name for label, name in quantities.items()}
+
+
+def _example_models(scenario: Scenario, methods: Any) -> dict[str, Model]:
+    """Each method's model of a full data set, so that a mistake is not counted as failed fits."""
+    if not (
+        isinstance(methods, Mapping)
+        and methods
+        and all(isinstance(k, str) and isinstance(m, Method) for k, m in methods.items())
+    ):
+        raise BayesbinError(
+            "methods takes a dict of names and methods, such as {'ml': bb.simulation.ML(), "
+            "'sceptical': bb.simulation.Bayes({'treated': bb.Normal(0, 0.3)})}."
+        )
+    with quietly():
+        example = DataSet(scenario, scenario.example())
+        models = {name: example.model(method) for name, method in methods.items()}
+        for model in models.values():
+            contrasts(model.design, scenario.exposure, **scenario.contrast, pairs=False)
+    return models
+
+
+def _described(scenario: Scenario, method: Method, model: Model) -> str:
+    parts = [method.describe(model)]
+    if not isinstance(scenario, Regression) or method.formula or method.link:
+        parts.append(f"{model.formula} ({model.link} link)")
+    return "; ".join(parts + ["covariates fixed"] * (method.covariates == "fixed"))
+
+
+def _check_coefficients(
+    scenario: Scenario, models: dict[str, Model], quantities: dict[str, str]
+) -> tuple[str, ...]:
+    """Refuse a coefficient that a method lacks, and note one that means something else in it."""
+    cautions = []
+    true_terms = set(scenario.truth) - set(MEASURES)
+    for name, model in models.items():
+        for target in sorted(set(quantities.values()) - set(MEASURES)):
+            if target not in model.design.names:
+                raise unknown(f"coefficient, for the method '{name}',", target, model.design.names)
+            other_terms = isinstance(scenario, Regression) and true_terms != set(model.design.names)
+            if other_terms or model.link != scenario.link:
+                cautions.append(
+                    f"'{name}' does not fit the true model, so its coefficient '{target}' has "
+                    "another meaning than the true one. Marginal effects compare like with like."
+                )
+    return tuple(cautions)

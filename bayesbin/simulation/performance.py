@@ -1,0 +1,148 @@
+"""How each method did over the replicates, with the Monte Carlo error of every figure."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayesbin.arrays import Array
+from bayesbin.blocks import numerical_work
+from bayesbin.effects.measures import Measure
+from bayesbin.errors import require_option, whole_number
+from bayesbin.results.display import Sheet, Shown, number
+from bayesbin.simulation.plan import Plan
+
+METRICS = ["bias", "rmse", "coverage", "width", "power"]
+_NOTHING = (np.nan, np.nan)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Study(Shown):
+    """A finished simulation study. `results` has each replicate's estimates and failures."""
+
+    plan: Plan
+    facts: dict[str, str]
+    cautions: tuple[str, ...]
+    _results: pd.DataFrame
+
+    @property
+    def results(self) -> pd.DataFrame:
+        """One row for each size, replicate, method and quantity, on the quantity's own scale."""
+        return self._results.copy(deep=False)
+
+    @property
+    def random_seed(self) -> int:
+        """The seed that repeats this study, also when none was given."""
+        return self.plan.seed
+
+    def data(self, n: int, replicate: int) -> pd.DataFrame:
+        """The data set that every method saw in one replicate. Replicates count from 0."""
+        require_option("size", str(n), map(str, self.plan.sizes))
+        replicate = whole_number("replicate", replicate, 0, self.plan.replicates - 1)
+        with numerical_work():
+            return self.plan.realise(int(n), replicate)[0]
+
+    @cached_property
+    def _summary(self) -> pd.DataFrame:
+        keys, rows = ["n", "method", "quantity"], []
+        with numerical_work():
+            for key, cell in self._results.groupby(keys, sort=False):
+                measure = self.plan.measure(key[-1])
+                rows.append(dict(zip(keys, key, strict=True)) | _performance(cell, measure))
+        return pd.DataFrame(rows)
+
+    def summary(self) -> pd.DataFrame:
+        """Bias, RMSE, coverage, width and power, each with its Monte Carlo standard error.
+
+        `scale` is "log" where bias, RMSE and width are of the log of a ratio. `failed` counts data
+        sets without an estimate; where there are any, the row is `conditional` on one existing.
+        """
+        return self._summary.copy()
+
+    def failures(self) -> pd.DataFrame:
+        """How many data sets gave no estimate, for each size, method, quantity and reason."""
+        failed = self._results[self._results.failure != ""]
+        counts = failed.groupby(["n", "method", "quantity", "failure"], sort=False).size()
+        return counts.reset_index(name="count")
+
+    @property
+    def failure_notes(self) -> list[str]:
+        notes, total = [], self.plan.replicates
+        for method, rows in self.failures().groupby("method", sort=False):
+            counts = rows.groupby(["n", "quantity"])["count"].sum().groupby("n").agg(["min", "max"])
+            where = "; ".join(
+                f"{f'{low:,} to ' * (low < high)}{high:,} of {total:,} at n = {n:,}"
+                for n, low, high in counts.itertuples()
+            )
+            notes.append(
+                f"'{method}' gave no estimate for some data sets ({where}). Its figures there are "
+                "conditional on an estimate existing. The commonest reason: "
+                + rows.groupby("failure")["count"].sum().idxmax()
+            )
+        return notes
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """Everything about this study that needs care."""
+        return *self.failure_notes, *self.cautions
+
+    def plot(
+        self, quantity: str | None = None, ax: Any = None, *, metrics: Any = tuple(METRICS)
+    ) -> Any:
+        """Each metric against n for one quantity, by default the first. Returns the axes."""
+        from bayesbin.plots.simulation import plot_study
+
+        return plot_study(self, quantity, metrics, ax)
+
+    def sheet(self) -> Sheet:
+        summary = self._summary
+        table = summary[["n", "method", "quantity", "truth"]]
+        table["method"] += np.where(summary.conditional, "*", "")
+        for name in METRICS:
+            table[name] = list(map(with_error, summary[name], summary[f"{name}_mcse"]))
+        table["failed"] = summary.failed
+        key = (
+            "Monte Carlo standard errors are in brackets. Bias, RMSE and width of ratios are on "
+            f"the log scale. Power is how often the {self.plan.ci_prob * 100:g}% interval excludes "
+            "no effect."
+        )
+        marked = [f"* {note}" for note in self.failure_notes]
+        return Sheet("Simulation study", self.facts, table, [key, *marked, *self.cautions])
+
+
+def with_error(value: float, error: float) -> str:
+    if np.isnan(value):
+        return "-"
+    if abs(value) >= 10 or np.isnan(error) or 0 < abs(value) + error < 0.003:
+        return f"{number(value)} ({number(error, 2)})"
+    return f"{value:.3f} ({error:.3f})"
+
+
+def mean_and_error(values: Array) -> tuple[float, float]:
+    if not len(values):
+        return _NOTHING
+    spread = values.std(ddof=int(values.dtype != bool)) if len(values) > 1 else np.nan
+    return float(values.mean()), float(spread / np.sqrt(len(values)))
+
+
+def _performance(cell: pd.DataFrame, measure: Measure) -> dict[str, Any]:
+    figures = cell[["truth", "estimate", "ci_lower", "ci_upper"]].to_numpy()
+    usable = ~np.isnan(figures[:, 1])
+    truth, estimate, lower, upper = measure.scale.apply(figures[usable].T)
+    null = measure.scale.apply(np.nan if measure.null is None else measure.null)
+    square, square_error = mean_and_error((estimate - truth) ** 2)
+    found = {
+        "bias": mean_and_error(estimate - truth),
+        "rmse": (np.sqrt(square), square_error / (2 * np.sqrt(square))),
+        "coverage": mean_and_error((lower <= truth) & (truth <= upper)),
+        "width": mean_and_error(upper - lower),
+        "power": _NOTHING if np.isnan(null) else mean_and_error((lower > null) | (upper < null)),
+    }
+    row: dict[str, Any] = {"truth": np.median(figures[:, 0])}
+    for name, (value, error) in found.items():
+        row |= {name: value, f"{name}_mcse": error}
+    failed = int((~usable).sum())
+    scale = "log" if measure.log_scale else "own"
+    return row | {"failed": failed, "conditional": failed > 0, "scale": scale}

@@ -1,0 +1,244 @@
+"""Design questions: the chance that a trial reaches its rule, and the smallest trial that does."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from math import ceil, sqrt
+from os import PathLike
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayesbin.errors import BayesbinError, proportion, warn, whole_number
+from bayesbin.inference.sampling import resolve_seed
+from bayesbin.model import Model, Seed
+from bayesbin.priors import Prior
+from bayesbin.results.display import Sheet, Shown
+from bayesbin.simulation.folder import Folder
+from bayesbin.simulation.harness import require_scenario, run_study
+from bayesbin.simulation.methods import Bayes, Rule
+from bayesbin.simulation.performance import mean_and_error
+from bayesbin.simulation.plan import quietly
+from bayesbin.simulation.running import Workers
+from bayesbin.simulation.truth import MOST_PEOPLE, Scenario
+
+_DRAWS_IN_THE_TAIL = 25
+_SCOUTING_REPLICATES = 100
+_RESOLUTION = 1.02
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Chances(Shown):
+    """The chance of reaching a rule at each size. `results` has each simulated trial."""
+
+    facts: dict[str, str]
+    rule: Rule
+    results: pd.DataFrame
+    random_seed: int
+
+    def summary(self) -> pd.DataFrame:
+        """`n`, `chance`, its Monte Carlo error `chance_mcse`, `replicates` and `failed`."""
+        rows = [
+            (n, *mean_and_error(cell.success.to_numpy()), len(cell), (cell.failure != "").sum())
+            for n, cell in self.results.groupby("n")
+        ]
+        return pd.DataFrame(rows, columns=["n", "chance", "chance_mcse", "replicates", "failed"])
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        reasons = self.results.failure[self.results.failure != ""]
+        if reasons.empty:
+            return ()
+        return (
+            f"{len(reasons):,} of the simulated trials had no posterior, and count as not reaching "
+            f"the rule. The commonest reason: {reasons.mode()[0]}",
+        )
+
+    def plot(self, ax: Any = None) -> Any:
+        """The chance against n. Returns the axes."""
+        from bayesbin.plots.simulation import plot_chances
+
+        return plot_chances(self, ax)
+
+    def sheet(self) -> Sheet:
+        return Sheet(f"Chance that {self.rule}", self.facts, self.summary(), self.notes)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SampleSize(Chances):
+    """The smallest size `n` whose chance reaches `target`, or None, and the sizes tried."""
+
+    target: float
+    n: int | None
+
+    @cached_property
+    def n_range(self) -> tuple[int | None, int | None]:
+        """95% limits for `n`, from Monte Carlo error alone. None where the trials set no limit."""
+        if self.n is None:
+            return None, None
+        near = self.results[self.results.n.between(self.n / 2, 2 * self.n)]
+        if near.n.nunique() < 2:
+            return None, None
+        # One smooth curve pools the sizes. Among many close ones, some would stray by chance.
+        grid = pd.DataFrame({"n": np.geomspace(self.n / 2, 2 * self.n, 401).round()})
+        with quietly():
+            curve = Model("success ~ sqrt(n)", near, link="probit").fit_ml().predict(grid)
+        short = grid.n[(curve.ci_upper < self.target) & (grid.n <= self.n)].astype(int).tolist()
+        ample = grid.n[(curve.ci_lower > self.target) & (grid.n >= self.n)].astype(int).tolist()
+        return max(short, default=None), min(ample, default=None)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        notes, tried = super().notes, self.results.n
+        if self.n is None:
+            return *notes, (
+                f"No size up to {tried.max():,} reaches a chance of {self.target:g}. Widen "
+                "between=, but note that no size succeeds more often than the rule's claim is true."
+            )
+        if self.n == tried.min():
+            return *notes, (
+                f"The first size tried, {self.n:,}, already reaches the target. Start lower with "
+                "between=, and check that the prior does not meet the rule by itself."
+            )
+        return notes
+
+    def sheet(self) -> Sheet:
+        answer = "none found" if self.n is None else f"{self.n:,}"
+        ends = zip(("above", "below"), self.n_range, strict=True)
+        if limits := [f"{side} {n:,}" for side, n in ends if n]:
+            answer += f" (allowing for Monte Carlo error, {' and '.join(limits)})"
+        title = f"Smallest n with a chance of {self.target:g} that {self.rule}"
+        return replace(super().sheet(), title=title, facts={"Smallest n": answer} | self.facts)
+
+
+def chance_of_success(
+    scenario: Scenario,
+    rule: Rule,
+    *,
+    sizes: int | Sequence[int],
+    method: Bayes | None = None,
+    design_prior: Mapping[str, Prior] | None = None,
+    replicates: int = 1000,
+    random_seed: Seed = None,
+    n_jobs: int = 1,
+    folder: str | PathLike | None = None,
+    client: Any = None,
+) -> Chances:
+    """The chance that a trial of each size, analysed by `method`, reaches a rule.
+
+    That is its power at the scenario's truth. A `design_prior` on the scenario's coefficients
+    draws a truth for each trial, which gives the assurance. The rest is as in `simulate`.
+
+    >>> import bayesbin as bb
+    >>> trial, rule = bb.simulation.two_arm_trial(0.5, 0.1), Rule("RR", below=1)
+    >>> chance_of_success(trial, rule, sizes=300, replicates=10, random_seed=1).summary().chance[0]
+    np.float64(1.0)
+    """
+    trials = _trials(scenario, rule, method, design_prior, Workers(n_jobs, client))
+    return _announced(trials(sizes, replicates, random_seed, folder))
+
+
+def smallest_n(
+    scenario: Scenario,
+    rule: Rule,
+    *,
+    target: float = 0.8,
+    between: tuple[int, int] = (20, 20_000),
+    method: Bayes | None = None,
+    design_prior: Mapping[str, Prior] | None = None,
+    replicates: int = 1000,
+    random_seed: Seed = None,
+    n_jobs: int = 1,
+    folder: str | PathLike | None = None,
+    client: Any = None,
+) -> SampleSize:
+    """The smallest trial whose chance of reaching a rule is at least `target`.
+
+    The search doubles n within `between`, then halves the gap to 2%. The other arguments are
+    those of `chance_of_success`.
+
+    >>> import bayesbin as bb
+    >>> trial, rule = bb.simulation.two_arm_trial(0.6, 0.1), Rule("RR", below=1)
+    >>> 20 < smallest_n(trial, rule, between=(10, 80), replicates=20, random_seed=1).n < 50
+    True
+    """
+    target, replicates = proportion("target", target), whole_number("replicates", replicates, 1)
+    if not isinstance(between, Sequence) or len(between) != 2:
+        raise BayesbinError(f"between takes the least and the greatest n, not {between!r}.")
+    least = whole_number("The least n", between[0], 2, MOST_PEOPLE)
+    most = whole_number("The greatest n", between[1], least, MOST_PEOPLE)
+    trials = _trials(scenario, rule, method, design_prior, Workers(n_jobs, client))
+    store = None if folder is None else Folder(folder)
+    seed = resolve_seed(store.seed if store and random_seed is None else random_seed)
+    if store is not None:
+        search = {"target": target, "between": [least, most], "replicates": replicates}
+        store.claim(search | {"random_seed": seed})
+    tried: dict[int, Chances] = {}
+
+    def reaches(n: int) -> bool:
+        # A few trials settle a size that is far from the answer.
+        for count in sorted({min(_SCOUTING_REPLICATES, replicates), replicates}):
+            tried[n] = trials(n, count, seed, store and store.path / f"n{n}_replicates_{count}")
+            chance = tried[n].results.success.mean()
+            if abs(chance - target) > 4 * sqrt(target * (1 - target) / count):
+                break
+        return bool(chance >= target)
+
+    def answer(n: int | None) -> SampleSize:
+        results = pd.concat([tried[size].results for size in sorted(tried)], ignore_index=True)
+        facts = tried[least].facts | {"Replicates": f"up to {replicates:,} a size, seed {seed}"}
+        return SampleSize(facts, rule, results, seed, target, n)
+
+    found = answer(_search(reaches, least, most))
+    # A search that landed close at once has not shown how much larger the answer could be.
+    if found.n is not None and found.n_range[1] is None and found.n < most:
+        reaches(min(2 * found.n, most))
+        found = answer(found.n)
+    return _announced(found)
+
+
+def _search(reaches: Callable[[int], bool], least: int, most: int) -> int | None:
+    short = enough = least
+    while not reaches(enough):
+        if enough == most:
+            return None
+        short, enough = enough, min(2 * enough, most)
+    while enough > max(short + 1, short * _RESOLUTION):
+        middle = (short + enough) // 2
+        short, enough = (short, middle) if reaches(middle) else (middle, enough)
+    return enough
+
+
+def _trials(
+    scenario: Scenario, rule: Rule, method: Bayes | None, design_prior: Any, workers: Workers
+) -> Callable[[Any, int, Seed, Any], Chances]:
+    require_scenario(scenario)
+    if not isinstance(rule, Rule):
+        raise BayesbinError(f"Expected a rule, such as Rule('RR', below=1), not {rule!r}.")
+    method = Bayes() if method is None else method
+    if not isinstance(method, Bayes):
+        raise BayesbinError("A rule needs a posterior, so the method must be a Bayes(...).")
+    if design_prior is not None:
+        scenario = scenario.with_design_prior(design_prior)
+    # A strict rule is decided far out in the tail, where 1,000 draws would have too few.
+    needed = ceil(round(_DRAWS_IN_THE_TAIL / (1 - rule.probability), 6))
+    if needed > 250_000:
+        raise BayesbinError("A rule's probability can be at most 0.9999. Lower it.")
+    methods = {"bayes": replace(method, effective_draws=max(method.effective_draws, needed))}
+
+    def run(sizes: Any, replicates: int, seed: Seed, folder: Any) -> Chances:
+        asked = scenario, methods, [rule.quantity], sizes, replicates, seed, workers, folder
+        study = run_study(*asked, rule=rule)
+        results = study.results.drop(columns="method")
+        results["success"] = results.probability >= rule.probability
+        facts = {key.removesuffix(" bayes"): fact for key, fact in study.facts.items()}
+        return Chances(facts, rule, results, study.random_seed)
+
+    return run
+
+
+def _announced[C: Chances](chances: C) -> C:
+    for note in chances.notes:
+        warn(note)
+    return chances

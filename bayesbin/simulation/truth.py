@@ -1,0 +1,260 @@
+"""What a scenario is: a source of data sets, and the true values that analyses are judged by."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
+from hashlib import sha256
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayesbin.arrays import NUMPY, Array
+from bayesbin.blocks import numerical_work
+from bayesbin.design.columns import label
+from bayesbin.design.formula import parse_formula
+from bayesbin.design.matrix import Design
+from bayesbin.design.prior_choice import checked, given_priors
+from bayesbin.design.sample import Sample, read_sample
+from bayesbin.effects.changes import contrasts
+from bayesbin.effects.measures import MEASURES
+from bayesbin.effects.population import Population
+from bayesbin.effects.question import Question, invalid_draws
+from bayesbin.effects.strata import stratify
+from bayesbin.errors import BayesbinError, finite_number, listing, unknown, whole_number
+from bayesbin.inference.sampling import resolve_seed
+from bayesbin.links import LINKS
+from bayesbin.model import Seed
+from bayesbin.priors import Prior
+from bayesbin.results.display import Sheet, Shown
+from bayesbin.rows import Rows
+
+MOST_PEOPLE = 10_000_000
+_MOST_REDRAWS = 1000
+type Source = Callable[[np.random.Generator, int], pd.DataFrame]
+type Truth = dict[str, float]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Scenario(Shown):
+    """Where a study's data sets come from. `formula` and `link` are the default analysis."""
+
+    title: str
+    formula: str
+    link: str
+    exposure: str
+    contrast: dict[str, Any]  # `values` and `shift`, as for `effects`
+    source: Source
+    options: dict[str, Any] = field(default_factory=dict, kw_only=True)  # for `Model`
+
+    @property
+    @abstractmethod
+    def truth(self) -> Truth:
+        """The true marginal risks, RD, RR and OR, and any true coefficients."""
+
+    @abstractmethod
+    def realise(
+        self, n: int, rng: np.random.Generator, nature: np.random.Generator
+    ) -> tuple[pd.DataFrame, Truth]:
+        """A data set, and the truth behind it. `nature` draws a truth that is not fixed."""
+
+    @abstractmethod
+    def example(self) -> pd.DataFrame:
+        """A table with every column and level, on which to check an analysis beforehand."""
+
+    def draw(self, n: int, random_seed: Seed = None) -> pd.DataFrame:
+        """One data set of `n` people."""
+        rng = np.random.default_rng(resolve_seed(random_seed))
+        with numerical_work():
+            return self.realise(whole_number("n", n, 1, MOST_PEOPLE), rng, rng)[0]
+
+    def with_design_prior(self, priors: Mapping[str, Prior]) -> "Scenario":
+        raise BayesbinError(
+            "A design prior is on true coefficients, and a function's scenario has none. Use "
+            "regression(), which takes a function for the covariates."
+        )
+
+    @property
+    def facts(self) -> dict[str, str]:
+        values, shift = self.contrast["values"], self.contrast["shift"]
+        if values is None:
+            contrast = f"{self.exposure} moved by {label(shift)} for everyone"
+        else:
+            contrast = f"{self.exposure} = {label(values[1])} vs {label(values[0])}"
+        return {"Scenario": self.title, "Contrast": contrast}
+
+    def sheet(self) -> Sheet:
+        table = pd.DataFrame(self.truth.items(), columns=["quantity", "truth"])
+        return Sheet("True values", self.facts, table)
+
+    def __getstate__(self) -> dict[str, Any]:
+        # What is cached can be large, and a worker works it out again sooner than receiving it.
+        return {entry.name: getattr(self, entry.name) for entry in fields(self)}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Custom(Scenario):
+    """Whole data sets come from the user's function."""
+
+    known: Truth
+
+    @property
+    def truth(self) -> Truth:
+        return dict(self.known)
+
+    def realise(
+        self, n: int, rng: np.random.Generator, nature: np.random.Generator
+    ) -> tuple[pd.DataFrame, Truth]:
+        return self.source(rng, n), self.known
+
+    def example(self) -> pd.DataFrame:
+        return self.draw(5000, random_seed=0)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Regression(Scenario):
+    """Covariates come from the source, and outcomes from the formula, link and coefficients."""
+
+    coefficients: Mapping[str, float]
+    population: Callable[[], pd.DataFrame]  # stands for everyone whom the source could draw
+    frequency: str | None = None  # the population's column of people
+    design_prior: Mapping[str, Prior] = field(default_factory=dict)
+
+    def example(self) -> pd.DataFrame:
+        table = self.population().assign(**{self._outcome: 0})
+        return table if self.frequency is None else table.drop(columns=self.frequency)
+
+    @cached_property
+    def _outcome(self) -> str:
+        return outcome_of(self.formula)
+
+    @cached_property
+    def _population(self) -> tuple[Question, Rows]:
+        """The question that the truth answers, and every row whose risk must be valid."""
+        table = self.population().assign(**{self._outcome: 0})
+        sample, design = read_design(self.formula, table, weights=self.frequency)
+        if design.groups:
+            raise BayesbinError("A true model cannot have varying terms. Use from_function().")
+        changes = contrasts(design, self.exposure, **self.contrast, pairs=False).changes
+        replaced = None if self.contrast["values"] is None else self.exposure
+        strata, _ = stratify(design, Population.of(sample), None, None, replaced)
+        question = Question(design, LINKS[self.link], strata, changes, None)
+        everyone = design.rows(sample.columns, len(sample.people))
+        return question, Rows.stack([everyone, *next(question.scenarios())])
+
+    @property
+    def _design(self) -> Design:
+        return self._population[0].design
+
+    @cached_property
+    def _coef(self) -> Array:
+        names = self._design.names
+        for name in self.coefficients:
+            if name not in names:
+                raise unknown("coefficient", name, names)
+        if missing := [name for name in names if name not in self.coefficients]:
+            raise BayesbinError(f"Give a true value for {listing(missing)} too, even if it is 0.")
+        return np.array([finite_number(f"'{name}'", self.coefficients[name]) for name in names])
+
+    def _is_valid(self, coef: Array, rows: Rows) -> bool:
+        return not invalid_draws(LINKS[self.link], rows, coef[None]).any()
+
+    def _require_valid(self, coef: Array, rows: Rows) -> None:
+        if not self._is_valid(coef, rows):
+            risks = LINKS[self.link].inverse(rows.eta(coef), NUMPY)
+            raise BayesbinError(
+                f"Under the {self.link} link the true risks run from {risks.min():.3g} to "
+                f"{risks.max():.3g}, outside 0 to 1. Change the coefficients, bound the "
+                "covariates, or use the logit link."
+            )
+
+    def _truth_at(self, coef: Array) -> Truth:
+        risks = self._population[0].averages(coef[None]).ravel()
+        return dict(zip(self._design.names, coef.tolist(), strict=True)) | measures(*risks)
+
+    @cached_property
+    def _fixed_truth(self) -> Truth:
+        with numerical_work():
+            self._require_valid(self._coef, self._population[1])
+            return self._truth_at(self._coef)
+
+    @property
+    def truth(self) -> Truth:
+        return dict(self._fixed_truth)
+
+    def with_design_prior(self, priors: Mapping[str, Prior]) -> "Regression":
+        """This scenario with some true coefficients drawn afresh for each data set."""
+        given = given_priors(self._design, self._design.names, priors)
+        chosen = {name: checked(self._design, name, prior) for name, prior in given.items()}
+        if not all(prior.proper for prior in chosen.values()):
+            raise BayesbinError("A design prior is drawn from, so it cannot be flat.")
+        return replace(self, design_prior=chosen)
+
+    def _drawn_coef(self, nature: np.random.Generator) -> Array:
+        coef = self._coef.copy()
+        for _ in range(_MOST_REDRAWS):
+            for index, name in enumerate(self._design.names):
+                if name in self.design_prior:
+                    coef[index] = self.design_prior[name].draw(nature, 1)[0]
+            if self._is_valid(coef, self._population[1]):
+                return coef
+        raise BayesbinError(
+            "Nearly all of the design prior gives someone a risk outside 0 to 1. Move it, or use "
+            "the logit link."
+        )
+
+    def realise(
+        self, n: int, rng: np.random.Generator, nature: np.random.Generator
+    ) -> tuple[pd.DataFrame, Truth]:
+        coef = self._drawn_coef(nature) if self.design_prior else self._coef
+        table = self.source(rng, n)
+        columns, complete = self._design.read(table)
+        if len(table) != n or not complete.all():
+            raise BayesbinError(
+                f"Asked for {n:,} people, the covariates came with {complete.sum():,} complete "
+                "rows. Return one row for each person, with nothing missing."
+            )
+        rows = self._design.rows(columns, n)
+        self._require_valid(coef, rows)
+        risks = LINKS[self.link].inverse(rows.eta(coef), NUMPY)
+        table[self._outcome] = (rng.random(n) < risks).astype(int)
+        return table, self._truth_at(coef) if self.design_prior else self._fixed_truth
+
+    @property
+    def facts(self) -> dict[str, str]:
+        facts = super().facts | {"True model": f"{self.formula} ({self.link} link)"}
+        if self.design_prior:
+            priors = ", ".join(f"{name} ~ {prior}" for name, prior in self.design_prior.items())
+            facts["Design prior"] = priors + ", cut off to valid risks" * LINKS[self.link].bounded
+        return facts
+
+
+def read_design(
+    formula: str, table: pd.DataFrame, trials: Any = None, weights: Any = None, event: Any = None
+) -> tuple[Sample, Design]:
+    parsed = parse_formula(formula, tuple(c for c in table.columns if c not in (trials, weights)))
+    sample = read_sample(parsed, table, trials, weights, event, "binary")
+    return sample, Design(parsed, sample)
+
+
+def outcome_of(formula: str) -> str:
+    """The column that a true model fills in."""
+    left = formula.partition("~")[0] if isinstance(formula, str) else formula
+    parsed = parse_formula(f"{left}~ 1" if left != formula else formula)
+    names = parsed.outcome_columns
+    if len(parsed.outcome) > 1 or not names or parsed.outcome[0].label.strip("`") != names[0]:
+        raise BayesbinError("A true model's outcome is one plain name, as in 'y ~ a + b'.")
+    return names[0]
+
+
+def measures(risk0: float, risk1: float) -> Truth:
+    with np.errstate(all="ignore"):
+        pair = np.array([risk0, risk1])
+        return {name: float(measure.of(*pair)) for name, measure in MEASURES.items()}
+
+
+def digest(table: pd.DataFrame) -> str:
+    """The same for tables with the same names and values, in any process."""
+    values = pd.util.hash_pandas_object(table, index=False).to_numpy()
+    return sha256(repr(list(table.columns)).encode() + values.tobytes()).hexdigest()[:16]

@@ -1,0 +1,46 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+
+import bayesbin as bb
+from bayesbin.inference import weighted
+from bayesbin.inference.weighted import WeightedDraws, sample_weighted
+from tests.cases import two_arms
+
+
+@given(st.integers(0, 30), st.integers(0, 30), st.integers(0, 1000))
+def test_weighted_proposals_give_the_beta_posteriors(control, treated, seed):
+    priors = {"Intercept": bb.Flat(), "a": bb.Flat()}
+    data = two_arms([control, treated], [30, 30])
+    model = bb.identity_binomial("y ~ a", data, trials="n", priors=priors)
+    with np.errstate(all="ignore"):
+        draws, run = sample_weighted(
+            model.problem(), model.scaling, 1000, np.random.default_rng(seed)
+        )
+    assert run.ess.min() >= 1000 and run.pareto_k < 0.7
+    figures = draws.map(lambda coef: coef.cumsum(axis=1)).summary(0.95)
+    for events, (median, _, lower, upper) in zip((control, treated), figures, strict=True):
+        shares, want = (
+            stats.beta(events + 1, 31 - events).cdf([lower, median, upper]),
+            np.array([0.025, 0.5, 0.975]),
+        )
+        assert (np.abs(shares - want) <= 4 * np.sqrt(want * (1 - want) / 1000)).all()
+
+
+def test_weights_turn_a_grid_into_the_distribution_that_they_describe():
+    grid = np.random.default_rng(0).permutation(np.linspace(-9, 15, 4001))
+    draws = WeightedDraws(grid[:, None], weights=stats.norm(3, 2).pdf(grid))
+    want = [3, 2, *stats.norm(3, 2).interval(0.9)]
+    np.testing.assert_allclose(draws.summary(0.9)[0], want, atol=0.01)
+
+
+def test_the_full_sampler_takes_over_when_the_weights_cannot_be_trusted(monkeypatch):
+    trial, methods = bb.simulation.two_arm_trial(0.4, 0.2), {"bayes": bb.simulation.Bayes()}
+    options = {"sizes": 400, "replicates": 2, "quantities": "RD", "random_seed": 1}
+    quick = bb.simulate(trial, methods, **options).results
+    monkeypatch.setattr(weighted, "pareto_k", lambda log_weights: 0.9)
+    full = bb.simulate(trial, methods, **options).results
+    assert set(quick.sampler) == {"weighted"} and set(full.sampler) == {"independence"}
+    assert full.estimate.tolist() == pytest.approx(quick.estimate.tolist(), abs=0.008)
