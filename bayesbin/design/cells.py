@@ -7,7 +7,12 @@ import numpy as np
 import pandas as pd
 
 from bayesbin.arrays import Array
-from bayesbin.design.labels import first_cell, refuse_doubtful_labels, tidy_labels
+from bayesbin.design.labels import (
+    first_cell,
+    refuse_lookalikes,
+    refuse_numbers_in_text,
+    tidy_labels,
+)
 from bayesbin.errors import BayesbinError
 
 MISSING = ["NA", "na", "N/A", "n/a", "N/a", "N.A.", "n.a.", "#N/A", "#NA", "<NA>", "NaN", "nan"]
@@ -111,7 +116,8 @@ class Cells:
             "Name a spelling of a missing value with na_values= (--na-values), or keep the "
             f"labels as they are with categorical=['{name}'] (--categorical)."
         )
-        refuse_doubtful_labels(self.text, labels, way_out)
+        refuse_numbers_in_text(self.text, labels, way_out)
+        refuse_lookalikes(self.text, labels, way_out)
         return self.text
 
     def _decimal_mark(self, decimal: str | None, likely: str | None) -> str:

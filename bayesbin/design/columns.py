@@ -7,14 +7,22 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bayesbin import limits
 from bayesbin.arrays import Array, distinct_rows
-from bayesbin.design.labels import ANSWERS, refuse_doubtful_labels, tidy_labels, trimmed
+from bayesbin.design.labels import (
+    ANSWERS,
+    refuse_lookalikes,
+    refuse_numbers_in_text,
+    tidy_labels,
+    trimmed,
+)
 from bayesbin.errors import BayesbinError, listing, unknown
 
 type Column = Any  # float64 values, or a pandas Categorical whose levels are text
 type Columns = dict[str, Column]
 
 _NUMERIC = {"integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty"}
+_KEEP_LABELS = "To keep the labels as they are, make the column a pandas Categorical."
 _TEXT = {"string", "mixed", "mixed-integer", "interval"}
 
 
@@ -87,7 +95,11 @@ def is_missing(column: Column) -> Array:
 
 def as_factor(values: Any) -> pd.Categorical:
     """Levels keep a Categorical's own order, and are otherwise sorted."""
-    coded = pd.Categorical(values)
+    try:
+        coded = pd.Categorical(values)
+    except (TypeError, OverflowError):
+        name = getattr(values, "name", None)
+        raise BayesbinError(f"Column '{name}' holds lists or objects. Make them text.") from None
     if coded.categories.dtype == "str":
         return coded.as_unordered()
     merged, names = pd.factorize(np.array([label(v) for v in coded.categories], dtype=object))
@@ -146,9 +158,20 @@ def convert(series: pd.Series) -> Column:
         if kind == "interval":
             return as_factor(series)
         series = tidy_labels(series.map(label, na_action="ignore"))
+    codes, labels = pd.factorize(series.astype("str"))
+    refuse_numbers_in_text(series, labels, _KEEP_LABELS)
+    refuse_lookalikes(series, labels, _KEEP_LABELS)
+    factor = pd.Categorical.from_codes(codes, labels)
+    # So many labels can only identify rows, and sorting them would hold up the refusal.
+    is_identifier = len(labels) > 10 * limits.GROUPS
+    return factor if is_identifier else factor.reorder_categories(labels.sort_values())
+
+
+def as_groups(series: pd.Series) -> pd.Categorical:
+    """A column that only names groups, where codes such as 12 and 12b may stand side by side."""
     factor = as_factor(series)
-    way_out = "To keep the labels as they are, make the column a pandas Categorical."
-    refuse_doubtful_labels(series, factor.categories, way_out)
+    if pd.api.types.infer_dtype(series, skipna=True) == "string":
+        refuse_lookalikes(series, factor.categories, _KEEP_LABELS)
     return factor
 
 

@@ -68,9 +68,8 @@ class Grid:
         data = self.text.encode()
         rows = _count("\n", data) + (not data.endswith(b"\n"))
         # pandas pads short rows and cuts long ones, so any unevenness is looked into first.
-        if _count(self.separator, data) != rows * (width - 1) or any(
-            len(row) != width for row in self.top
-        ):
+        is_even = _count(self.separator, data) == rows * (width - 1)
+        if not is_even or any(len(row) != width for row in self.top):
             width = self._widest_row(header, width)
         table = pd.read_csv(
             io.BytesIO(data),
@@ -86,6 +85,13 @@ class Grid:
             low_memory=False,
         )
         table.index += header + 1
+        if is_even and width > 1 and header + len(table) < rows:
+            # Every line has all its cells, so a quote that spans lines has swallowed rows.
+            spans = table.astype("str").apply(lambda cells: cells.str.contains("\n")).any(axis=1)
+            if spans.any():
+                raise BayesbinError(
+                    f"A quote in row {spans.idxmax()} runs on into later rows. Close or delete it."
+                )
         return table.iloc[:, : len(self.top[header - 1])]
 
     def _widest_row(self, header: int, width: int) -> int:

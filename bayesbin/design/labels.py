@@ -45,9 +45,8 @@ def first_cell(series: pd.Series, labels: Any) -> str:
     return f"'{series.iloc[first]}' in row {series.index[first]}"
 
 
-def refuse_doubtful_labels(series: pd.Series, labels: pd.Index, way_out: str) -> None:
-    """Refuse text that would become a factor which the user is unlikely to have meant."""
-    labels = labels.astype("str")
+def refuse_numbers_in_text(series: pd.Series, labels: pd.Index, way_out: str) -> None:
+    """A damaged numeric column must not become a factor with a level for each number."""
     like_numbers = labels.str.fullmatch(_NUMBER_LIKE)
     if like_numbers.sum() > MOST_NUMBERS_IN_TEXT:
         if not like_numbers.all():
@@ -62,7 +61,10 @@ def refuse_doubtful_labels(series: pd.Series, labels: pd.Index, way_out: str) ->
                 f"{first_cell(series, marked)}. Write them as plain numbers, with no currency or "
                 f"percentage sign and no comma. {way_out}"
             )
-    if len(labels) > limits.FACTOR_LEVELS:
+
+
+def refuse_lookalikes(series: pd.Series, labels: pd.Index, way_out: str) -> None:
+    if len(labels) > limits.FACTOR_LEVELS:  # identifiers, in which case may well count
         return
     spellings: dict[str, str] = {}
     for label in labels:

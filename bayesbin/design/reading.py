@@ -62,7 +62,8 @@ def read_data(
     needed = _texts(columns) + ([*parsed.outcome_columns, *parsed.predictors] if parsed else [])
     checks_all = not needed or "\0" in needed  # the stand-in for whatever a dot stands for
     needed = [name for name in needed if name != "\0"] + as_labels
-    missing = _texts(na_values) + (MISSING if keep_default_na else [])
+    na_values = _texts(na_values)
+    missing = na_values + (MISSING if keep_default_na else [])
     try:
         grid = open_grid(_local(path), needed, sheet, sep, decimal)
         if not any(map(any, grid.top)):
@@ -77,11 +78,21 @@ def read_data(
         table = _without_totals(table, totals, decimal)
         for name in parsed.outcome_columns if parsed else ():
             _refuse_doubtful_counts(table[name], raw[name], missing)
-        checked = list(table) if checks_all else needed
+        groups = set(parsed.predictors) - set(parsed.variables) if parsed else set()
+        checked = [name for name in (table if checks_all else needed) if name not in groups]
         result = _typed(table, checked, as_labels, decimal, grid.separator)
-    except (OSError, ValueError, csv.Error) as error:
+    except (pd.errors.ParserError, csv.Error) as error:
+        raise BayesbinError(
+            f"Cannot read '{path}'. Look for a quote that is never closed, or a row with too many "
+            f"cells ({str(error).strip()})."
+        ) from None
+    except (OSError, ValueError) as error:
         reason = f"{error.strerror}." if isinstance(error, OSError) else str(error).strip()
         raise BayesbinError(f"Cannot read '{path}'. {reason}") from None
+    # A code for missing is also missing when written as -99,0 or with spaces around it.
+    if codes := pd.to_numeric(pd.Series(na_values), errors="coerce").dropna().tolist():
+        for name, numbers in result.select_dtypes("number").items():
+            result[name] = numbers.mask(numbers.isin(codes))
     unnamed = [name for name, cell in zip(names, row, strict=True) if not cell]
     result = result.drop(columns=[name for name in unnamed if result[name].isna().all()])
     return result if row_numbers else result.reset_index(drop=True)
@@ -189,7 +200,7 @@ def _without_totals(table: _Columns, totals: str, decimal: str | None) -> _Colum
             break
         if totals == "refuse":
             cells = [_values(column)[found].iloc[0] for column in table.values()]
-            others = f", as do {found.sum() - 1} more" if found.sum() > 1 else ""
+            others = f" (the first of {found.sum()})" if found.sum() > 1 else ""
             raise BayesbinError(
                 f"Row {index[found][0]} ({listing(filter(pd.notna, cells), 6)}) looks like a "
                 f"totals row{others}, which would count people twice. Delete it, or pass "

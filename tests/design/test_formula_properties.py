@@ -23,6 +23,7 @@ KEYWORDS += ["base", "x", "memory"]
 OPERATORS = ["+", "-", "*", "/", "^", "%%", "%/%", ">", "<=", "==", "!=", "&", "|", "%in%"]
 SOUND = ["log(k + 1)", "I(k^2)", "scale(x)", "poly(x, 2)", "ns(x, 2)", "bs(x, df=4)", "factor(k)"]
 SOUND += ["relevel(g, 'q')", "I(x > 0)", "I(g == 'p')", "offset(x)", "ifelse(a, x, 0)", "0", "1"]
+VARYING = ["(1 | g)", "(x | C)", "(0 + a | g/C)", "(1 | odd)", "(g | k)"]
 
 pick = st.sampled_from
 
@@ -56,7 +57,7 @@ outcomes = pick(["y", "y", "y", "cbind(y, k)", "I(x > 0)", "odd"])
 sound_formulas = _joined(outcomes, " ~ ", _right_sides(pick(NAMES + SOUND)))
 wild_formulas = st.one_of(
     _joined("y ~ ", _calls(pick(NAMES + CONSTANTS[:3]))),
-    _joined("y ~ ", _right_sides(_calls(expressions) | pick([*NAMES, "."]))),
+    _joined("y ~ ", _right_sides(_calls(expressions) | pick([*NAMES, *VARYING, "."]))),
     _joined(expressions | _joined("cbind(", expressions, ", ", expressions, ")"), " ~ a"),
     _joined(
         "y ~ ", st.lists(pick([*NAMES, *OPERATORS, *"()[]{},=~.:`'01", "I(", "log("])).map("".join)
@@ -119,7 +120,7 @@ def test_any_formula_gives_a_design_that_replays_or_a_clear_error(formula, table
     except bb.BayesbinError:
         return
     matrix = model.rows.matrix
-    assert matrix.shape == (len(model.sample.used), len(model.priors))
+    assert len(matrix) == len(model.sample.used)
     assert np.isfinite(matrix).all()
     columns, _ = model.design.read(model.sample.table.iloc[model.sample.used[-1:]])
     replayed = model.design.rows(columns, 1).matrix

@@ -132,6 +132,8 @@ def test_labels_that_resemble_missing_values_stay_labels(read):
         (lines(HEADER, "no,None,1,5,40", *ROWS), r"Row 2 has 5 cells"),
         (lines(HEADER, *ROWS * 9, "no,None,40", "no,None,1,5,40"), r"[Rr]ow 218|line 219"),
         (lines(HEADER, *ROWS, "no,40"), r"Row 26 has 2 cells"),
+        ('y,note\n1,"open\n0,b\n1,5"\n0,d\n', "quote in row 2"),
+        ('y,note\n1,"open\n0,b\n', "quote that is never closed"),
         (lines(HEADER), "no rows"),
         ("", "empty"),
         ("1,2\n3,4\n", "no header"),
@@ -150,6 +152,7 @@ def test_each_way_out_works(read):
     assert read("y;n\n3;2.500\n4;9\n", decimal=",").n.tolist() == [2500, 9]
     assert read(with_cell("age", "unknown"), na_values="unknown").age.isna().sum() == 1
     assert read(with_cell("age", -99), na_values=[-99]).age.isna().sum() == 1
+    assert read("y;x\n1;1,5\n0;-99,0\n", na_values=[-99]).x.isna().tolist() == [False, True]
     genotypes = read(with_cell("arm", "none"), categorical=["arm"])
     assert "arm[T.none]" in bb.Model("died ~ arm", genotypes).priors
     assert list(read("a,b\nc,d\n1,2\n", header=2)) == ["c", "d"]
@@ -169,6 +172,11 @@ def test_only_the_columns_in_use_must_be_unambiguous(read):
     for column in ("note", "cost", "x"):
         with pytest.raises(bb.BayesbinError, match=f"'{column}'"):
             read(content, formula=FORMULA, columns=[column])
+
+
+def test_codes_of_groups_may_mix_numbers_and_words(read):
+    table = read(with_cell("age", "41b"), formula="died ~ dose + (1 | age)")
+    assert table.age[5] == "41b"
 
 
 def test_a_misspelt_column_gets_a_suggestion_and_another_case_is_found(read):
@@ -203,6 +211,8 @@ SITES = ["site,arm,y,n", "p,a,4,40", "p,b,6,25", "q,a,5,10", "q,b,18,30"]
         (DOSES, 4, ["99,19,95"]),
         (DOSES, 4, ["Total,19,95"]),
         (DOSES, 2, [",19,95"]),
+        (DOSES, 4, ["Mean,6.3,31.7"]),
+        (SITES, 5, ["p,tous,10,65", "q,tous,23,40"]),
         (["a,y,n", "0,0,9", "0,1,4", "1,0,7", "1,1,8"], 5, [",,28"]),
         (SITES, 5, ["p,Subtotal,10,65", "q,Subtotal,23,40", ",Total,33,105"]),
         (SITES, 5, ["p,,10,65", "q,,23,40"]),
@@ -224,6 +234,8 @@ def test_a_totals_row_is_refused_or_dropped_but_never_fitted(read, rows, place, 
         ["dose,y,n", "0,1,10", "1,3,10", "2,5,10", "3,9,10"],
         ["operation,y,n", "none,9,50", "partial,7,40", "total,3,20"],
         ["operation,y,age", *["total,1,60", "partial,0,55", "total,0,71", "partial,1,40"] * 3],
+        ["arm,drugs,y,n", "none,0,9,50", "a,1,7,50", "b,1,8,50", "both,2,5,50"],
+        ["arm,code,dose,y", *["none,0,0,1", "one,1,10,0", "both,2,20,1"] * 4],
         ["arm,y,n", "a,5,50", "b,5,50"],
         ["y,a", "1,0", "0,1", "0,0", "1,1"],
     ],

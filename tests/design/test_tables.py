@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 
 import bayesbin as bb
+from bayesbin.design.columns import as_groups
 from tests.cases import by_measure, table_t
 
 T = table_t().iloc[::-1].reset_index(drop=True)
@@ -82,6 +83,13 @@ def test_labels_that_differ_only_in_case_are_refused_unless_they_are_categories(
 def test_a_damaged_column_never_becomes_a_factor(values, message):
     with pytest.raises(bb.BayesbinError, match=message):
         bb.Model("y ~ x", T.assign(x=values))
+
+
+def test_groups_may_mix_numbers_and_words_but_not_cases():
+    codes = [*map(str, range(20)), "7b"]
+    assert set(as_groups(pd.Series(codes))) == set(codes)
+    with pytest.raises(bb.BayesbinError, match="differ only in case"):
+        as_groups(pd.Series([*codes, "7B"]))
 
 
 def test_a_few_numbers_and_a_word_are_a_factor():
