@@ -1,0 +1,173 @@
+"""What a fit adds to its model: draws and the record of their run, or a maximum."""
+
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from bayesbin.arrays import Array
+from bayesbin.blocks import numerical_work
+from bayesbin.effects.question import invalid_draws
+from bayesbin.errors import BayesbinError, choose
+from bayesbin.inference.diagnostics import Diagnostics
+from bayesbin.inference.sampling import Run, Settings
+from bayesbin.model import Model
+from bayesbin.results.fit import Fit
+from bayesbin.results.idata import build_idata
+from bayesbin.results.ml import MaximumLikelihood, Options, fit_maximum
+from bayesbin.results.posterior import Posterior
+from bayesbin.rows import Rows
+from bayesbin.storage.archive import Archive
+from bayesbin.storage.models import archive_model, model_from, places
+from bayesbin.storage.tables import from_json, to_json
+from bayesbin.uncertainty import Draws
+
+_JUDGED = ["ess", "ess_tail", "r_hat"]
+
+
+def archive_of(fit: Fit) -> Archive:
+    if isinstance(fit, Posterior):
+        own, cluster = _archive_posterior(fit), None
+    elif isinstance(fit, MaximumLikelihood):
+        own, cluster = _archive_maximum(fit), fit.options.cluster
+    else:
+        raise BayesbinError(f"Only a model's fit can be saved, not {type(fit).__name__}.")
+    model = archive_model(fit.model, cluster)
+    record = model.record | {"parameters": _parameter_keys(fit.model), "fit": own.record}
+    groups = own.groups | model.groups
+    if (rows := fit.extra_rows) is not None:
+        arrays = {"matrix": (("row", "coefficient"), rows.matrix), "offset": ("row", rows.offset)}
+        for number, (place, loading) in enumerate(rows.groups):
+            arrays |= {f"parameter{number}": ("row", place), f"loading{number}": ("row", loading)}
+        groups["extra_rows"] = xr.Dataset(arrays)
+    return Archive(record, groups)
+
+
+def fit_from(archive: Archive, data: Any) -> Fit:
+    model = model_from(archive, data)
+    order = places(list(map(tuple, archive.record["parameters"])), _parameter_keys(model))
+    readers = {"draws": _posterior_from, "maximum": _maximum_from}
+    reader = choose("kind of fit", archive.record["fit"]["kind"], readers)
+    return reader(archive, model, order, _extra_rows(archive, model, order))
+
+
+def _parameter_keys(model: Model) -> list[tuple[str, ...]]:
+    """What each entry of a parameter vector is, in words that do not depend on their order."""
+    design = model.design
+    keys: dict[int, tuple[str, ...]] = {j: ("coefficient", n) for j, n in enumerate(design.names)}
+    if design.layout.has_noise:
+        keys[len(keys)] = "log_noise", model.family.noise_key
+    for group, term in zip(design.groups, design.layout.terms, strict=True):
+        for place, name in zip(term.correlation, group.correlation_names, strict=True):
+            keys[place] = "atanh_partial_correlation", name
+        for j, column in enumerate(group.columns):
+            keys[term.log_sd[j]] = "log_sd", group.name, column
+            keys[term.new[j]] = "new_effect", group.name, column
+            for place, level in zip(term.effects[j], group.levels, strict=True):
+                keys[place] = "effect", group.name, column, level
+    return [keys[place] for place in range(len(keys))]
+
+
+def _array(group: xr.Dataset, name: str, *shape: int, finite: bool = True) -> Array:
+    values = group[name].values
+    if values.shape != shape or (finite and not np.isfinite(values).all()):
+        raise BayesbinError(
+            f"The saved '{name}' should be finite numbers of shape {shape}, and its shape is "
+            f"{values.shape}. Use another copy, or fit and save the model again."
+        )
+    return values
+
+
+def _extra_rows(archive: Archive, model: Model, order: Array) -> Rows | None:
+    if (group := archive.groups.get("extra_rows")) is None:
+        return None
+    length, names, now = group.sizes["row"], model.design.names, np.argsort(order)
+    columns = places(archive.record["model"]["coefficients"], names)
+    groups = tuple(
+        (now[_array(group, f"parameter{j}", length)], _array(group, f"loading{j}", length))
+        for j in range(sum(len(term.columns) for term in model.design.groups))
+    )
+    matrix = _array(group, "matrix", length, len(names))[:, columns]
+    return Rows(matrix, _array(group, "offset", length), groups)
+
+
+def _archive_posterior(fit: Posterior) -> Archive:
+    run, judged, draws = fit.run, fit.diagnostics, fit.coefficients.by_chain
+    record = {
+        "kind": "draws",
+        "prior_only": fit.prior_only,
+        "chains": int(run.settings.chains),
+        "draws": int(run.settings.draws),
+        "seed": int(run.settings.seed),
+        "sampler_asked": run.settings.sampler,
+        "sampler": judged.sampler,
+        "handover": run.handover,
+        "passed": bool(run.passed),
+        "draws_judged": int(judged.draws),
+        "pareto_k": to_json(judged.pareto_k),
+        "divergences": int(judged.divergences),
+    }
+    arrays: dict[str, Any] = {"draws": (("chain", "draw", "parameter"), draws)}
+    for name in _JUDGED:
+        values = getattr(judged, name)
+        arrays[name] = "parameter", np.append(values, [np.nan] * (draws.shape[2] - len(values)))
+    # Not `fit.idata`, to which its user may have added anything.
+    tree = build_idata(fit.model, fit.coefficients, run, fit.prior_only)
+    groups = {name: node.to_dataset() for name, node in tree.children.items()}
+    groups.pop("log_likelihood", None)
+    return Archive(record, groups | {"parameters": xr.Dataset(arrays)})
+
+
+def _posterior_from(archive: Archive, model: Model, order: Array, extra_rows: Rows | None) -> Fit:
+    record, group = archive.record["fit"], archive.groups["parameters"]
+    settings = Settings(record["draws"], record["chains"], record["sampler_asked"], record["seed"])
+    shape = settings.chains, settings.draws
+    points = _array(group, "draws", *shape, len(order)).reshape(settings.total, -1)
+    points = np.ascontiguousarray(points[:, order], dtype=float)
+    points.flags.writeable = False
+    with numerical_work():
+        link = model.family.link
+        if link.bounded and invalid_draws(link, model.rows, points).any():
+            raise BayesbinError("The saved draws give risks outside 0 to 1. Fit the model again.")
+    sampled = order[: model.design.layout.size]
+    ess, tail, r_hat = (_array(group, name, len(order), finite=False)[sampled] for name in _JUDGED)
+    judged = Diagnostics(
+        str(record["sampler"]),
+        int(record["draws_judged"]),
+        ess,
+        tail,
+        r_hat,
+        None if record["pareto_k"] is None else float(from_json(record["pareto_k"])),
+        int(record["divergences"]),
+    )
+    saved = archive.groups.get("sample_stats", xr.Dataset())
+    statistics = {str(name): _array(saved, str(name), *shape, finite=False) for name in saved}
+    run = Run(settings, judged, statistics, str(record["handover"]), bool(record["passed"]))
+    draws = Draws(points, settings.chains)
+    return Posterior(model, draws, extra_rows, run, bool(record["prior_only"]))
+
+
+def _estimates(fit: MaximumLikelihood) -> Array:
+    """The coefficients, with NaN for any that has no estimate."""
+    return fit.reported.points[0, : len(fit.model.design.names)]
+
+
+def _archive_maximum(fit: MaximumLikelihood) -> Archive:
+    options = {name: getattr(fit.options, name) for name in ("firth", "covariance", "cluster")}
+    estimates = xr.Dataset({"coef": ("term", _estimates(fit))}, {"term": fit.model.design.names})
+    return Archive({"kind": "maximum", **options}, {"maximum": estimates})
+
+
+def _maximum_from(archive: Archive, model: Model, order: Array, extra_rows: Rows | None) -> Fit:
+    """The search has no random part, so it is run again and held to the saved estimates."""
+    record, names = archive.record["fit"], model.design.names
+    options = Options(bool(record["firth"]), record["covariance"], record["cluster"])
+    fit = fit_maximum(model, options, extra_rows)
+    saved = _array(archive.groups["maximum"], "coef", len(names), finite=False)
+    saved = saved[places(archive.record["model"]["coefficients"], names)]
+    unit = model.family.unit(model.likelihood.observed) / model.scaling.spread
+    if not np.allclose(_estimates(fit) / unit, saved / unit, 1e-4, 1e-4, equal_nan=True):
+        raise BayesbinError(
+            "The saved estimates are not the maximum for the saved data. Fit the model again."
+        )
+    return fit

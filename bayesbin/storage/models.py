@@ -1,0 +1,133 @@
+"""A model as what its user gave: a formula, options, priors and the columns that it reads.
+
+Loading builds it again with `Model`, so a stored formula meets the same checks as a typed one.
+"""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from bayesbin import priors
+from bayesbin.arrays import Array
+from bayesbin.design.columns import label, take
+from bayesbin.design.expressions import tokenise
+from bayesbin.errors import BayesbinError, choose, listing
+from bayesbin.model import Model
+from bayesbin.storage.archive import Archive
+from bayesbin.storage.tables import from_json, pack, reunited, to_json, unpack
+
+_OPTIONS = ["link", "exposure", "trials", "weights", "event", "case_control", "prevalence"]
+_NAMES = ["Cauchy", "Exponential", "Flat", "HalfNormal", "Laplace", "Mixture", "Normal", "StudentT"]
+_PRIORS = {name: getattr(priors, name) for name in _NAMES}
+_CHECKED_ROWS = 50
+_PASS_DATA = (
+    "A saved fit holds only the columns that its model uses. For the others, pass the data again: "
+    "bb.load(path, data=table)."
+)
+
+
+def archive_model(model: Model, cluster: str | None) -> Archive:
+    formula, table = model.design.formula, model.sample.table
+    used = {*formula.outcome_columns, *formula.predictors, model.trials, model.weights, cluster}
+    spoken = {token.strip("`\"'") for token in tokenise(model.formula)} | {label(model.event)}
+    columns, arrays = pack(table[[name for name in table.columns if name in used]], spoken)
+    has_dot = "." in tokenise(model.formula)
+    record = {
+        "formula": model.formula,
+        "family": model.family_name,
+        **{name: to_json(getattr(model, name)) for name in _OPTIONS},
+        "columns": columns,
+        # A dot stands for the columns that the formula goes on to take away, too.
+        "dot": [name for name in table.columns if has_dot and name in used | spoken],
+        "coefficients": model.design.names,
+        "priors": {name: _prior_to_json(prior) for name, prior in model.priors.items()},
+        "given_priors": list(model.given_priors),
+        "stated_priors": dict(model.stated_priors),
+    }
+    check = xr.Dataset({"rows": (("row", "entry"), _some_rows(model))})
+    archive = Archive({"model": record}, {"table": arrays, "design_check": check})
+    try:
+        model_from(archive, None)
+    except (TypeError, ValueError) as error:
+        raise BayesbinError(
+            f"This model would not load again, so it was not saved: {error} Make its columns plain "
+            "numbers, text or categories, and fit it again."
+        ) from None
+    return archive
+
+
+def model_from(archive: Archive, data: Any) -> Model:
+    record = archive.record["model"]
+    table = unpack(record["columns"], archive.groups["table"])
+    saved = {name: _prior_from_json(entry) for name, entry in record["priors"].items()}
+    model = Model(
+        record["formula"],
+        table.reindex(columns=record["dot"] or table.columns),
+        family=record["family"],
+        priors={name: saved[name] for name in record["given_priors"]},
+        **{name: from_json(record[name]) for name in _OPTIONS},
+    )
+    _require_same_design(
+        model, record["coefficients"], archive.groups["design_check"]["rows"].values
+    )
+    if data is None:
+        table.attrs["absent_column_advice"] = _PASS_DATA
+    else:
+        table = reunited(table, data)
+    # The defaults are the saved ones, whatever this release would choose.
+    vars(model).update(
+        _defaults={name: saved[name] for name in model.priors},
+        _stated={name: str(sentence) for name, sentence in record["stated_priors"].items()},
+        sample=replace(model.sample, table=table),
+    )
+    return model
+
+
+def places(saved: list[Any], wanted: list[Any]) -> Array:
+    """Where each wanted name lies among the saved ones."""
+    place = {name: index for index, name in enumerate(saved)}
+    if len(saved) != len(wanted) or set(saved) != set(wanted):
+        odd = sorted(map(str, set(saved) ^ set(wanted))) or ["a repeated name"]
+        raise BayesbinError(
+            f"The saved parameters are not those of the saved model: see {listing(odd, 4)}. Fit "
+            "and save the model again."
+        )
+    return np.array([place[name] for name in wanted])
+
+
+def _some_rows(model: Model) -> Array:
+    """The design, offset, events and people of evenly spaced rows."""
+    sample = model.sample
+    chosen = np.unique(np.arange(_CHECKED_ROWS) * len(sample.people) // _CHECKED_ROWS)
+    rows = model.design.rows(take(sample.columns, chosen), len(chosen))
+    return np.column_stack([rows.matrix, rows.offset, sample.events[chosen], sample.people[chosen]])
+
+
+def _require_same_design(model: Model, names: list[str], saved: Array) -> None:
+    """Coefficients mean nothing if their formula now gives other knots, levels or events."""
+    saved = saved[:, np.append(places(names, model.design.names), [-3, -2, -1])]
+    rebuilt = _some_rows(model)
+    allowed = 1e-7 * np.abs(rebuilt).max(axis=0) + 1e-12
+    if saved.shape != rebuilt.shape or not (np.abs(saved - rebuilt) <= allowed).all():
+        raise BayesbinError(
+            "The saved formula and data do not give the design that was fitted. Fit it again."
+        )
+
+
+def _prior_to_json(prior: priors.Prior) -> dict[str, Any]:
+    name, parameters = type(prior).__name__, prior.parameters()
+    if _PRIORS.get(name) is not type(prior):
+        raise BayesbinError(f"The prior {prior} cannot be saved. Use one of {listing(_PRIORS)}.")
+    if isinstance(prior, priors.Mixture):
+        parameters["components"] = [_prior_to_json(part) for part in prior.components]
+    return {"distribution": name, **parameters}
+
+
+def _prior_from_json(entry: dict[str, Any]) -> priors.Prior:
+    parameters = dict(entry)
+    kind = choose("prior", parameters.pop("distribution"), _PRIORS)
+    if kind is priors.Mixture:
+        parameters["components"] = [_prior_from_json(part) for part in entry["components"]]
+    return kind(**parameters)
