@@ -1,1 +1,5 @@
-"""Pictures of results, in matplotlib."""
+"""Pictures of several results at once. Every single result draws itself, with `.plot()`."""
+
+from bayesbin.plots.together import forest, links
+
+__all__ = ["forest", "links"]

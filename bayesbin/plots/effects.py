@@ -1,14 +1,24 @@
 """Pictures of marginal effects."""
 
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 
+from bayesbin.arrays import Array
+from bayesbin.blocks import numerical_work
 from bayesbin.effects.measures import Measure
-from bayesbin.plots.marks import density, intervals
+from bayesbin.errors import BayesbinError, choose
+from bayesbin.plots.marks import PRIOR_STYLE, density, intervals, widened
 from bayesbin.plots.style import COLOURS, colour, legend, measure_axis, panels, returned, text
 from bayesbin.results.display import number
+from bayesbin.results.effects import Effects
 from bayesbin.results.estimates import Estimates
+from bayesbin.results.fit import Fit
+from bayesbin.results.posterior import Posterior
+from bayesbin.rows import Rows
 from bayesbin.uncertainty import Draws
 
 
@@ -17,35 +27,106 @@ def contrasting(measures: dict[str, Measure]) -> dict[str, Measure]:
     return {name: m for name, m in measures.items() if m.null is not None} or measures
 
 
-def plot_effects(effects: Estimates, ax: Any, ci_prob: float) -> Any:
-    """Densities for a few contrasts of a posterior, and a forest for anything else."""
-    measures, names, table = (
-        contrasting(effects.measures),
-        effects.cell_names,
-        effects.summary(ci_prob),
-    )
+def chosen_measures(measures: dict[str, Measure], wanted: Any) -> dict[str, Measure]:
+    """The measures that `wanted` names, and by default the contrasting ones."""
+    if wanted is None or not np.size(wanted):
+        return contrasting(measures)
+    return {str(name): choose("measure", str(name), measures) for name in np.ravel(wanted)}
+
+
+def plot_effects(
+    effects: Estimates,
+    ax: Any,
+    ci_prob: float,
+    prior: bool | Estimates = False,
+    measure: str | list[str] | None = None,
+) -> Any:
+    """Densities for a few contrasts of a posterior, and a forest for anything else.
+
+    `prior` overlays what the priors imply: True, or the same estimates from `sample_prior()`.
+    """
+    measures, names = chosen_measures(effects.measures, measure), effects.cell_names
+    table, implied = effects.summary(ci_prob), _implied(effects, prior)
     if not isinstance(effects.averages, Draws) or len(names) > len(COLOURS):
-        return plot_forest(table, names, measures, ax, title=effects.title)
+        drawn = plot_forest(table, names, measures, ax, title=effects.title)
+        if implied is not None:
+            _prior_intervals(list(np.ravel(drawn)), implied.summary(ci_prob), list(measures))
+        return drawn
     axes = panels(ax, len(measures), (3.3 * len(measures) + 0.5, 3.2))
-    for one, (name, measure) in zip(axes, measures.items(), strict=True):
+    for one, (name, shown) in zip(axes, measures.items(), strict=True):
+        draws = effects.measure(name).points
         curves = {
-            cell: density(one, draws, measure.log_scale, ci_prob, color=colour(index))
-            for index, (cell, draws) in enumerate(
-                zip(names, effects.measure(name).points.T, strict=True)
-            )
+            cell or "Posterior": density(one, column, shown.log_scale, ci_prob, color=colour(index))
+            for index, (cell, column) in enumerate(zip(names, draws.T, strict=True))
         }
-        measure_axis(one, measure)
-        one.set_ylim(0, one.get_ylim()[1] * (1 + 0.12 * len(names) * (len(names) > 1)))
+        measure_axis(one, shown)
+        if implied is not None:
+            curves["Prior"] = _prior_densities(one, draws, implied.measure(name).points, shown)
+        one.set_ylim(0, one.get_ylim()[1] * (1 + 0.12 * len(curves) * (len(curves) > 1)))
         if len(names) == 1:
             row = table[table.measure == name].iloc[0]
             limits = f"{number(row.ci_lower)} to {number(row.ci_upper)}"
             one.set_title(f"{name} {number(row.estimate)} ({limits})", size="medium")
-    if len(names) > 1:
+    if len(curves) > 1:
         legend(axes[0], curves, loc="upper left")
     if ax is None:
         about = f"{effects.title}, {names[0]}" if len(names) == 1 and names[0] else effects.title
-        axes[0].figure.suptitle(text(f"{about}: median and {ci_prob:.0%} interval"))
+        axes[0].figure.suptitle(text(f"{about}: median and {100 * ci_prob:g}% interval"))
     return returned(axes)
+
+
+def _implied(effects: Estimates, prior: bool | Estimates) -> Estimates | None:
+    """The same estimates from the priors alone."""
+    if isinstance(prior, Estimates):
+        same = prior.cell_names == effects.cell_names and list(prior.measures) == [
+            *effects.measures
+        ]
+        if not same or not isinstance(prior.averages, Draws):
+            raise BayesbinError("prior= needs the same estimates, made from model.sample_prior().")
+        return prior
+    if not prior:
+        return None
+    if not isinstance(effects, Effects) or not isinstance(effects.fit, Posterior):
+        raise BayesbinError(
+            "prior=True is for the effects() of a posterior. For other estimates, make them from "
+            "model.sample_prior() too, and pass those as prior=."
+        )
+    model, question = effects.fit.model, effects.question
+    fit: Fit = model.sample_prior(random_seed=effects.fit.random_seed)
+    if question.link.bounded and not question.new_group:
+        fit = model.refit(fit, Rows.stack([rows for part in question.scenarios() for rows in part]))
+    with numerical_work():
+        averages = fit.answer(question, question.work(fit.coefficients))
+    pairs = np.array(effects.contrasts.pairs)
+    return replace(effects, averages=averages.map(lambda v: v[:, :, pairs].reshape(len(v), -1, 2)))
+
+
+def _prior_densities(ax: Axes, posterior: Array, prior: Array, measure: Measure) -> Any:
+    """Smoothed within the view alone, as a vague prior's far tails would flatten a whole KDE."""
+    with np.errstate(all="ignore"):
+        posterior, prior = measure.scale.apply(posterior), measure.scale.apply(prior)
+    if not (np.isfinite(posterior).any() and np.isfinite(prior).any()):
+        return ax.plot([], [], **PRIOR_STYLE)[0]
+    null = [] if measure.null is None else [measure.scale.apply(measure.null)]
+    ends = [*widened(posterior.ravel(), prior.ravel()), *null]
+    grid = np.linspace(min(ends), max(ends), 200)
+    x = np.exp(grid) if measure.log_scale else grid
+    for index, column in enumerate(prior.T):
+        finite = column[np.isfinite(column)]
+        spread = np.ptp(np.quantile(finite, [0.25, 0.75])) if len(finite) else 0
+        width = max(0.7 * spread / max(len(finite), 1) ** 0.2, grid[1] - grid[0])
+        height = np.exp(-(((grid[:, None] - finite) / width) ** 2) / 2).sum(axis=1)
+        style = PRIOR_STYLE | ({"color": colour(index)} if prior.shape[1] > 1 else {})
+        (line,) = ax.plot(x, height / (len(column) * width * np.sqrt(2 * np.pi)), **style)
+    return line
+
+
+def _prior_intervals(axes: list[Axes], table: pd.DataFrame, names: list[str]) -> None:
+    for one, name in zip(axes, names, strict=True):
+        rows, view = table[table.measure == name], one.get_xlim()
+        mark = one.hlines(np.arange(len(rows)) + 0.25, rows.ci_lower, rows.ci_upper, **PRIOR_STYLE)
+        one.set_xlim(view)
+    legend(axes[-1], {"Prior": mark}, loc="lower right", bbox_to_anchor=(1, 1))
 
 
 def plot_forest(

@@ -9,6 +9,26 @@ from matplotlib.axes import Axes
 from bayesbin.arrays import Array
 from bayesbin.plots.style import GREY, colour, text
 
+PRIOR_STYLE: dict[str, Any] = {"color": colour(4), "linestyle": "-.", "linewidth": 1.4}
+OBSERVED_STYLE: dict[str, Any] = {"color": GREY, "markerfacecolor": "white", "linewidth": 0.7}
+
+
+def widened(posterior: Array, prior: Array) -> tuple[float, float]:
+    """A view that shows as much of the prior as leaves the posterior's shape readable."""
+    low, high = np.quantile(posterior[np.isfinite(posterior)], [0.001, 0.999])
+    least, most = np.quantile(prior[np.isfinite(prior)], [0.005, 0.995])
+    width = high - low or 1.0
+    # A prior that is about as narrow as the posterior is shown wherever it lies.
+    room = np.inf if most - least < 4 * width else width
+    return float(np.clip(least, low - room, low)), float(np.clip(most, high, high + room))
+
+
+def points_with_limits(ax: Axes, x: Any, y: Any, limits: pd.DataFrame, **style: Any) -> Any:
+    """Points, each on a vertical line from `ci_lower` to `ci_upper`. Returns the points."""
+    width = style.pop("linewidth", 1.8)
+    ax.vlines(x, limits.ci_lower, limits.ci_upper, color=style["color"], linewidth=width)
+    return ax.plot(x, np.asarray(y), "o", markersize=4.5, **style)[0]
+
 
 def density(ax: Axes, draws: Array, log_scale: bool, ci_prob: float | None, **style: Any) -> Any:
     """A density curve, with its median and central interval marked. Returns the curve."""

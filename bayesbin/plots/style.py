@@ -1,5 +1,6 @@
 """The one style of every picture. It is applied to each axes, never to matplotlib's settings."""
 
+from math import ceil
 from typing import Any
 
 import matplotlib.pyplot as plt
@@ -8,7 +9,7 @@ from matplotlib import ticker
 from matplotlib.axes import Axes
 
 from bayesbin.effects.measures import Measure
-from bayesbin.errors import BayesbinError
+from bayesbin.errors import BayesbinError, require_option
 
 # Okabe and Ito's palette, which readers with any common colour-vision deficiency can tell apart.
 COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"]
@@ -17,6 +18,16 @@ GREY = "#666666"
 
 def colour(index: int) -> str:
     return COLOURS[index % len(COLOURS)]
+
+
+def dashes(index: int) -> Any:
+    """Tells lines apart once the colours start again."""
+    return ["-", "--", "-.", ":"][index // len(COLOURS) % 4]
+
+
+def no_other_options(others: dict[str, Any], known: list[str]) -> None:
+    for name in others:
+        require_option("argument", name, known)
 
 
 def text(label: object) -> str:
@@ -38,6 +49,16 @@ def panels(
     for one in axes:
         one.spines[["top", "right"]].set_visible(False)
     return axes
+
+
+def panel_grid(ax: Any, count: int, across: int, each: tuple[float, float]) -> list[Axes]:
+    """Like `panels`, but a new figure wraps after `across` panels, each of the given size."""
+    if ax is None:
+        down = ceil(count / across)
+        size = (each[0] * across + 0.5, each[1] * down + 0.5)
+        figure = plt.figure(figsize=size, layout="constrained")
+        ax = [figure.add_subplot(down, across, place + 1) for place in range(count)]
+    return panels(ax, count)
 
 
 def returned(axes: list[Axes]) -> Any:

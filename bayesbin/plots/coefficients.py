@@ -1,0 +1,134 @@
+"""A fit's parameters: each posterior with its prior, or a forest."""
+
+from math import ceil
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from bayesbin.arrays import Array
+from bayesbin.design.matrix import INTERCEPT
+from bayesbin.effects.measures import Measure
+from bayesbin.errors import BayesbinError, proportion, require_option
+from bayesbin.plots.marks import PRIOR_STYLE, density, intervals, widened
+from bayesbin.plots.style import (
+    colour,
+    legend,
+    measure_axis,
+    no_other_options,
+    panel_grid,
+    panels,
+    returned,
+    text,
+)
+from bayesbin.priors import Prior
+from bayesbin.results.posterior import Posterior
+
+_MOST_DENSITIES = 12
+
+
+def plot_coefficients(
+    fit: Any,
+    ax: Any = None,
+    *,
+    terms: str | list[str] | None = None,
+    kind: str = "auto",
+    prior: bool = True,
+    ratios: bool = False,
+    ci_prob: float = 0.95,
+    **others: Any,
+) -> Any:
+    """`kind` is "density" or "forest". `ratios=True` draws conditional ORs or RRs as a forest."""
+    no_other_options(others, ["ax", "terms", "kind", "prior", "ratios", "ci_prob"])
+    require_option("kind of plot", kind, ["auto", "density", "forest"])
+    proportion("ci_prob", ci_prob)
+    is_posterior = isinstance(fit, Posterior)
+    if kind == "density" and (ratios or not is_posterior):
+        raise BayesbinError("Densities are of a posterior's coefficients. Use kind='forest'.")
+    if kind == "auto" and is_posterior and not ratios:
+        count = len(_chosen(fit, terms, list(fit.model.priors)) if _have_priors(fit, terms) else [])
+        one_axes_for_many = isinstance(ax, Axes) and count > 1
+        kind = "density" if 0 < count <= _MOST_DENSITIES and not one_axes_for_many else "forest"
+    if kind == "density":
+        return _densities(fit, ax, _chosen(fit, terms, list(fit.model.priors)), prior, ci_prob)
+    return _forest(fit, ax, terms, ratios, ci_prob)
+
+
+def _have_priors(fit: Any, terms: Any) -> bool:
+    known = [*fit.model.priors, *fit.model.design.terms]
+    return terms is None or all(name in known for name in np.atleast_1d(terms))
+
+
+def _chosen(fit: Any, terms: Any, names: list[str]) -> list[str]:
+    """The names that `terms` picks, where a term stands for all its coefficients."""
+    if terms is None:
+        return names
+    whole = {t: found for t, found in fit.model.design.terms.items() if set(found) <= set(names)}
+    meanings = {name: [name] for name in names} | whole
+    wanted = [str(name) for name in np.atleast_1d(terms)]
+    if not wanted:
+        raise BayesbinError("terms= is empty. Name a term, or leave it out.")
+    for name in wanted:
+        require_option("term", name, meanings)
+    return list(dict.fromkeys(found for name in wanted for found in meanings[name]))
+
+
+def _forest(fit: Any, ax: Any, terms: Any, ratios: bool, ci_prob: float) -> Any:
+    if ratios:
+        table = fit.conditional_effects(ci_prob)
+        if table.empty:
+            raise BayesbinError("This model has no slopes, and so no ratios to draw.")
+        title = table.measure.iloc[0]
+        measure = Measure(title[0].upper() + title[1:], np.positive, null=1, log_scale=True)
+        names = _chosen(fit, terms, list(table.index))
+    else:
+        table = fit.summary(ci_prob)
+        measure = Measure(f"Coefficient, {fit.model.link} scale", np.positive, null=0)
+        names = fit.model.design.names if terms is None else _chosen(fit, terms, list(table.index))
+    size = (4.5 + 0.08 * max(map(len, names)), min(1.4 + 0.3 * len(names), 60))
+    (one,) = panels(ax, 1, size)
+    intervals(one, table.loc[names], names)
+    measure_axis(one, measure)
+    if ax is None:
+        one.set_title(f"Estimates and {100 * ci_prob:g}% intervals", size="medium")
+    return one
+
+
+def _densities(fit: Posterior, ax: Any, names: list[str], prior: bool, ci_prob: float) -> Any:
+    model, held = fit.model, fit.coefficients.points
+    across = ceil(len(names) / ceil(len(names) / 4))
+    axes = panel_grid(ax, len(names), across, (3.0, 2.4))
+    entries = {}
+    for one, name in zip(axes, names, strict=True):
+        place, title = list(model.priors).index(name), name
+        is_positive = place >= len(model.design.names)
+        draws = np.exp(held[:, place]) if is_positive else held[:, place]
+        if name == INTERCEPT and len(model.design.names) + len(model.design.formula.offsets) > 1:
+            # The prior is on this, not on the intercept that summary() reports.
+            draws, title = model.scaling.theta(held)[:, 0], "Intercept, at the columns' means"
+        mark = density(one, draws, False, ci_prob, color=colour(0))
+        entries["Prior draws" if fit.prior_only else "Posterior"] = mark
+        if prior and model.priors[name].proper:
+            cut = model.family.link.bounded and not is_positive
+            mark = _prior_density(one, model.priors[name], draws, is_positive)
+            entries.setdefault("Prior, before the cut-off" if cut else "Prior", mark)
+        elif prior:
+            title += " (flat prior)"
+        view = one.get_xlim()
+        is_slope = not is_positive and name not in model.design.baselines
+        measure_axis(one, Measure(title, np.positive, null=0 if is_slope else None))
+        one.set(xlim=view, ylim=(0, 1.25 * one.get_ylim()[1]))
+    if len(entries) > 1:
+        legend(axes[0], entries, loc="upper left", ncols=2, columnspacing=0.8, handlelength=1.2)
+    if ax is None:
+        axes[0].figure.suptitle(text(f"Medians and {100 * ci_prob:g}% intervals"))
+    return returned(axes)
+
+
+def _prior_density(ax: Axes, prior: Prior, draws: Array, is_positive: bool) -> Any:
+    sample = prior.draw(np.random.default_rng(0), 4000)
+    low, high = widened(draws, sample)
+    grid = np.linspace(max(low, high / 1e6) if is_positive else low, high, 400)
+    kept = max((sample > 0).mean(), 1e-3) if is_positive else 1
+    ax.set_xlim(grid[0], grid[-1])
+    return ax.plot(grid, np.exp(prior.log_density(grid)) / kept, **PRIOR_STYLE)[0]
