@@ -77,7 +77,7 @@ class Family(ABC):
 
     def kernel(self, eta: Tensor, events: Tensor, people: Tensor, xp: Namespace) -> Tensor:
         """Each row's log-likelihood, without its `constant`."""
-        mean = events / xp.maximum(people, 1)
+        mean = events / xp.maximum(people, 1e-300)
         total = people * self.remainder(mean, xp)
         for part in self.parts:
             count = part.count(events, people)

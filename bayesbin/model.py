@@ -20,7 +20,7 @@ from bayesbin.inference.hierarchy import with_new_group
 from bayesbin.inference.identification import unlimited_directions
 from bayesbin.inference.joint_prior import JointPrior
 from bayesbin.inference.problem import Problem
-from bayesbin.priors import Prior, Statement
+from bayesbin.priors import Powered, Prior, Statement
 from bayesbin.results.display import Sheet, Shown
 from bayesbin.results.fit import Fit
 from bayesbin.results.ml import MaximumLikelihood, Options, fit_maximum
@@ -95,6 +95,10 @@ class Model(Basis, Shown):
         return MappingProxyType(self._defaults | self._given)
 
     @property
+    def default_priors(self) -> Mapping[str, Prior]:
+        return MappingProxyType(self._defaults)
+
+    @property
     def given_priors(self) -> Mapping[str, Prior]:
         """The priors that are not defaults, by parameter."""
         return MappingProxyType(self._given)
@@ -108,6 +112,15 @@ class Model(Basis, Shown):
         """This model with some of its priors replaced."""
         changed = copy(self)
         changed._adopt(priors)
+        return changed
+
+    def tempered(self, prior: float, likelihood: float) -> "Model":
+        """This model with its priors and its likelihood raised to powers, for power-scaling."""
+        proper = {name: one for name, one in self.priors.items() if one.proper and prior != 1}
+        changed = self.with_priors({name: Powered(one, prior) for name, one in proper.items()})
+        data = self.likelihood
+        counts = {"events": likelihood * data.events, "people": likelihood * data.people}
+        changed.__dict__["likelihood"] = replace(data, **counts)
         return changed
 
     def prior_summary(self) -> pd.DataFrame:

@@ -315,3 +315,31 @@ class Mixture(Prior):
     def draw(self, rng: np.random.Generator, size: int) -> Array:
         chosen = rng.choice(len(self.weights), size, p=np.divide(self.weights, sum(self.weights)))
         return np.array([part.draw(rng, size) for part in self.components])[chosen, np.arange(size)]
+
+
+@dataclass(frozen=True, repr=False)
+class Powered(Prior):
+    """Another prior's density raised to a power, for power-scaling."""
+
+    base: Prior
+    power: float
+
+    def __repr__(self) -> str:
+        return f"{self.base} to the power {self.power:g}"
+
+    def standard(self) -> tuple[Prior, float, float]:
+        shape, location, scale = self.base.standard()
+        return Powered(shape, self.power), location, scale
+
+    def rivals(self) -> tuple[Prior, ...]:
+        return tuple(Powered(rival, self.power) for rival in self.base.rivals())
+
+    def log_density(self, x: Tensor, xp: Namespace = NUMPY) -> Tensor:
+        return self.power * self.base.log_density(x, xp)
+
+    def pull(self, x: Array) -> tuple[Array, Array]:
+        gradient, curvature = self.base.pull(x)
+        return self.power * gradient, self.power * curvature
+
+    def draw(self, rng: np.random.Generator, size: int) -> Array:
+        raise BayesbinError("A power-scaled prior cannot be drawn from. Use the original model.")

@@ -123,7 +123,7 @@ class Linearised(Uncertain):
             return 2 * special.stdtr(self.df, -np.abs(centre - scale.apply(null)) / error)
 
 
-type Extremes = Callable[[Callable[[Array], Array], float], tuple[float, float]]
+type Search = Callable[[Callable[[Array], Array], float], float]
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,7 +131,7 @@ class Profiled(Linearised):
     """Profile-likelihood limits. Any steps in `points` are the error from sampling covariates."""
 
     function: Callable[[Array], Array]  # of the coefficients
-    extremes: Extremes  # of a scalar function, over the likelihood region of a given probability
+    highest: Search  # value of a scalar function, in the likelihood region of a given probability
 
     def map(self, function: Callable[[Array], Array]) -> Self:
         return replace(super().map(function), function=lambda coef: function(self.function(coef)))
@@ -142,8 +142,12 @@ class Profiled(Linearised):
         with np.errstate(all="ignore"):
             centre, error = self._on(scale)
             for index in np.ndindex(estimate.shape):
-                if not np.isnan(estimate[index]):
-                    limits[index] = self.extremes(self._component(index, scale), ci_prob)
+                for side, sign in enumerate((-1, 1)):
+                    if np.isnan(centre[index]) or sign * centre[index] == np.inf:
+                        limits[index][side] = centre[index]
+                    else:
+                        component = self._component(index, scale, sign)
+                        limits[index][side] = sign * self.highest(component, ci_prob)
             # Independent errors add in squares, on each side by itself (the MOVER method).
             margin = special.ndtri((1 + ci_prob) / 2) * error
             widened = centre[..., None] + [-1, 1] * np.hypot(
@@ -153,8 +157,10 @@ class Profiled(Linearised):
         low, high = np.minimum(limits[..., 0], estimate), np.maximum(limits[..., 1], estimate)
         return np.stack([estimate, np.full(estimate.shape, np.nan), low, high], axis=-1)
 
-    def _component(self, index: tuple[int, ...], scale: Link) -> Callable[[Array], Array]:
-        return lambda coef: scale.apply(np.moveaxis(self.function(coef), 0, -1)[index])
+    def _component(
+        self, index: tuple[int, ...], scale: Link, sign: int
+    ) -> Callable[[Array], Array]:
+        return lambda coef: sign * scale.apply(np.moveaxis(self.function(coef), 0, -1)[index])
 
     def p_value(self, null: float, scale: Link = LINKS["identity"]) -> Array:
         return np.full(self.points.shape[1:], np.nan)

@@ -39,6 +39,10 @@ def r_name(term):
     return "(Intercept)" if term == "Intercept" else re.sub(r"\[(?:T\.)?([^]]*)\]", r"\1", term)
 
 
+def labelled(quantity, series):
+    return {f"{quantity}[{r_name(term)}]": value for term, value in series.items()}
+
+
 def assert_matches(name, got):
     """Check the figures in `got` against a case, within the case's own tolerance."""
     case = VALUES[name]
@@ -87,3 +91,28 @@ def by_measure(result, column="estimate"):
 def coefficient_draws(fit):
     coef = fit.idata.posterior["coef"]
     return pd.DataFrame(coef.values.reshape(-1, coef.sizes["term"]), columns=coef.term.values)
+
+
+def prior_from(entry):
+    arguments = {key: value for key, value in entry.items() if key != "dist"}
+    if "components" in arguments:
+        arguments["components"] = [prior_from(part) for part in arguments["components"]]
+    return getattr(bb, entry["dist"])(**arguments)
+
+
+def posterior_model(name):
+    case = POSTERIORS[name]
+    priors = {key: prior_from(entry) for key, entry in case.get("priors", {}).items()}
+    options = {key: case.get(key) for key in ("link", "trials", "exposure")}
+    return bb.Model(case["formula"], case_data(case), priors=priors, **options)
+
+
+def assert_posterior(name, fit):
+    case = POSTERIORS[name]
+    checks = [(coefficient_draws(fit), case["coefficients"])]
+    if "effects" in case:
+        checks.append((fit.effects(covariates="fixed").draws, case["effects"]))
+    for draws, quantiles in checks:
+        for quantity, want in quantiles.items():
+            for key, probability in [("q025", 0.025), ("median", 0.5), ("q975", 0.975)]:
+                assert_quantile(draws[quantity], probability, want[key])

@@ -183,6 +183,11 @@ class Design:
         ends = column.min(), column.max()
         return [label(end) for end in ends] if np.isin(column, ends).all() else None
 
+    def terms_of(self, name: str) -> list[str]:
+        """The terms that a variable enters, other than interactions."""
+        labels = [part.label for part in self.formula.factors.values() if name in part.variables]
+        return [term for term in self.terms if term in labels]
+
     def level_names(self, name: str) -> list[str]:
         """The levels as the user's table spells them."""
         spelling = {"0": "False", "1": "True"} if name in self._boolean else {}

@@ -28,7 +28,7 @@ class Likelihood:
     def _parts(self) -> list[tuple[int, Rows, Array, Array]]:
         """Each part of the family, with the rows that count towards it, their counts and means."""
         counts = [part.count(self.events, self.people) for part in self.family.parts]
-        means = self.events / np.maximum(self.people, 1)
+        means = self.events / np.maximum(self.people, 1e-300)
         return [
             (j, self.rows[n > 0], n[n > 0], means[n > 0]) for j, n in enumerate(counts) if n.any()
         ]
@@ -36,7 +36,9 @@ class Likelihood:
     @cached_property
     def _outcomes(self) -> tuple[Array, Array]:
         """The distinct outcomes, and how many people had each."""
-        values, place = np.unique(self.events / np.maximum(self.people, 1), return_inverse=True)
+        values, place = np.unique(
+            self.events / np.maximum(self.people, 1e-300), return_inverse=True
+        )
         return values, np.bincount(place, self.people)
 
     @cached_property

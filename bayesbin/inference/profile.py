@@ -14,16 +14,9 @@ from bayesbin.inference.newton import solve
 _STEP = 1e-5
 
 
-def profile_limits(
-    maximum: Maximum, function: Callable[[Array], Array], ci_prob: float
-) -> tuple[float, float]:
-    """`function` maps rows of parameters to one number each. A limit that is not found is NaN."""
+def profile_limit(maximum: Maximum, function: Callable[[Array], Array], ci_prob: float) -> float:
+    """The upper limit, or NaN if it is not found. `function` maps rows of parameters to numbers."""
     drop = special.chdtri(1, 1 - ci_prob) / 2
-    low = -_highest(maximum, lambda theta: -function(theta), drop)
-    return low, _highest(maximum, function, drop)
-
-
-def _highest(maximum: Maximum, function: Callable[[Array], Array], drop: float) -> float:
     size = len(maximum.theta)
     floor = maximum.height(maximum.theta) - drop
     centre, root = _inside(maximum, drop)

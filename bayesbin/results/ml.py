@@ -204,7 +204,7 @@ def fit_maximum(model: "Model", options: Options, extra_rows: Rows | None) -> Ma
             return MaximumLikelihood(
                 model, _profiled(model, maximum), extra_rows, maximum, options, root, sources
             )
-        # Directions without a maximum get unit variance: nothing reported moves along them.
+        # Directions without a maximum get unit variance: no result moves along them.
         theta, df = _unbiased(model, maximum.theta)
         root = covariance_root(
             solve(replace(maximum, theta=theta).information + free, np.eye(size))
@@ -236,9 +236,9 @@ def _unbiased(model: "Model", theta: Array) -> tuple[Array, float]:
 
 
 def _profiled(model: "Model", maximum: Maximum) -> Profiled:
-    def extremes(function: Callable[[Array], Array], ci_prob: float) -> tuple[float, float]:
-        from bayesbin.inference.profile import profile_limits
+    def highest(function: Callable[[Array], Array], ci_prob: float) -> float:
+        from bayesbin.inference.profile import profile_limit
 
-        return profile_limits(maximum, lambda t: function(model.scaling.coefficients(t)), ci_prob)
+        return profile_limit(maximum, lambda t: function(model.scaling.coefficients(t)), ci_prob)
 
-    return Profiled(model.scaling.coefficients(maximum.theta)[None], np.asarray, extremes)
+    return Profiled(model.scaling.coefficients(maximum.theta)[None], np.asarray, highest)

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.cases import VALUES, assert_matches, case_model, known, r_name
+from tests.cases import VALUES, assert_matches, case_model, known, labelled
 
 FITS = [
     name
@@ -12,10 +12,6 @@ FITS = [
     and "|" not in case["formula"]
     and ("deviance" in case["values"] or "method" in case)
 ]
-
-
-def labelled(quantity, series):
-    return {f"{quantity}[{r_name(term)}]": value for term, value in series.items()}
 
 
 @pytest.mark.parametrize("name", FITS)

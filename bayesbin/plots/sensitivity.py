@@ -1,0 +1,65 @@
+"""Pictures of prior sensitivity."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayesbin.effects.measures import Measure
+from bayesbin.errors import BayesbinError
+from bayesbin.plots.effects import contrasting, plot_forest
+from bayesbin.plots.style import GREY, colour, legend, measure_axis, panels, returned
+from bayesbin.sensitivity.comparison import PriorComparison
+from bayesbin.sensitivity.power import PowerScaling
+from bayesbin.sensitivity.tipping import TippingPoint
+
+_POWERS = [0.5, 0.8, 1.0, 1.25, 2.0]
+
+
+def plot_comparison(comparison: PriorComparison, ax: Any, ci_prob: float) -> Any:
+    first = next(iter(comparison.effects.values()))
+    cells = first.cell_names
+    names = [f"{p}: {cell}" if len(cells) > 1 else p for p in comparison.effects for cell in cells]
+    shades = [colour(index) for _ in comparison.effects for index in range(len(cells))]
+    table, measures = comparison.summary(ci_prob), contrasting(first.measures)
+    return plot_forest(table, names, measures, ax, title=f"{first.title}, by prior", shades=shades)
+
+
+def plot_power_scaling(scaling: PowerScaling, ax: Any, ci_prob: float) -> Any:
+    if scaling.effects is None or len(scaling.effects.labels) > 1:
+        raise BayesbinError(
+            "This picture is of one contrast. Give power_scale() an exposure= and values=."
+        )
+    measures = contrasting(scaling.effects.measures)
+    axes = panels(ax, len(measures), (3.3 * len(measures) + 0.5, 3.3))
+    marks = {}
+    for index, component in enumerate(["prior", "likelihood"]):
+        table = pd.concat([scaling.scaled(**{component: p}).summary(ci_prob) for p in _POWERS])
+        for one, name in zip(axes, measures, strict=True):
+            rows = table[table.measure == name]
+            one.fill_between(
+                _POWERS, rows.ci_lower, rows.ci_upper, color=colour(index), alpha=0.18, linewidth=0
+            )
+            (marks[f"{component} scaled"],) = one.plot(
+                _POWERS, rows.estimate, "o-", color=colour(index), markersize=3
+            )
+    for one, measure in zip(axes, measures.values(), strict=True):
+        measure_axis(one, Measure("Power", np.positive, log_scale=True))
+        measure_axis(one, measure, "y")
+    legend(axes[0], marks)
+    return returned(axes)
+
+
+def plot_tipping_point(tipping: TippingPoint, ax: Any) -> Any:
+    (axes,) = panels(ax)
+    people = tipping.translation.variance / tipping.path.sigma**2
+    axes.plot(people, tipping.path.probability, color=colour(0))
+    axes.axhline((1 + tipping.ci_prob) / 2, color=GREY, linestyle="--", linewidth=1)
+    if tipping.prior is not None:
+        axes.plot(tipping.people, (1 + tipping.ci_prob) / 2, "o", color=colour(1))
+        axes.set_title(f"The conclusion tips at about {tipping.people:,.0f} people", size="medium")
+    measure_axis(
+        axes, Measure("Worth of the sceptical prior, in people", np.positive, log_scale=True)
+    )
+    axes.set_ylabel("Posterior probability of the effect's direction")
+    return axes

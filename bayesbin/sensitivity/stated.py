@@ -1,0 +1,165 @@
+"""Priors stated on the RR, OR or RD, which each model converts for its own link."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from bayesbin.effects.measures import MEASURES
+from bayesbin.errors import BayesbinError, finite_number, proportion
+from bayesbin.model import Model
+from bayesbin.priors import Mixture, Normal, Prior, Statement
+from bayesbin.sensitivity.translation import Translation
+
+
+@dataclass(frozen=True, repr=False)
+class _Quantiles(Statement):
+    """A normal prior on the coefficient, fixed by two quantiles of the effect. None is the null."""
+
+    measure: str
+    effects: tuple[float | None, float | None]
+    probabilities: tuple[float, float]
+    words: str
+    conditional: bool = False
+    weight: float = 1.0
+    robust: float = 0.0
+
+    def __post_init__(self) -> None:
+        is_ratio = str(self.measure).endswith("ratio") or self.measure in ("RR", "OR")
+        for effect in self.effects:
+            if effect is not None:
+                finite_number(f"A stated {self.measure}", effect, positive=is_ratio)
+                if self.measure == "RD" and not abs(effect) < MEASURES["RD"].bounds[1]:
+                    raise BayesbinError(
+                        f"An RD is a proportion: write 5 points as 0.05, not {effect}."
+                    )
+        if len({float(is_ratio) if effect is None else effect for effect in self.effects}) < 2:
+            raise BayesbinError(f"'{self.words}' leaves the prior no width. State a real effect.")
+
+    def __repr__(self) -> str:
+        return self.words
+
+    def resolve(self, model: Model, coefficient: str) -> tuple[Prior, str]:
+        if self.conditional and self.measure != model.family.link.ratio:
+            raise BayesbinError(
+                f"Coefficients of the {model.link} link are not conditional log {self.measure}s. "
+                "Drop conditional=True, and the prior is converted from the marginal effect."
+            )
+        has_risks = not model.case_control or model.prevalence is not None
+        if not (has_risks or self.conditional):
+            raise BayesbinError("Without a prevalence, state an OR with conditional=True.")
+        found = Translation.of(model, coefficient) if has_risks else None
+        values = []
+        for effect in self.effects:
+            if effect is None or self.conditional:
+                values.append(np.log(effect or 1))
+            elif found is not None:
+                values.append(found.value_for(self.measure, effect))
+        low, high = special.ndtri(self.probabilities)
+        slope = (values[1] - values[0]) / (high - low)
+        centre = values[0] - slope * low
+        prior: Prior = Normal(
+            centre * (abs(centre) > 1e-7 * abs(slope)), abs(slope) / self.weight**0.5
+        )
+        if self.robust:
+            prior = Mixture(
+                [1 - self.robust, self.robust], [prior, model.default_priors[coefficient]]
+            )
+        return prior, f"{self.words}. " + (
+            found.sentence(prior, self.measure) if found else str(prior)
+        )
+
+
+class Interval(_Quantiles):
+    """The belief that the marginal `measure` lies between two values, with probability `prob`.
+
+    With `conditional=True` it is about the link's own ratio, exp(coefficient), instead.
+
+    >>> import bayesbin as bb
+    >>> priors = {"rx": bb.Interval("RR", 0.5, 2)}
+    >>> bb.log_binomial("outcome ~ rx", bb.load_data("indo_rct"), priors=priors).priors["rx"]
+    Normal(mu=0, sigma=0.3537)
+    """
+
+    def __init__(
+        self,
+        measure: str,
+        lower: float,
+        upper: float,
+        *,
+        prob: float = 0.95,
+        conditional: bool = False,
+    ) -> None:
+        tails = _tails(lower, upper, prob)
+        words = f"{prob:.0%} sure that the {measure} is between {lower:g} and {upper:g}"
+        super().__init__(measure, (lower, upper), tails, words, conditional)
+
+
+def _tails(lower: float, upper: float, prob: float) -> tuple[float, float]:
+    if not finite_number("lower", lower) < finite_number("upper", upper):
+        raise BayesbinError(f"The lower limit, {lower}, must be below the upper one, {upper}.")
+    return (1 - proportion("prob", prob)) / 2, (1 + prob) / 2
+
+
+def _chance(chance: float) -> float:
+    if proportion("chance", chance) >= 0.5:
+        raise BayesbinError(f"chance is a small tail probability, below 0.5, not {chance}.")
+    return chance
+
+
+def sceptical(
+    measure: str, target: float, *, chance: float = 0.05, conditional: bool = False
+) -> Statement:
+    """Centred on no effect, with only a small `chance` of an effect as large as `target`.
+
+    >>> sceptical("RR", 0.7)
+    Sceptical: a 5% chance that the RR reaches 0.7
+    """
+    tails = 0.5, _chance(chance)
+    words = f"Sceptical: a {chance:.0%} chance that the {measure} reaches {finite_number('target', target):g}"
+    return _Quantiles(measure, (None, target), tails, words, conditional)
+
+
+def enthusiastic(
+    measure: str, target: float, *, chance: float = 0.05, conditional: bool = False
+) -> Statement:
+    """Centred on the effect `target`, with only a small `chance` of none or the opposite.
+
+    >>> enthusiastic("RR", 0.7)
+    Enthusiastic: the RR is about 0.7, with a 5% chance of no such effect
+    """
+    tails = _chance(chance), 0.5
+    words = (
+        f"Enthusiastic: the {measure} is about {finite_number('target', target):g}, with a "
+        f"{chance:.0%} chance of no such effect"
+    )
+    return _Quantiles(measure, (None, target), tails, words, conditional)
+
+
+def earlier_study(
+    measure: str,
+    lower: float,
+    upper: float,
+    *,
+    prob: float = 0.95,
+    weight: float = 1.0,
+    robust: float = 0.2,
+    conditional: bool = False,
+) -> Statement:
+    """What an earlier study found, from the limits of its interval.
+
+    `weight` discounts its information. With probability `robust` the default prior applies in its
+    place, so data that contradict the study can overrule it.
+
+    >>> earlier_study("RR", 0.4, 0.9)
+    An earlier study's RR of 0.4 to 0.9, at weight 1, with a 20% chance that it does not apply
+    """
+    tails = _tails(lower, upper, prob)
+    if (
+        finite_number("weight", weight, positive=True) > 1
+        or not 0 <= finite_number("robust", robust) < 1
+    ):
+        raise BayesbinError("weight must be above 0 and at most 1, and robust from 0 to below 1.")
+    words = f"An earlier study's {measure} of {lower:g} to {upper:g}, at weight {weight:g}"
+    words += f", with a {robust:.0%} chance that it does not apply" * bool(robust)
+    return _Quantiles(measure, (lower, upper), tails, words, conditional, weight, robust)

@@ -1,0 +1,200 @@
+"""Between a coefficient and the marginal effect that it governs.
+
+How the two relate depends on the baseline risk. So the other coefficients are held where they lie
+when this one is zero, which uses the data's overall risk but nothing of the exposure's effect.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+from scipy import integrate
+
+from bayesbin.arrays import NUMPY, Array
+from bayesbin.blocks import numerical_work
+from bayesbin.effects.averaging import average
+from bayesbin.effects.changes import choose_exposure, contrasts
+from bayesbin.effects.measures import Measure
+from bayesbin.effects.strata import Stratum, stratify
+from bayesbin.errors import BayesbinError, choose, proportion
+from bayesbin.inference.joint_prior import JointPrior
+from bayesbin.inference.ml import expected_information
+from bayesbin.inference.newton import solve
+from bayesbin.model import Model
+from bayesbin.priors import Normal, Prior
+from bayesbin.results.display import number
+from bayesbin.rows import Rows
+
+
+@dataclass(frozen=True, eq=False)
+class Translation:
+    model: Model
+    coefficient: str
+    contrast: str
+    stratum: Stratum
+    scenarios: list[Rows]  # standardised
+    theta: Array
+    variance: float  # of the coefficient's estimate from one person
+
+    @classmethod
+    def of(cls, model: Model, coefficient: str) -> "Translation":
+        for exposure in model.design.formula.contrastable:
+            if any(coefficient in model.design.terms[t] for t in model.design.terms_of(exposure)):
+                for found in translations(model, exposure):
+                    if found.coefficient == coefficient:
+                        return found
+        raise _entangled(coefficient)
+
+    @property
+    def _index(self) -> int:
+        return self.model.design.names.index(self.coefficient)
+
+    def measure(self, name: str) -> Measure:
+        contrasting = {key: m for key, m in self.model.measures.items() if m.null is not None}
+        return choose("measure", name, contrasting)
+
+    def effect(self, name: str, values: Array) -> Array:
+        """The marginal measure at each value of the coefficient; NaN where a risk is impossible."""
+        link, theta = self.model.family.link, np.tile(self.theta, (len(values), 1))
+        theta[:, self._index] = values * self.model.scaling.spread[self._index]
+        with numerical_work():
+            shares = self.stratum.people, self.stratum.weights
+            risks = average(lambda eta: link.inverse(eta, NUMPY), self.scenarios, theta, *shares)
+            low, high = next(iter(self.model.measures.values())).bounds
+            possible = ((risks > low) & (risks < high)).all(axis=1)
+            return np.where(possible, self.measure(name).of(*risks.T), np.nan)
+
+    def value_for(self, name: str, effect: float) -> float:
+        """The coefficient that gives a marginal effect."""
+        scale = self.measure(name).scale
+        unit = np.sqrt(self.variance / self.model.sample.people.sum())
+        grid = unit * np.sinh(np.linspace(-14, 14, 141))
+        for _ in range(5):
+            with np.errstate(all="ignore"):
+                gaps = scale.apply(self.effect(name, grid)) - scale.apply(effect)
+            crossings = np.flatnonzero(gaps[:-1] * gaps[1:] <= 0)
+            if not len(crossings):
+                # The answer may lie between the last possible point and the first impossible one.
+                edges = np.flatnonzero(np.isnan(gaps[:-1]) != np.isnan(gaps[1:]))
+                crossings = edges[np.argsort(np.fmin(abs(gaps[edges]), abs(gaps[edges + 1])))]
+            if not len(crossings):
+                break
+            ends, (first, second) = grid[crossings[0] :][:2], gaps[crossings[0] :][:2]
+            grid = np.linspace(*ends, 17)
+        else:
+            if first * second <= 0:
+                return float(ends[0] + (ends[1] - ends[0]) * first / (first - second))
+        raise BayesbinError(
+            f"No value of '{self.coefficient}' gives a marginal {name} of {effect:g} {self.where}. "
+            "State a narrower range, or state it for the OR."
+        )
+
+    @property
+    def where(self) -> str:
+        kind = "risk" if self.model.sample.is_binary else "mean"
+        observed = self.model.prevalence or self.model.likelihood.observed.mean
+        return f"at the data's overall {kind} of {number(observed)}"
+
+    def implied(self, prior: Prior, name: str, ci_prob: float = 0.95) -> Array:
+        """The median and the limits of the marginal measure under a prior on the coefficient."""
+        grid, density = _tabulated(prior)
+        below = integrate.cumulative_trapezoid(density, grid, initial=0)
+        tails = [0.5, (1 - ci_prob) / 2, (1 + ci_prob) / 2]
+        median, *limits = self.effect(name, np.interp(tails, below + (1 - below[-1]) / 2, grid))
+        return np.array([median, *(limits[::-1] if limits[0] > limits[1] else limits)])
+
+    def worth(self, prior: Prior) -> float:
+        """How many people like those in the data carry as much information as the prior."""
+        if not prior.proper:
+            return 0.0
+        grid, density = _tabulated(prior)
+        score = np.diff(np.log(density)) / np.diff(grid)
+        return float(self.variance * (score**2 * (density[1:] + density[:-1]) / 2) @ np.diff(grid))
+
+    def sentence(self, prior: Prior, name: str) -> str:
+        median, low, high = (
+            "no limit" if np.isnan(x) else number(x) for x in self.implied(prior, name)
+        )
+        cut = ", before it is cut off to valid risks" * self.model.family.link.bounded
+        return (
+            f"{prior} on {self.coefficient} implies a marginal {name} of {median} (95%: {low} to "
+            f"{high}) {self.where}{cut}. It is worth about {self.worth(prior):,.0f} people."
+        )
+
+
+def _tabulated(prior: Prior) -> tuple[Array, Array]:
+    """The density on a grid that is fine wherever the prior has mass."""
+    knots = np.quantile(prior.draw(np.random.default_rng(0), 100_000), np.linspace(0, 1, 401))
+    grid = np.unique(np.interp(np.linspace(0, 400, 20_001), np.arange(401), knots))
+    return grid, np.exp(prior.log_density(grid)) + 1e-300
+
+
+def _entangled(name: str) -> BayesbinError:
+    return BayesbinError(
+        f"The effect of '{name}' is not governed by one coefficient, as happens with an interaction "
+        "or a spline, so it cannot be turned into one prior. Give priors such as bb.Normal to the "
+        "coefficients, and see what they imply with model.sample_prior().effects()."
+    )
+
+
+def translations(model: Model, exposure: str) -> list[Translation]:
+    """One for each of the exposure's default contrasts, each of which must move one coefficient."""
+    design, compared = model.design, contrasts(model.design, exposure, None, None, False)
+    population = model.population()
+    if model.gives_rates:
+        population = population.by_person_time(design)
+    (stratum,), _ = stratify(design, population, None, None, None)
+    found = []
+    with numerical_work():
+        for pair, contrast in zip(compared.pairs, compared.labels, strict=True):
+            scenarios = [
+                replace(stratum.rows(design, compared.changes[j]), groups=()) for j in pair
+            ]
+            moved = scenarios[1].matrix - scenarios[0].matrix
+            (indices,) = np.nonzero(np.abs(moved).max(axis=0) > 0)
+            if len(indices) != 1 or not np.allclose(moved, moved[0]) or not design.has_intercept:
+                raise _entangled(exposure)
+            scenarios = [replace(r, offset=r.offset * (not model.gives_rates)) for r in scenarios]
+            scaled = list(map(model.scaling.rows, scenarios))
+            name = design.names[indices[0]]
+            found.append(
+                Translation(model, name, contrast, stratum, scaled, *_without(model, name))
+            )
+    return found
+
+
+def _without(model: Model, coefficient: str) -> tuple[Array, float]:
+    """The mode when a coefficient is zero, and the variance of its estimate from one person."""
+    index, problem = model.design.names.index(coefficient), model.problem().without_groups()
+    priors = dict(model.default_priors)
+    priors[coefficient] = Normal(0, 1e-6 * priors[coefficient].standard()[2])
+    prior = JointPrior.of(list(priors.values()), model.scaling.spread, model.design.layout)
+    theta = problem.peak(prior.first(problem.size), problem.start()).theta
+    information = expected_information(problem.likelihood, theta)
+    variance = solve(information, np.eye(len(information))[index])[index]
+    return theta, variance / model.scaling.spread[index] ** 2 * model.sample.people.sum()
+
+
+def implied_prior(
+    model: Model, exposure: str | None = None, *, ci_prob: float = 0.95
+) -> pd.DataFrame:
+    """What the exposure's prior says about its marginal effects, and its worth in `people`.
+
+    The other coefficients are held at the data's overall risk. To let them vary as their own
+    priors say, use `model.sample_prior().effects()`.
+
+    >>> import bayesbin as bb
+    >>> model = bb.logistic("outcome ~ rx", bb.load_data("indo_rct"), priors={"rx": bb.Normal(0, 0.5)})
+    >>> round(float(implied_prior(model).people[0]))
+    140
+    """
+    rows = []
+    for found in translations(model, choose_exposure(model.design, exposure, model.exposure)):
+        prior = model.priors[found.coefficient]
+        for name, measure in model.measures.items():
+            if measure.null is not None:
+                figures = found.implied(prior, name, proportion("ci_prob", ci_prob))
+                rows.append((found.contrast, name, *figures, found.worth(prior)))
+    return pd.DataFrame(
+        rows, columns=["contrast", "measure", "estimate", "ci_lower", "ci_upper", "people"]
+    )

@@ -1,0 +1,195 @@
+import matplotlib.pyplot as plt
+import numpy as np
+import pytest
+from scipy import optimize, special, stats
+
+import bayesbin as bb
+from tests.cases import assert_quantile, by_measure, read, table_t, two_arms
+
+
+@pytest.fixture(scope="module")
+def trial():
+    return bb.logistic("outcome ~ rx", bb.load_data("indo_rct")).fit(random_seed=1)
+
+
+def on_a_grid(slope_prior, prior_power=1.0, likelihood_power=1.0):
+    """The trial's slope and RR on a grid, with their posterior weights."""
+    centre, slope = np.meshgrid(np.linspace(-3, -1, 300), np.linspace(-2.5, 1, 1400))
+    risks = [special.expit(centre + slope * (x - 295 / 602)) for x in (0, 1)]
+    likelihood = stats.binom.logpmf(52, 307, risks[0]) + stats.binom.logpmf(27, 295, risks[1])
+    prior = stats.t(3, 0, 2.5).logpdf(centre) + slope_prior(slope)
+    weights = special.softmax(prior_power * prior + likelihood_power * likelihood)
+    return slope.ravel(), (risks[1] / risks[0]).ravel(), weights.ravel()
+
+
+def assert_ratio(effects, *arguments):
+    _, ratio, weights = on_a_grid(*arguments)
+    for q in (0.025, 0.5, 0.975):
+        assert_quantile(
+            effects.draws.RR, q, np.quantile(ratio, q, weights=weights, method="inverted_cdf")
+        )
+
+
+def test_the_trials_risk_ratio_under_default_priors(trial):
+    row = trial.effects().summary().iloc[3]
+    np.testing.assert_allclose(
+        [row.estimate, row.ci_lower, row.ci_upper], [0.54, 0.34, 0.83], atol=0.02
+    )
+
+
+@pytest.mark.parametrize(
+    ("link", "statement", "mu", "sigma"),
+    [
+        ("log", bb.Interval("RR", 0.5, 2), 0, np.log(2) / 1.959964),
+        ("logit", bb.Interval("OR", 0.25, 1), -np.log(2), np.log(2) / 1.959964),
+        ("identity", bb.Interval("RD", -0.1, 0.02, prob=0.9), -0.04, 0.06 / 1.644854),
+        ("log", bb.sceptical("RR", 0.7), 0, -np.log(0.7) / 1.644854),
+        ("log", bb.enthusiastic("RR", 0.7), np.log(0.7), -np.log(0.7) / 1.644854),
+        (
+            "log",
+            bb.earlier_study("RR", 0.25, 1, weight=0.25, robust=0),
+            -np.log(2),
+            np.log(4) / 1.959964,
+        ),
+    ],
+)
+def test_a_links_own_measure_converts_exactly(link, statement, mu, sigma):
+    prior = bb.Model(
+        "outcome ~ rx", bb.load_data("indo_rct"), link=link, priors={"rx": statement}
+    ).priors["rx"]
+    np.testing.assert_allclose([prior.mu, prior.sigma], [mu, sigma], atol=1e-6)
+
+
+@pytest.mark.parametrize("link", ["logit", "probit", "identity"])
+@pytest.mark.parametrize(
+    ("measure", "limits"), [("RR", (0.7, 1.2)), ("RD", (-0.1, 0.05)), ("OR", (0.6, 2))]
+)
+def test_a_converted_prior_implies_what_was_stated(wells, link, measure, limits):
+    priors = {"assoc": bb.Interval(measure, *limits)}
+    model = bb.Model("switch ~ assoc + educ", wells, link=link, priors=priors)
+    assert f"implies a marginal {measure}" in str(model)
+    # Pin the other coefficients where the data put them, and let the prior alone speak.
+    others = bb.Model("switch ~ educ", wells, link=link).fit_ml().summary().estimate
+    pinned = {"Intercept": others @ [1, wells.educ.mean()], "educ": others.educ}
+    model = model.with_priors({name: bb.Normal(value, 1e-5) for name, value in pinned.items()})
+    draws = model.sample_prior(random_seed=1).effects("assoc").draws[measure]
+    assert_quantile(draws, 0.025, limits[0])
+    assert_quantile(draws, 0.975, limits[1])
+
+
+def test_a_prior_is_worth_the_people_who_would_give_its_precision():
+    model = bb.logistic(
+        "y ~ a", two_arms([100, 100], 500), trials="n", priors={"a": bb.Normal(0, 0.25)}
+    )
+    want = 4 / (0.2 * 0.8) / 0.25**2
+    assert bb.sensitivity.implied_prior(model).people[0] == pytest.approx(want, rel=0.01)
+
+
+@pytest.mark.parametrize(
+    ("formula", "statement", "message"),
+    [
+        ("y ~ a * z", lambda: bb.Interval("RR", 0.5, 2), "one coefficient"),
+        ("y ~ a", lambda: bb.Interval("RR", 0.5, 2, conditional=True), "not conditional log RRs"),
+        ("y ~ a", lambda: bb.Interval("RR", 2, 0.5), "below the upper"),
+        ("y ~ a", lambda: bb.Interval("RR", -1, 2), "above 0"),
+        ("y ~ a", lambda: bb.Interval("RD", -5, 5), "proportion"),
+        ("y ~ a", lambda: bb.Interval("HR", 0.5, 2), "Unknown measure"),
+        ("y ~ a", lambda: bb.sceptical("RR", 1), "no width"),
+    ],
+)
+def test_what_cannot_be_converted_is_refused(formula, statement, message):
+    with pytest.raises(bb.BayesbinError, match=message):
+        bb.logistic(formula, table_t(), priors={"a": statement()})
+
+
+def test_reweighting_and_refitting_both_match_the_exact_posterior(trial):
+    def mixture(x):
+        return np.log(0.99 * stats.norm(0.1, 0.03).pdf(x) + 0.01 * stats.norm.pdf(x))
+
+    priors = {
+        "mild": bb.Normal(0, 0.6),
+        "tight": {"rx": bb.Normal(0, 0.1)},
+        "spiked": bb.Mixture([0.99, 0.01], [bb.Normal(0.1, 0.03), bb.Normal(0, 1)]),
+    }
+    compared = trial.compare_priors(priors)
+    assert list(compared.methods.values()) == ["reweighted", "refitted", "refitted"]
+    densities = [stats.norm(0, 0.6).logpdf, stats.norm(0, 0.1).logpdf, mixture]
+    for effects, density in zip(compared.effects.values(), densities, strict=True):
+        assert_ratio(effects, density)
+    assert len(compared.summary()) == 15
+    assert [label.get_text() for label in compared.plot()[0].get_yticklabels()] == list(priors)
+
+
+def test_a_robust_mixture_yields_to_contrary_data(trial):
+    priors = {str(robust): bb.earlier_study("RR", 1.5, 2, robust=robust) for robust in (0, 0.2)}
+    ratios = [by_measure(effects).RR for effects in trial.compare_priors(priors).effects.values()]
+    assert ratios[0] > 1.4
+    assert ratios[1] == pytest.approx(0.54, abs=0.02)
+
+
+@pytest.mark.parametrize(
+    ("powers", "method"),
+    [
+        ((0.8, 1), "reweighted"),
+        ((1, 1.25), "reweighted"),
+        ((6, 1), "refitted"),
+        ((1, 0.2), "refitted"),
+    ],
+)
+def test_power_scaled_effects_match_the_exact_posterior(trial, powers, method):
+    fit = trial.model.with_priors({"rx": bb.Normal(0, 0.3)}).fit(random_seed=1)
+    scaled = fit.power_scale().scaled(prior=powers[0], likelihood=powers[1])
+    assert method in scaled.facts["Scaled"]
+    assert_ratio(scaled, stats.norm(0, 0.3).logpdf, *powers)
+
+
+@pytest.mark.parametrize(
+    ("prior", "verdict"),
+    [
+        (bb.Flat(), "the data decide"),
+        (bb.Normal(-0.5, 0.25), "prior and data both matter"),
+        (bb.Normal(-0.6, 0.02), "the prior decides"),
+        (bb.Normal(0.5, 0.2), "prior-data conflict"),
+    ],
+)
+def test_the_verdict(trial, prior, verdict):
+    scaling = trial.model.with_priors({"rx": prior}).fit(random_seed=1).power_scale()
+    assert scaling.summary().set_index("quantity").verdict["RR, 1 vs 0"] == verdict
+    assert ("conflicts" in scaling.verdict) == (verdict == "prior-data conflict")
+
+
+def test_the_tipping_point_matches_the_exact_one(trial):
+    def surplus(sigma):
+        slope, _, weights = on_a_grid(stats.norm(0, sigma).logpdf)
+        return weights @ (slope < 0) - 0.975
+
+    tipping = trial.tipping_point()
+    assert tipping.prior.sigma == pytest.approx(
+        optimize.brentq(surplus, 0.1, 1, xtol=1e-3), rel=0.1
+    )
+    assert tipping.plot(plt.subplots()[1]).get_xscale() == "log"
+
+
+def test_tipping_points_of_strong_and_of_absent_evidence(wells):
+    strong = bb.logistic("switch ~ arsenic", wells)
+    row = strong.fit_ml().summary().loc["arsenic"]
+    normal_theory = row.std_error / np.sqrt((row.estimate / row.std_error / 1.96) ** 2 - 1)
+    assert strong.fit(random_seed=1).tipping_point().prior.sigma == pytest.approx(
+        normal_theory, rel=0.2
+    )
+    assert (
+        bb.logistic("y ~ a", two_arms([5, 6], 20), trials="n")
+        .fit(random_seed=1)
+        .tipping_point()
+        .prior
+        is None
+    )
+
+
+def test_other_families_take_the_same_calls():
+    fit = bb.Model("days ~ eth", read("quine.csv"), family="negative_binomial").fit(random_seed=1)
+    compared = fit.compare_priors({"own": None, "sceptical": bb.sceptical("mean_ratio", 0.8)})
+    ratios = [by_measure(effects).mean_ratio for effects in compared.effects.values()]
+    assert ratios[0] < ratios[1] < 1
+    assert "data decide" in fit.power_scale().verdict
+    assert by_measure(fit.power_scale().scaled(likelihood=0.2), "std_error").mean_ratio > 0.15
