@@ -13,6 +13,7 @@ import bayesbin as bb
 from tests.cases import ROOT
 
 PACKAGE = ROOT / "bayesbin"
+TRIAL = "bb.logistic('outcome ~ rx', bb.load_data('indo_rct'))"
 # From the bottom up. A module may import from its own entry, and from any entry before it.
 LAYERS = [
     *["errors", "limits", "naming", "rows", "blocks", "arrays", "layout"],
@@ -55,7 +56,7 @@ def test_heavy_libraries_load_only_when_needed():
     assert (
         "numpy" not in python(f"import bayesbin.cli; bayesbin.cli.build_parser(); {loaded}").split()
     )
-    fit = "import bayesbin as bb; bb.logistic('switch ~ assoc', bb.load_data('wells')).fit().effects()"
+    fit = f"import bayesbin as bb; {TRIAL}.fit().effects()"
     assert not {"pymc", "pytensor", "matplotlib", "statsmodels"} & set(
         python(f"{fit}; {loaded}").split()
     )
@@ -80,7 +81,7 @@ def test_a_wheel_runs_from_another_folder(tmp_path):
         f"from setuptools import build_meta; build_meta.build_wheel({str(tmp_path)!r})", cwd=source
     )
     zipfile.ZipFile(next(tmp_path.glob("*.whl"))).extractall(tmp_path / "site")
-    code = "import bayesbin as bb; print(bb.__file__, bb.logistic('outcome ~ rx', bb.load_data('indo_rct')).fit_ml().effects())"
+    code = f"import bayesbin as bb; print(bb.__file__, {TRIAL}.fit_ml().effects())"
     printed = python(code, cwd=tmp_path / "site")
     assert str(tmp_path) in printed
     assert "0.540" in printed

@@ -47,6 +47,21 @@ def register(commands: Any) -> None:
     )
     parser.add_argument("formula", metavar="FORMULA", help='in quotes: "outcome ~ exposure + age"')
 
+    reading = parser.add_argument_group("the file, if it is ambiguous").add_argument
+    reading("--sheet", metavar="NAME", help="the workbook's sheet that holds the table")
+    reading("--header", type=int, metavar="ROW", help="the row of column names, from 1")
+    reading("--sep", metavar="CHARACTER", help="what separates the cells")
+    reading("--decimal", metavar="MARK", help="the decimal mark: . or ,")
+    several: dict[str, Any] = {"action": "append", "default": []}
+    reading("--na-values", metavar="TEXT", help="also means missing. Repeatable", **several)
+    reading("--categorical", metavar="COLUMN", help="keep its labels as they are", **several)
+    reading(
+        "--totals",
+        choices=["refuse", "drop", "keep"],
+        default="refuse",
+        help="what to do with rows that look like totals",
+    )
+
     model = parser.add_argument_group("the model").add_argument
     model(
         "--link",
@@ -139,7 +154,14 @@ def _table(arguments: argparse.Namespace) -> Any:
 
     if arguments.file in packaged() and not Path(arguments.file).is_file():
         return load_data(arguments.file)
-    return read_data(arguments.file, formula=arguments.formula)
+    options = ("sheet", "header", "sep", "decimal", "na_values", "categorical", "totals")
+    return read_data(
+        arguments.file,
+        formula=arguments.formula,
+        columns=[arguments.trials, arguments.weights, *(arguments.by or ())],
+        row_numbers=True,
+        **{name: getattr(arguments, name) for name in options},
+    )
 
 
 def _prior(text: str) -> tuple[str, Any]:

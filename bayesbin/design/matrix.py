@@ -46,6 +46,10 @@ class Design:
         self._fitted = sample.columns
         self._boolean = {n for n in sample.columns if infer_dtype(sample.table[n]) == "boolean"}
         self._memories: dict[ast.AST, Memory] = {}
+        # A spline's or polynomial's columns are counted before any of them is computed.
+        least = {word: part.least_columns for word, part in formula.factors.items()}
+        at_least = sum(prod(least.get(f.expr, 1) for f in term.factors) for term in formula.terms)
+        _limit_width(at_least, len(sample.people))
         values = {
             word: self._evaluate(part, sample.columns, sample.people, sample.index)
             for word, part in formula.factors.items()
@@ -65,9 +69,7 @@ class Design:
             for word, reduced in product
         }
         width = sum(prod(len(pieces[key]) for key in product) for product in self._products)
-        advice = "Use fewer terms, interactions or factor levels."
-        limits.enforce(width, limits.DESIGN_COLUMNS, "Coefficients", advice)
-        limits.enforce(width * len(sample.people), limits.DESIGN_CELLS, "Rows x columns", advice)
+        _limit_width(width, len(sample.people))
 
         self.terms: dict[str, list[str]] = {}  # each term's coefficients
         self.interactions: set[str] = set()
@@ -245,8 +247,14 @@ class Design:
         return take(columns, complete), complete
 
 
+def _limit_width(width: int, length: int) -> None:
+    advice = "Use fewer terms, interactions or factor levels."
+    limits.enforce(width, limits.DESIGN_COLUMNS, "Coefficients", advice)
+    limits.enforce(width * length, limits.DESIGN_CELLS, "Rows x columns", advice)
+
+
 def _checked_levels(factor: pd.Categorical, name: str) -> list[str]:
-    levels = list(used_levels(factor).categories)
+    levels = used_levels(factor).categories
     if len(levels) < 2:
         raise BayesbinError(
             f"'{name}' is constant: every row used has the level '{levels[0]}'. Remove it from "
@@ -254,7 +262,7 @@ def _checked_levels(factor: pd.Categorical, name: str) -> list[str]:
         )
     advice = "Is it an identifier, or a number held as text? Remove it, or convert it."
     limits.enforce(len(levels), limits.FACTOR_LEVELS, f"Levels of '{name}'", advice)
-    return levels
+    return list(levels)
 
 
 def _names(product: Product, pieces: dict[tuple[str, bool], list[str]]) -> list[str]:

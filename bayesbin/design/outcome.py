@@ -1,5 +1,6 @@
 """The outcome side of a formula, as events out of people in each row."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,7 +23,10 @@ class Outcome:
 
 def counts(values: Column, name: str, rows: pd.Index, advice: str = "") -> Array:
     if is_factor(values):
-        raise BayesbinError(f"'{name}' must hold counts, but it holds text or categories.")
+        raise BayesbinError(
+            f"'{name}' must hold counts, but has the text or category '{values[0]}' in row "
+            f"{rows[0]}. {advice}".strip()
+        )
     whole: Array = np.rint(values)
     wrong = ~(np.abs(values - whole) < 1e-7) | (whole < 0) | (whole > 1e15)
     if wrong.any():
@@ -41,6 +45,12 @@ def read_outcome(
     values = [part.evaluate(columns, {}, np.ones(len(rows))) for part in formula.outcome]
     if any(np.shape(value) != (len(rows),) for value in values):
         raise BayesbinError(f"The outcome {names[0]} must be one value for each row.")
+    for name, value in zip(names, values, strict=True):
+        if not is_factor(value) and not (finite := np.isfinite(value)).all():
+            raise BayesbinError(
+                f"The outcome {name} is infinite or undefined in row {rows[finite.argmin()]}. "
+                "Change the formula or that row."
+            )
     if kind != "binary":
         if len(values) > 1 or trials is not None or event is not None:
             raise BayesbinError(
@@ -57,6 +67,11 @@ def read_outcome(
         raise BayesbinError(f"event= is for a yes/no outcome, and '{names[0]}' counts events.")
     advice = "Give the number of events, not a proportion or a percentage."
     events = counts(values[0], names[0], rows, advice)
+    if names[0] in columns and re.search(r"%|percent|(?<![a-z])pct(?![a-z])", names[0].lower()):
+        raise BayesbinError(
+            f"By its name, '{names[0]}' holds percentages. {advice} If it does count events, "
+            "rename it."
+        )
     if trials is None:
         total = events + counts(values[1], names[1], rows, "Are there more events than trials?")
         return Outcome(events, total, f"counted by {names[0]}")

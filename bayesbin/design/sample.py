@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from bayesbin.arrays import Array
-from bayesbin.design.columns import Columns, as_factor, convert, is_missing, pick, take
+from bayesbin.design.columns import Columns, as_groups, convert, is_missing, pick, take
 from bayesbin.design.formula import Formula
 from bayesbin.design.outcome import counts, read_outcome
 from bayesbin.errors import BayesbinError, listing, plural
@@ -58,7 +58,7 @@ def read_sample(
         *map(str, sizes),
     }
     columns = {
-        str(series.name): (as_factor if series.name in labels else convert)(series)
+        str(series.name): (as_groups if series.name in labels else convert)(series)
         for series in (pick(table, name) for name in names)
     }
     gaps = {name: is_missing(column) for name, column in columns.items()}

@@ -25,7 +25,7 @@ class PriorComparison(Shown):
     methods: dict[str, str]
 
     def summary(self, ci_prob: float = 0.95) -> pd.DataFrame:
-        """The table of `Effects.summary` for each `prior`, with the chance of being below the null."""
+        """The table of `Effects.summary` for each `prior`, and the chance `below_null`."""
         tables = []
         for name, effects in self.effects.items():
             below = [

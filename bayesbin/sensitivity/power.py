@@ -104,7 +104,8 @@ def power_scale(fit: Posterior, exposure: str | None = None, **options: Any) -> 
     `options` are those of `fit.effects`.
 
     >>> import bayesbin as bb
-    >>> bb.logistic("outcome ~ rx", bb.load_data("indo_rct")).fit(random_seed=1).power_scale().verdict
+    >>> fit = bb.logistic("outcome ~ rx", bb.load_data("indo_rct")).fit(random_seed=1)
+    >>> fit.power_scale().verdict
     'The data decide: no marginal effect is sensitive to the priors.'
     """
     model, effects = require_posterior(fit).model, None
@@ -142,7 +143,7 @@ def _sensitivity(draws: Array, component: Array) -> float:
     kept = np.isfinite(draws)
     if not kept.any() or np.ptp(component[kept]) == 0 or np.ptp(draws[kept]) == 0:
         return 0.0
-    powers = 1 / _NUDGE, _NUDGE
+    powers = [1 / _NUDGE, _NUDGE]
     weights = [normalised((power - 1) * component[kept])[None] for power in powers]
     with np.errstate(all="ignore"):
         return float(array_stats.power_scale_sense(draws[kept][None], *weights, *powers))

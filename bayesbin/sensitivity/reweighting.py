@@ -1,4 +1,4 @@
-"""Effects under a changed posterior: by reweighting the draws where that is safe, else by a refit."""
+"""Effects under a changed posterior: by reweighting where that is safe, else by a refit."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace

@@ -116,7 +116,8 @@ def sceptical(
     Sceptical: a 5% chance that the RR reaches 0.7
     """
     tails = 0.5, _chance(chance)
-    words = f"Sceptical: a {chance:.0%} chance that the {measure} reaches {finite_number('target', target):g}"
+    target = finite_number("target", target)
+    words = f"Sceptical: a {chance:.0%} chance that the {measure} reaches {target:g}"
     return _Quantiles(measure, (None, target), tails, words, conditional)
 
 

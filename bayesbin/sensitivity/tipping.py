@@ -57,7 +57,7 @@ class TippingPoint(Shown):
         )
 
     def plot(self, ax: Any = None) -> Any:
-        """The probability of the effect's direction, against the prior's worth. Returns the axes."""
+        """The probability of the effect's direction, by the prior's worth. Returns the axes."""
         from bayesbin.plots.sensitivity import plot_tipping_point
 
         return plot_tipping_point(self, ax)
@@ -132,7 +132,7 @@ def _reweighted(
         if log_weights is None or not trusted(log_weights):
             break
         above = normalised(log_weights) @ (draws > 0)
-        found.append((width, max(above, 1 - above)))
+        found.append((width, float(np.maximum(above, 1 - above))))
     return found
 
 

@@ -80,7 +80,7 @@ class Translation:
             if not len(crossings):
                 break
             ends, (first, second) = grid[crossings[0] :][:2], gaps[crossings[0] :][:2]
-            grid = np.linspace(*ends, 17)
+            grid = np.linspace(ends[0], ends[1], 17)
         else:
             if first * second <= 0:
                 return float(ends[0] + (ends[1] - ends[0]) * first / (first - second))
@@ -131,9 +131,9 @@ def _tabulated(prior: Prior) -> tuple[Array, Array]:
 
 def _entangled(name: str) -> BayesbinError:
     return BayesbinError(
-        f"The effect of '{name}' is not governed by one coefficient, as happens with an interaction "
-        "or a spline, so it cannot be turned into one prior. Give priors such as bb.Normal to the "
-        "coefficients, and see what they imply with model.sample_prior().effects()."
+        f"The effect of '{name}' is not governed by one coefficient, as with an interaction, a "
+        "spline or no intercept, so it cannot become one prior. Give priors such as bb.Normal to "
+        "the coefficients, and see what they imply with model.sample_prior().effects()."
     )
 
 
@@ -184,7 +184,8 @@ def implied_prior(
     priors say, use `model.sample_prior().effects()`.
 
     >>> import bayesbin as bb
-    >>> model = bb.logistic("outcome ~ rx", bb.load_data("indo_rct"), priors={"rx": bb.Normal(0, 0.5)})
+    >>> trial = bb.load_data("indo_rct")
+    >>> model = bb.logistic("outcome ~ rx", trial, priors={"rx": bb.Normal(0, 0.5)})
     >>> round(float(implied_prior(model).people[0]))
     140
     """

@@ -19,6 +19,7 @@ FORMULAS = {
     "many knots": (f"bs(x0, knots=c({', '.join(['0'] * 500)}))", "limit"),
     "crossed factors": ("g * h", "Coefficients"),
     "crossed bases": ("poly(x0, 40):ns(x1, 40)", "Coefficients"),
+    "many bases": (" + ".join(f"poly({x}, 50)" for x in XS), "Coefficients"),
     "crossed terms": (" * ".join(XS), "Terms"),
     "power of a sum": (f"({' + '.join(XS)})^9", "Terms"),
     "one long interaction": (":".join(f"factor({x} > 0)" for x in XS), "limit"),

@@ -103,3 +103,18 @@ def test_a_few_numbers_and_a_word_are_a_factor():
 def test_what_is_not_a_table_is_refused_with_the_way_out(data, message):
     with pytest.raises(bb.BayesbinError, match=message):
         bb.Model("y ~ 1", data)
+
+
+@pytest.mark.parametrize(
+    ("formula", "trials", "message"),
+    [
+        ("pct_died ~ a", "n", "holds percentages"),
+        ("share ~ a", "n", "'12%' in row 0.*percentage"),
+        ("cbind(log(a), n) ~ 1", None, "undefined in row 0"),
+        ("I(a / a) ~ 1", None, "undefined in row 0"),
+    ],
+)
+def test_an_outcome_that_is_no_count_is_refused(formula, trials, message):
+    data = {"a": [0, 1], "pct_died": [12, 9], "share": ["12%", "9%"], "n": [200, 200]}
+    with pytest.raises(bb.BayesbinError, match=message):
+        bb.Model(formula, data, trials=trials)
