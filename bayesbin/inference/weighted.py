@@ -20,7 +20,7 @@ from bayesbin.inference.proposal import effective_size, normalised
 from bayesbin.inference.scaling import Scaling
 from bayesbin.inference.tuning import tuned_sampler
 from bayesbin.links import LINKS, Link
-from bayesbin.uncertainty import Draws
+from bayesbin.uncertainty import COLUMNS, Draws
 
 _LEAST_EFFICIENCY = 0.02
 _TRIES = 3
@@ -35,21 +35,26 @@ class WeightedDraws(Draws):
     weights: Array = field(kw_only=True)
 
     def summary(self, ci_prob: float, scale: Link = LINKS["identity"]) -> Array:
-        probabilities = np.array([0.5, (1 - ci_prob) / 2, (1 + ci_prob) / 2])
-        rows = []
-        for values in self.points.reshape(len(self.points), -1).T:
-            median, lower, upper = self._quantiles(values, probabilities)
-            (deviation,) = self._quantiles(np.abs(values - median), probabilities[:1])
-            rows.append([median, deviation / special.ndtri(0.75), lower, upper])
-        return np.reshape(rows, (*self.points.shape[1:], 4))
+        columns = self.points.reshape(len(self.points), -1).T
+        figures = [self._figures(values, ci_prob) for values in columns]
+        return np.array(figures).reshape(*self.points.shape[1:], len(COLUMNS))
 
-    def _quantiles(self, values: Array, probabilities: Array) -> Array:
-        order = np.argsort(values)[: np.count_nonzero(~np.isnan(values))]
+    def _figures(self, values: Array, ci_prob: float) -> list[float]:
+        order = values.argsort()[: len(values) - np.count_nonzero(np.isnan(values))]
         if not len(order):
-            return np.full(len(probabilities), np.nan)
-        weights = self.weights[order]
-        reached = np.cumsum(weights)
-        return np.interp(probabilities * reached[-1], reached - weights / 2, values[order])
+            return [np.nan] * len(COLUMNS)
+        ordered, weights = values[order], self.weights[order]
+        below = (weights.cumsum() - weights / 2) / weights.sum()
+        median, lower, upper = np.interp(
+            [0.5, (1 - ci_prob) / 2, (1 + ci_prob) / 2], below, ordered
+        )
+        # The distribution function gives the median deviation too, which spares a second sort.
+        reach = ordered[ordered.searchsorted(median) :] - median
+        within = np.interp(median + reach, ordered, below) - np.interp(
+            median - reach, ordered, below
+        )
+        deviation = np.interp(0.5, np.append(0, within), np.append(0, reach))
+        return [median, deviation / special.ndtri(0.75), lower, upper]
 
 
 def sample_weighted(

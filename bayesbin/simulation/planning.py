@@ -84,8 +84,8 @@ class SampleSize(Chances):
         grid = pd.DataFrame({"n": np.geomspace(self.n / 2, 2 * self.n, 401).round()})
         with quietly():
             curve = Model("success ~ sqrt(n)", near, link="probit").fit_ml().predict(grid)
-        short = grid.n[(curve.ci_upper < self.target) & (grid.n <= self.n)].astype(int).tolist()
-        ample = grid.n[(curve.ci_lower > self.target) & (grid.n >= self.n)].astype(int).tolist()
+        short = grid.n[(curve.ci_upper < self.target) & (grid.n < self.n)].astype(int).tolist()
+        ample = grid.n[(curve.ci_lower > self.target) & (grid.n > self.n)].astype(int).tolist()
         return max(short, default=None), min(ample, default=None)
 
     @property
