@@ -119,8 +119,8 @@ class Model(Basis, Shown):
         proper = {name: one for name, one in self.priors.items() if one.proper and prior != 1}
         changed = self.with_priors({name: Powered(one, prior) for name, one in proper.items()})
         data = self.likelihood
-        counts = {"events": likelihood * data.events, "people": likelihood * data.people}
-        changed.__dict__["likelihood"] = replace(data, **counts)
+        events, people = likelihood * data.events, likelihood * data.people
+        changed.__dict__["likelihood"] = replace(data, events=events, people=people)
         return changed
 
     def prior_summary(self) -> pd.DataFrame:

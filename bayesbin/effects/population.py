@@ -81,8 +81,8 @@ def choose_population(
         columns, complete = design.read(table, tuple(n for n in unread if n not in table.columns))
         if not complete.all():
             raise BayesbinError(
-                f"The population has missing values in {plural((~complete).sum(), 'row')}, first in "
-                f"row {table.index[complete.argmin()]}. Fill them in, or drop those rows."
+                f"The population has missing values in {plural((~complete).sum(), 'row')}, first "
+                f"in row {table.index[complete.argmin()]}. Fill them in, or drop those rows."
             )
         ones = np.ones(len(table))
         rows = np.arange(len(table))

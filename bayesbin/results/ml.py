@@ -179,7 +179,7 @@ def fit_maximum(model: "Model", options: Options, extra_rows: Rows | None) -> Ma
     require_option("covariance", options.covariance, COVARIANCES)
     if model.design.groups:
         raise BayesbinError(
-            "Varying terms are fitted by fit(). For maximum likelihood, drop them and pass cluster=."
+            "Varying terms need fit(). For maximum likelihood, drop them and pass cluster=."
         )
     if options.firth and model.link != "logit":
         raise BayesbinError("Firth's correction is for the logit link. Use fit() for this one.")
