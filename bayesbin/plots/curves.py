@@ -163,7 +163,7 @@ def _draw_data(
             middle, kind = means(place, x, people), "binned"
             if levels is not None:
                 middle += _dodge(index, len(subgroups)) + 0.15 / len(subgroups)
-            style = OBSERVED_STYLE | {"color": shade}
+            style: dict[str, Any] = OBSERVED_STYLE | {"color": shade}
             if noun == "rate":
                 mark = ax.plot(middle, means(place, y, people), "o", **style)[0]
             else:

@@ -1,0 +1,81 @@
+"""Whether counts vary more than their family allows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from bayesbin.arrays import Array
+from bayesbin.checks.fitted import fitted, numerical
+from bayesbin.checks.result import ALARM, Pictured, p_text
+from bayesbin.checks.smoothing import equal_bins, means
+from bayesbin.errors import BayesbinError
+from bayesbin.results.fit import Fit
+
+_NEGLIGIBLE = 1.1
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Overdispersion(Pictured):
+    dispersion: float  # Pearson's statistic over its degrees of freedom
+    p_value: float
+    variances: pd.DataFrame  # in bins of the fitted count: `fitted`, `observed` and `model`
+
+
+@numerical
+def overdispersion(fit: Fit) -> Overdispersion:
+    """Pearson's dispersion, which should be near 1, and a score test of extra variance.
+
+    It is for counts, and for rows of events out of trials. One yes/no answer cannot show it.
+
+    >>> import bayesbin as bb
+    >>> data = {"days": [0, 0, 1, 2, 0, 14, 3, 0, 25, 1]}
+    >>> bb.checks.overdispersion(bb.Model("days ~ 1", data, family="poisson").fit_ml()).passed
+    False
+    """
+    values = fitted(fit)
+    model, family, sample = fit.model, values.family, fit.model.sample
+    mean = values.central_mean[np.unique(values.people.row, return_index=True)[1]]
+    frequency = np.ones(len(mean)) if sample.is_binary else sample.people
+    if sample.is_binary and model.weights is not None:
+        frequency = sample.table[model.weights].iloc[sample.used].to_numpy(float)
+    trials = sample.people / frequency
+    # Rows that hold one outcome each are a way to write people down, not samples of them.
+    is_mixed = ((sample.events > 0) & (sample.events < sample.people)).any()
+    if family.outcome == "continuous" or (sample.is_binary and not is_mixed):
+        raise BayesbinError("Overdispersion is for counts, or for rows of events out of trials.")
+    df = frequency.sum() - len(model.design.names)
+    if df < 1:
+        raise BayesbinError("The model has a coefficient for every row, so no spread is left over.")
+    residual = sample.events / frequency - trials * mean
+    variance = np.maximum(trials * family.variance(mean), 1e-12)
+    dispersion = float(frequency @ (residual**2 / variance) / df)
+    p_value = np.nan
+    if family.noise_name is None:
+        skew, pairs = (1 - 2 * mean, 1 - 1 / trials) if sample.is_binary else (1.0, 1.0)
+        excess = residual**2 - skew * residual - variance * df / frequency.sum()
+        p_value = _tail(frequency @ excess, variance * np.sqrt(pairs), frequency)
+    remedy = (
+        "If no term is missing, give the rows a varying intercept, or use fit_ml(cluster=)."
+        if sample.is_binary
+        else "Use family='negative_binomial'."
+    )
+    problem = (
+        f"The counts vary {dispersion:,.1f} times as much as the {family.title} family allows "
+        f"({p_text(p_value)}). This overdispersion makes model-based intervals too narrow. {remedy}"
+    )
+    place = equal_bins(trials * mean, frequency, int(np.clip(frequency.sum() // 15, 2, 10)))
+    binned = {"fitted": trials * mean, "observed": residual**2, "model": variance}
+    variances = pd.DataFrame({name: means(place, v, frequency) for name, v in binned.items()})
+    table = pd.DataFrame({"dispersion": [dispersion], "df": int(df), "p_value": p_value})
+    problems = (problem,) * bool(p_value < ALARM and dispersion > _NEGLIGIBLE)
+    facts = {"Family": family.title}
+    return Overdispersion("Overdispersion", facts, table, problems, dispersion, p_value, variances)
+
+
+def _tail(score: float, scale: Array, frequency: Array) -> float:
+    """From the chi-squared distribution that has the score's variance and skewness."""
+    second, third = 2 * frequency @ scale**2, frequency @ (8 * scale**3 + 4 * scale**2)
+    df = 8 * second**3 / third**2
+    return float(special.chdtrc(df, max(df + score * np.sqrt(2 * df / second), 0)))

@@ -1,0 +1,162 @@
+"""Maximised likelihoods for each person, and the likelihood-ratio test."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from bayesbin.arrays import NUMPY, Array
+from bayesbin.checks.fitted import numerical
+from bayesbin.checks.people import People, pair_people, require_fit
+from bayesbin.checks.result import Check
+from bayesbin.errors import BayesbinError
+from bayesbin.families import Family
+from bayesbin.inference.identification import unlimited_directions
+from bayesbin.inference.likelihood import Likelihood
+from bayesbin.inference.ml import maximise_likelihood
+from bayesbin.inference.problem import Problem, merge
+from bayesbin.inference.region import Region
+from bayesbin.layout import Layout
+from bayesbin.model import Model
+from bayesbin.results.fit import Fit
+from bayesbin.results.ml import MaximumLikelihood, Options, fit_maximum
+from bayesbin.rows import Rows
+
+
+@dataclass(frozen=True, eq=False)
+class Maximised:
+    """A model at its maximum, with one linear predictor for each entry of `people`."""
+
+    family: Family
+    people: People
+    eta: Array
+    parameters: int
+
+    @classmethod
+    def of(cls, fit: Fit) -> "Maximised":
+        model, people = fit.model, People.of(fit.model)
+        if model.design.groups:
+            raise BayesbinError(
+                "A model with varying terms has no maximum likelihood here. Use bb.compare."
+            )
+        if not isinstance(fit, MaximumLikelihood) or fit.options.firth:
+            fit = fit_maximum(model, Options(False, "model", None), fit.extra_rows)
+        theta = fit.maximum.theta
+        eta = model.rows.eta(model.scaling.coefficients(theta))[people.row]
+        return cls(model.likelihood.family_at(theta), people, eta, fit.parameter_count)
+
+    @classmethod
+    def null(cls, model: Model) -> "Maximised":
+        """The model with only an intercept and any offset."""
+        data, link, people = model.likelihood, model.family.link, People.of(model)
+        ones = Rows(np.ones((len(data.rows), 1)), data.rows.offset)
+        apart = () if model.sample.is_binary else (data.events / data.people,)
+        rows, counts = merge(ones, data.events, data.people, apart=apart)
+        likelihood = Likelihood(model.family, rows, *counts)
+        layout = Layout(1, model.design.layout.has_noise)
+        region = Region.of(link, rows, True, layout) if link.bounded else None
+        problem = Problem(likelihood, model.problem().prior, region, True, layout)
+        theta = maximise_likelihood(problem, unlimited_directions(likelihood)).theta
+        eta = theta[0] + model.rows.offset[people.row] - model.scaling.mean_offset
+        return cls(likelihood.family_at(theta), people, eta, layout.size)
+
+    @property
+    def _each(self) -> tuple[Array, Array]:
+        return self.people.outcome, np.ones(len(self.eta))
+
+    @property
+    def log_likelihood(self) -> float:
+        each = self.family.kernel(self.eta, *self._each, NUMPY) + self.family.constant(*self._each)
+        return float(self.people.count @ each)
+
+    @property
+    def deviance(self) -> float:
+        return float(self.people.count @ self.family.deviance(self.eta, *self._each))
+
+    def with_noise_of(self, other: "Maximised") -> "Maximised":
+        return replace(self, family=other.family)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class LikelihoodRatio(Check):
+    statistic: float
+    df: int
+    p_value: float
+
+
+@numerical
+def likelihood_ratio_test(fit: Fit, other: Fit | None = None) -> LikelihoodRatio:
+    """Test two nested models, in either order, or one model against its intercept alone.
+
+    A posterior stands for its model's maximum likelihood. A Poisson model is nested in the
+    negative binomial one, on the edge of its dispersion's range, which the p-value allows for.
+
+    >>> import bayesbin as bb
+    >>> wells = bb.load_data("wells")
+    >>> fits = [bb.logistic(f, wells).fit_ml() for f in ("switch ~ dist + educ", "switch ~ dist")]
+    >>> bb.checks.likelihood_ratio_test(*fits).df
+    1
+    """
+    fits = [require_fit(one) for one in ([fit] if other is None else [fit, other])]
+    if any(isinstance(one, MaximumLikelihood) and one.options.robust for one in fits):
+        raise BayesbinError(
+            "A likelihood-ratio test ignores robust and clustered errors. Use the Wald tests of "
+            "summary(), or fits with model-based errors."
+        )
+    found = sorted(((Maximised.of(f), f.model) for f in fits), key=lambda m: -m[0].parameters)
+    full, model = found[0]
+    if other is None:
+        reduced, name = Maximised.null(model), "intercept only"
+        is_nested = _spans(model.rows.matrix, np.ones((len(model.rows), 1)))
+    else:
+        reduced, smaller = found[1]
+        name, is_nested = smaller.formula, _is_nested(smaller, model)
+    df = full.parameters - reduced.parameters
+    if not is_nested or df < 1:
+        raise BayesbinError(
+            "The likelihood-ratio test needs one model to be the other with terms left out, under "
+            "the same link. For other pairs use bb.compare, or the AIC of bb.checks.scores."
+        )
+    statistic = max(2 * (full.log_likelihood - reduced.log_likelihood), 0)
+    p_value = special.chdtrc(df, statistic)
+    if full.family.noise_name != reduced.family.noise_name:
+        p_value = (p_value + (special.chdtrc(df - 1, statistic) if df > 1 else 0)) / 2
+    facts = {
+        "Full": f"{model.formula} ({full.family.title})",
+        "Reduced": f"{name} ({reduced.family.title})",
+    }
+    table = pd.DataFrame(
+        {
+            "deviance": [full.deviance],
+            "deviance_reduced": reduced.deviance,
+            "statistic": statistic,
+            "df": df,
+            "p_value": p_value,
+        }
+    )
+    doubt = "A maximum lies on the boundary or does not exist, so the p-value is only a guide."
+    is_irregular = any(
+        getattr(one, "on_boundary", False) or one.model.unlimited_directions.size for one in fits
+    )
+    problems = (doubt,) * is_irregular
+    return LikelihoodRatio(
+        "Likelihood-ratio test", facts, table, problems, statistic, df, float(p_value)
+    )
+
+
+def _is_nested(reduced: Model, full: Model) -> bool:
+    entries, _ = pair_people({"the full model": full, "the reduced model": reduced})
+    if not isinstance(full.family, type(reduced.family)) or full.link != reduced.link:
+        return False
+    big, small = (
+        model.rows[People.of(model).row[order]]
+        for model, order in zip((full, reduced), entries, strict=True)
+    )
+    return _spans(big.matrix, np.column_stack([small.matrix, small.offset - big.offset]))
+
+
+def _spans(matrix: Array, columns: Array) -> bool:
+    matrix, columns = (x / (np.linalg.norm(x, axis=0) + 1e-300) for x in (matrix, columns))
+    left = columns - matrix @ np.linalg.lstsq(matrix, columns)[0]
+    return bool(np.linalg.norm(left, axis=0).max() < 1e-6)

@@ -1,0 +1,135 @@
+"""A model's data as people. Every check starts here, so grouped and person rows agree."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayesbin.arrays import Array, distinct_rows
+from bayesbin.design.columns import Column, convert, is_factor, label, pick
+from bayesbin.errors import BayesbinError
+from bayesbin.model import Model
+from bayesbin.results.fit import Fit
+from bayesbin.results.posterior import Posterior
+
+
+@dataclass(frozen=True, eq=False)
+class People:
+    """One entry for each outcome seen in each row used, with the `count` of those who had it."""
+
+    row: Array
+    outcome: Array
+    count: Array
+
+    @classmethod
+    def of(cls, model: Model) -> "People":
+        sample = model.sample
+        if not sample.is_binary:
+            return cls(np.arange(len(sample.people)), sample.events / sample.people, sample.people)
+        counts = np.column_stack([sample.people - sample.events, sample.events])
+        row, outcome = np.nonzero(counts)
+        return cls(row, outcome.astype(float), counts[row, outcome].astype(float))
+
+    @property
+    def total(self) -> float:
+        return float(self.count.sum())
+
+    def mean(self, values: Array) -> float:
+        return float(self.count @ values / self.total)
+
+    def table(self, model: Model, **figures: Array) -> pd.DataFrame:
+        """Figures for each entry, under the index of the user's own table."""
+        is_whole = model.family.outcome != "continuous"
+        outcome = np.rint(self.outcome).astype(int) if is_whole else self.outcome
+        columns = {"outcome": outcome, "people": self.count.astype(int), **figures}
+        index = model.sample.index.to_flat_index()[self.row]
+        return pd.DataFrame(columns, index.rename("row"))
+
+
+def require_fit(fit: Any) -> Fit:
+    if not isinstance(fit, Fit):
+        raise BayesbinError(
+            f"This check needs a fit, from model.fit() or model.fit_ml(), not {type(fit).__name__}."
+        )
+    if isinstance(fit, Posterior) and fit.prior_only:
+        raise BayesbinError(
+            "This fit saw no outcome, so there is nothing to check it against. Use model.fit(), or "
+            "bb.checks.prior_predictive(model)."
+        )
+    return fit
+
+
+def noun(model: Model) -> str:
+    """What a fitted value is."""
+    return {"binary": "risk", "count": "count", "continuous": "mean"}[model.family.outcome]
+
+
+def used_column(model: Model, name: str) -> Column:
+    """Any column of the user's table, in the rows used."""
+    return convert(pick(model.sample.table, name).iloc[model.sample.used])
+
+
+def pair_people(models: dict[str, Model]) -> tuple[list[Array], Array]:
+    """Match the same people across models: each model's entries in one order, and their counts."""
+    (first_name, first), *others = models.items()
+    for name, model in others:
+        if model.family.outcome != first.family.outcome:
+            raise BayesbinError(
+                f"'{first_name}' has a {first.family.outcome} outcome and '{name}' a "
+                f"{model.family.outcome} one, so their likelihoods are not on one scale."
+            )
+    people = [People.of(model) for model in models.values()]
+    if all(_same_rows(first, model) for _, model in others):
+        return [np.arange(len(people[0].row))] * len(people), people[0].count
+    if paired := _pair_by_values(list(models.values()), people):
+        return paired
+    sizes = "; ".join(
+        f"'{name}': {some.total:,.0f} people, mean outcome {some.mean(some.outcome):.4g}"
+        for name, some in zip(models, people, strict=True)
+    )
+    raise BayesbinError(
+        f"The models were fitted to different rows or outcomes ({sizes}). Fit them all to one "
+        "table and outcome, after dropping every row that has a missing value in any model."
+    )
+
+
+def _same_rows(one: Model, other: Model) -> bool:
+    a, b = one.sample, other.sample
+    return (
+        a.index.equals(b.index)
+        and np.array_equal(a.events, b.events)
+        and np.array_equal(a.people, b.people)
+        and all(_alike(a.columns[n], b.columns[n]) for n in a.columns.keys() & b.columns.keys())
+    )
+
+
+def _alike(one: Column, other: Column) -> bool:
+    """Whether two columns can be one variable, which may have been rescaled or relabelled."""
+    if is_factor(one) or is_factor(other):
+        return np.array_equal(pd.factorize(one)[0], pd.factorize(other)[0])
+    steps = np.diff(other[np.lexsort((other, one))])
+    return bool((steps >= 0).all() or (np.diff(other[np.lexsort((-other, one))]) <= 0).all())
+
+
+def _pair_by_values(models: list[Model], people: list[People]) -> tuple[list[Array], Array] | None:
+    """For tables that were shuffled or grouped: people match if all the shared columns do."""
+    counted = {n for m in models for n in (*m.design.formula.outcome_columns, m.trials, m.weights)}
+    tables = [m.sample.table.columns.drop_duplicates(keep=False) for m in models]
+    shared = set.intersection(*map(set, tables))
+    needed = {name for model in models for name in model.sample.columns}
+    if not needed <= shared:
+        return None
+    keys = [np.concatenate([some.outcome for some in people])]
+    for name in sorted(shared - counted | needed):
+        parts = [
+            m.sample.table[name].iloc[m.sample.used[some.row]]
+            for m, some in zip(models, people, strict=True)
+        ]
+        keys.append(pd.factorize(pd.concat(parts).astype(object).map(label))[0])
+    first, place = distinct_rows(keys, len(keys[0]))
+    places = np.split(place, np.cumsum([len(some.row) for some in people])[:-1])
+    counts = [np.bincount(p, s.count, len(first)) for p, s in zip(places, people, strict=True)]
+    if not all(np.array_equal(counts[0], count) for count in counts):
+        return None
+    return [np.unique(place, return_index=True)[1] for place in places], counts[0]

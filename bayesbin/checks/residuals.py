@@ -1,0 +1,134 @@
+"""Binned residuals and calibration."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from bayesbin.arrays import Array
+from bayesbin.checks.fitted import Fitted, fitted, numerical
+from bayesbin.checks.people import noun, used_column
+from bayesbin.checks.result import ALARM, Pictured, p_text
+from bayesbin.checks.smoothing import equal_bins, lowess, means, observed_means, standard_errors
+from bayesbin.design.columns import is_factor, is_missing
+from bayesbin.errors import BayesbinError, proportion, whole_number
+from bayesbin.results.fit import Fit
+
+_MOST_BINS = 1000
+_EVIDENCE_IN_A_BIN = 5
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class BinnedResiduals(Pictured):
+    along: str
+    p_value: float
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Calibration(Pictured):
+    noun: str
+    smooth: pd.DataFrame  # the LOWESS line: `predicted` and `observed`
+    p_value: float
+
+
+@numerical
+def binned_residuals(
+    fit: Fit, by: str | None = None, *, bins: int | None = None
+) -> BinnedResiduals:
+    """Mean residuals in bins of equal size, along the fitted values or a numeric column `by`.
+
+    About 95% of the bins should lie within `two_se` of zero. Tied values share a bin.
+
+    >>> import bayesbin as bb
+    >>> fit = bb.logistic("switch ~ arsenic + dist", bb.load_data("wells")).fit_ml()
+    >>> bb.checks.binned_residuals(fit, "arsenic", bins=20).summary().shape
+    (20, 5)
+    """
+    values = fitted(fit)
+    people, along = values.people, f"fitted {noun(fit.model)}" if by is None else by
+    x = values.mean if by is None else _numbers(fit, by)[people.row]
+    if bins is None:
+        bins = int(np.clip(np.sqrt(min(people.total, 4 * values.evidence)), 2, 40))
+    place = equal_bins(x, people.count, whole_number("bins", bins, 1, _MOST_BINS))
+    residual = people.outcome - values.mean
+    table = pd.DataFrame(
+        {
+            "people": np.bincount(place, people.count).astype(int),
+            "mean_fitted" if by is None else "mean_value": means(place, x, people.count),
+            "mean_residual": means(place, residual, people.count),
+            "two_se": 2 * standard_errors(place, residual, people.count),
+        }
+    )
+    table["outside"] = table.mean_residual.abs() > table.two_se
+    p_value = _step_test(values, x)
+    facts = {"Outside 2 standard errors": f"{table.outside.sum()} of {len(table)} bins"}
+    if not np.isnan(p_value):
+        facts["Test of a pattern"] = p_text(p_value)
+    problem = (
+        f"The residuals follow a pattern along {'the ' * (by is None)}{along} ({p_text(p_value)}), "
+        "so the model is too high for some people and too low for others. Try a spline or a "
+        "transform of a numeric covariate, an interaction, or another link."
+    )
+    problems = (problem,) * bool(p_value < ALARM)
+    return BinnedResiduals(
+        f"Binned residuals along {along}", facts, table, problems, along, p_value
+    )
+
+
+def _numbers(fit: Fit, name: str) -> Array:
+    column = used_column(fit.model, name)
+    if is_factor(column) or is_missing(column).any():
+        raise BayesbinError(
+            f"Residuals are binned along numbers, and '{name}' has levels or missing values. Use "
+            f"bb.checks.posterior_predictive(fit, by='{name}')."
+        )
+    return column
+
+
+def _step_test(values: Fitted, x: Array) -> float:
+    """Whether a step in each bin would help. Its own bins each hold enough events for the test."""
+    count = int(min(values.evidence // _EVIDENCE_IN_A_BIN, 10))
+    if count < 2:
+        return np.nan
+    is_binary = values.model.sample.is_binary
+    place = equal_bins(x, values.people.count * (values.variance if is_binary else 1), count)
+    return values.score_test(place[:, None] == np.arange(1, place.max() + 1))[2]
+
+
+@numerical
+def calibration(fit: Fit, *, bins: int = 10, ci_prob: float = 0.95) -> Calibration:
+    """The observed outcome against the predicted one, in bins and as a LOWESS line.
+
+    Its test is the link test: whether the squared linear predictor would add anything.
+
+    >>> import bayesbin as bb
+    >>> fit = bb.logistic("switch ~ log(arsenic) + dist", bb.load_data("wells")).fit_ml()
+    >>> list(bb.checks.calibration(fit).summary())
+    ['people', 'predicted', 'observed', 'ci_lower', 'ci_upper']
+    """
+    values, name = fitted(fit), noun(fit.model)
+    people, is_binary = values.people, fit.model.sample.is_binary
+    place = equal_bins(values.mean, people.count, whole_number("bins", bins, 1, _MOST_BINS))
+    ci_prob = proportion("ci_prob", ci_prob)
+    table = observed_means(place, people.outcome, people.count, is_binary, ci_prob)
+    table.insert(0, "predicted", means(place, values.mean, people.count))
+    table.insert(0, "people", np.bincount(place, people.count).astype(int))
+    grid, line = lowess(values.mean, people.outcome, people.count)
+    line = np.clip(line, *next(iter(fit.model.measures.values())).bounds)
+    gap = people.mean(np.abs(np.interp(values.mean, grid, line) - values.mean))
+    facts = {"Mean gap from the smooth line": f"{gap:.3g}"}
+    # The groups' effects are fitted to these same outcomes, so their square would find a pattern.
+    fixed = values.rows.matrix @ values.centre[: values.matrix.shape[1]] + values.rows.offset
+    p_value = np.nan
+    if values.evidence >= _EVIDENCE_IN_A_BIN and np.ptp(fixed) > 0:
+        p_value = values.score_test((fixed - people.mean(fixed)) ** 2)[2]
+    if not np.isnan(p_value):
+        facts["Link test"] = p_text(p_value)
+    problem = (
+        f"The predicted {name}s bend away from the observed ones (link test, {p_text(p_value)}). "
+        "Try an interaction, a transform of a numeric covariate, or another link, and judge "
+        "them with bb.compare."
+    )
+    smooth = pd.DataFrame({"predicted": grid, "observed": line})
+    problems = (problem,) * bool(p_value < ALARM)
+    return Calibration("Calibration", facts, table, problems, name, smooth, p_value)

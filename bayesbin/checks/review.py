@@ -1,0 +1,115 @@
+"""Every check that applies to a fit, in one call."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import pandas as pd
+from scipy import special
+
+from bayesbin.blocks import without_progress
+from bayesbin.checks.collinearity import vif
+from bayesbin.checks.dispersion import Overdispersion, overdispersion
+from bayesbin.checks.influential import measure_influence
+from bayesbin.checks.people import require_fit
+from bayesbin.checks.positivity import overlap
+from bayesbin.checks.predictive import posterior_predictive
+from bayesbin.checks.residuals import binned_residuals, calibration
+from bayesbin.checks.result import ALARM, Check, Pictured
+from bayesbin.checks.scoring import roc, scores
+from bayesbin.checks.shape import linearity
+from bayesbin.effects.changes import require_predictor
+from bayesbin.errors import BayesbinError, choose, plural, require_option
+from bayesbin.model import Seed
+from bayesbin.results.display import Sheet
+from bayesbin.results.fit import Fit
+from bayesbin.results.ml import MaximumLikelihood
+
+_DESCRIPTIVE = ("roc", "scores")
+# These take the family's variance on trust, so overdispersion alone would set them all off.
+_NEED_THE_VARIANCE = ("predictive", "binned_residuals", "calibration", "linearity", "influence")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Review(Pictured):
+    """`checks` holds each check's own result, by name, and `skipped` why any other did not run."""
+
+    checks: dict[str, Check]
+    skipped: dict[str, str]
+
+    def __getitem__(self, name: str) -> Any:
+        if name in self.skipped:
+            raise BayesbinError(f"The check '{name}' did not apply. {self.skipped[name]}")
+        return choose("check", name, self.checks)
+
+    def sheet(self) -> Sheet:
+        return Sheet(self.title, self.facts, self.table[["check", "result"]], self.problems)
+
+
+def review(
+    fit: Any,
+    *,
+    exposure: str | None = None,
+    by: str | list[str] | None = None,
+    random_seed: Seed = None,
+    **others: Any,
+) -> Review:
+    """Run the checks that apply, and say what is wrong and what to try. This is `fit.check()`.
+
+    `exposure` is for the overlap check, and `by` names the predictive check's subgroups.
+
+    >>> import bayesbin as bb
+    >>> fit = bb.logistic("switch ~ arsenic + dist", bb.load_data("wells")).fit_ml()
+    >>> fit.check()["linearity"].passed
+    False
+    """
+    for name in others:
+        require_option("argument", name, ["exposure", "by", "random_seed"])
+    model = require_fit(fit).model
+    exposure = model.exposure if exposure is None else require_predictor(model.design, exposure)
+    if by is None and exposure is not None and model.design.levels(exposure):
+        by = exposure
+    optional: dict[str, Callable[[Fit], Check]] = {
+        "binned_residuals": binned_residuals,
+        "calibration": calibration,
+        "linearity": linearity,
+        "overdispersion": overdispersion,
+        "influence": lambda fit: measure_influence(fit, smoothed=50),
+        "vif": vif,
+        "overlap": lambda fit: overlap(fit, exposure),
+        "roc": roc,
+        "scores": scores,
+    }
+    skipped = {}
+    with without_progress():
+        predictive = posterior_predictive(fit, by, random_seed=random_seed)
+        checks: dict[str, Check] = {"predictive": predictive}
+        for name, check in optional.items():
+            try:
+                checks[name] = check(fit)
+            except BayesbinError as reason:
+                skipped[name] = str(reason)
+    results = dict.fromkeys(checks, "fine") | dict.fromkeys(_DESCRIPTIVE, "for information")
+    for name in _explained_by_overdispersion(checks) if not model.sample.is_binary else ():
+        checks[name] = replace(checks[name], problems=())
+        results[name] = "not judged until the overdispersion is dealt with"
+    is_regular = isinstance(fit, MaximumLikelihood) and not (fit.on_boundary or fit.separated)
+    found = {"estimation": () if is_regular else fit.notes}
+    found |= {name: check.problems for name, check in checks.items()}
+    rows = [(n, "problem" if p else results.get(n, "fine"), " ".join(p)) for n, p in found.items()]
+    rows += [(name, "does not apply", reason) for name, reason in skipped.items()]
+    problems = tuple(problem for some in found.values() for problem in some)
+    verdict = f"{plural(len(problems), 'problem')} found" if problems else "no problem found"
+    facts = {"Model": f"{model.formula} ({model.title})", "Verdict": verdict}
+    table = pd.DataFrame(rows, columns=["check", "result", "detail"])
+    return Review("Model checks", facts, table, problems, checks, skipped)
+
+
+def _explained_by_overdispersion(checks: dict[str, Check]) -> list[str]:
+    """The failed checks, apart from tests that still fail once scaled by the dispersion."""
+    spread = checks.get("overdispersion")
+    if not isinstance(spread, Overdispersion) or spread.passed:
+        return []
+    surviving = special.chdtrc(1, spread.dispersion * special.chdtri(1, ALARM / 4))
+    failed = [name for name in _NEED_THE_VARIANCE if name in checks and not checks[name].passed]
+    return [name for name in failed if not getattr(checks[name], "p_value", 1) < surviving]

@@ -1,0 +1,152 @@
+"""Scores of a fit: accuracy, discrimination, pseudo R-squared and information criteria."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from bayesbin.arrays import Array
+from bayesbin.checks.fitted import Fitted, fitted, numerical
+from bayesbin.checks.likelihoods import Maximised
+from bayesbin.checks.result import Check, Pictured
+from bayesbin.errors import BayesbinError, choose
+from bayesbin.results.display import Sheet, number
+from bayesbin.results.fit import Fit
+from bayesbin.results.posterior import Posterior
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Roc(Pictured):
+    auc: float
+    std_error: float  # DeLong's
+
+    def sheet(self) -> Sheet:
+        rows = np.unique(np.linspace(0, len(self.table) - 1, 11).astype(int))
+        return Sheet(self.title, self.facts, self.table.iloc[rows])
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Scores(Check):
+    """Read one score by its name, as in `scores["auc"]`."""
+
+    def __getitem__(self, name: str) -> float:
+        return choose("score", name, self.table.value.to_dict())
+
+    def sheet(self) -> Sheet:
+        shown = [number(v, 6 if abs(v) > 10 else 3) for v in self.table.value]
+        return Sheet(self.title, self.facts, self.table.assign(value=shown).reset_index())
+
+
+@numerical
+def roc(fit: Fit) -> Roc:
+    """The ROC curve of the fitted risks, and the area under it with DeLong's standard error.
+
+    >>> import bayesbin as bb
+    >>> fit = bb.logistic("switch ~ arsenic + dist", bb.load_data("wells")).fit_ml()
+    >>> round(bb.checks.roc(fit).auc, 2)
+    0.64
+    """
+    values = fitted(fit)
+    people = values.people
+    if not _has_both_outcomes(values):
+        raise BayesbinError("An ROC curve needs a yes/no outcome, with both events and non-events.")
+    # Risks that differ only by the optimiser's rounding are ties.
+    _, first, place = np.unique(
+        -values.mean.astype(np.float32), return_index=True, return_inverse=True
+    )
+    events, others = (np.bincount(place, people.count * (people.outcome == y)) for y in (1, 0))
+    caught, alarmed = (np.cumsum(np.append(0, n)) / n.sum() for n in (events, others))
+    # For each person, the share of those with the other outcome whom the model ranks rightly.
+    event_wins, other_wins = 1 - _midpoints(alarmed), _midpoints(caught)
+    auc = float(events @ event_wins / events.sum())
+    error = np.sqrt(
+        sum(
+            n @ (wins - auc) ** 2 / (n.sum() - 1) / n.sum()
+            for n, wins in ((events, event_wins), (others, other_wins))
+        )
+    )
+    thresholds = np.append(np.inf, values.mean[first])
+    table = pd.DataFrame(
+        {"threshold": thresholds, "sensitivity": caught, "specificity": 1 - alarmed}
+    )
+    facts = {"AUC": f"{number(auc)} (standard error {number(error, 2)})"}
+    return Roc("ROC curve", facts, table, (), auc, float(error))
+
+
+def _midpoints(values: Array) -> Array:
+    return (values[1:] + values[:-1]) / 2
+
+
+def _has_both_outcomes(values: Fitted) -> bool:
+    return values.model.sample.is_binary and bool(np.ptp(values.people.outcome))
+
+
+@numerical
+def scores(fit: Fit) -> Scores:
+    """The Brier score, AUC, pseudo R-squared measures, AIC, AICc and BIC, counted by people.
+
+    A posterior's accuracy is that of its mean predictions. Its likelihood scores are those of the
+    same model's maximum, and are left out where there is none, as with varying terms.
+
+    >>> import bayesbin as bb
+    >>> fit = bb.logistic("switch ~ arsenic + dist", bb.load_data("wells")).fit_ml()
+    >>> round(bb.checks.scores(fit)["brier"], 2)
+    0.23
+    """
+    values = fitted(fit)
+    figures = _accuracy(values)
+    facts = {"Model": fit.model.formula, "Unit": f"person ({values.people.total:,.0f})"}
+    if _has_both_outcomes(values):
+        curve = roc(fit)
+        figures |= {"auc": curve.auc, "auc_std_error": curve.std_error}
+    with suppress(BayesbinError):
+        figures |= _likelihood_scores(Maximised.of(fit), Maximised.null(fit.model))
+    if isinstance(fit, Posterior):
+        facts["Predictions"] = "posterior means"
+    facts["Likelihood scores"] = "at the maximum" if "aic" in figures else "none: no maximum"
+    table = pd.DataFrame({"value": figures}, dtype=float).rename_axis("score")
+    return Scores("Fit scores, on the fitted data", facts, table, ())
+
+
+def _accuracy(values: Fitted) -> dict[str, float]:
+    people, y, mean = values.people, values.people.outcome, values.mean
+    squared = people.mean((y - mean) ** 2)
+    if not values.model.sample.is_binary:
+        spread = people.mean((y - people.mean(y)) ** 2)
+        return {"rmse": squared**0.5, "r2": 1 - squared / spread if spread else np.nan}
+    of_observed = np.where(y == 1, mean, 1 - mean)
+    figures = {
+        "brier": squared,
+        "rmse": squared**0.5,
+        "log_loss": -people.mean(np.log(of_observed)),
+        "mean_prob_of_observed": people.mean(of_observed),
+    }
+    if _has_both_outcomes(values):
+        high, low = (np.average(mean, weights=people.count * side) for side in (y, 1 - y))
+        figures["r2_tjur"] = high - low
+    return figures
+
+
+def _likelihood_scores(best: Maximised, null: Maximised) -> dict[str, float]:
+    people, size = best.people.total, best.parameters
+    height, floor = best.log_likelihood, null.log_likelihood
+    aic, spare = 2 * (size - height), people - size - 1
+    figures = {}
+    # These are ratios of probabilities, and a density's would change with the outcome's units.
+    if best.family.outcome != "continuous" and np.ptp(best.people.outcome):
+        cox_snell = -special.expm1(2 * (floor - height) / people)
+        figures = {
+            "r2_mcfadden": 1 - height / floor,
+            "r2_cox_snell": cox_snell,
+            "r2_nagelkerke": cox_snell / -special.expm1(2 * floor / people),
+        }
+    return figures | {
+        "log_likelihood": height,
+        "deviance": best.deviance,
+        "null_deviance": null.with_noise_of(best).deviance,
+        "aic": aic,
+        "aicc": aic + 2 * size * (size + 1) / spare if spare > 0 else np.nan,
+        "bic": size * np.log(people) - 2 * height,
+    }
