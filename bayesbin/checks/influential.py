@@ -30,7 +30,6 @@ class Influence(Pictured):
         return replace(super().sheet(), facts=facts, table=largest)
 
 
-@numerical
 def influence(fit: Fit) -> Influence:
     """Each person's leverage, residuals and Cook's distance, and for a posterior their Pareto k.
 
@@ -42,6 +41,7 @@ def influence(fit: Fit) -> Influence:
     return measure_influence(fit, smoothed=5000)
 
 
+@numerical
 def measure_influence(fit: Fit, smoothed: int) -> Influence:
     values = fitted(fit)
     people, problems, facts, good_k = values.people, [], {}, np.nan

@@ -65,10 +65,10 @@ class LeaveOneOut(Check):
 def total_and_error(values: Array, people: Array) -> tuple[float, float]:
     """A sum over people, and its standard error."""
     total = people @ values
-    return float(total), float(np.sqrt(people @ (values - total / people.sum()) ** 2))
+    variance = people @ (values - total / people.sum()) ** 2 / (people.sum() - 1)
+    return float(total), float(np.sqrt(people.sum() * variance))
 
 
-@numerical
 def loo(fit: Fit) -> LeaveOneOut:
     """The expected log predictive density, leaving out one person at a time.
 
@@ -80,6 +80,7 @@ def loo(fit: Fit) -> LeaveOneOut:
     return leave_one_out(fit, smoothed=1000)
 
 
+@numerical
 def leave_one_out(fit: Fit, smoothed: int) -> LeaveOneOut:
     """All people with uneven weights get a Pareto k, as do the `smoothed` who come nearest."""
     if not isinstance(fit := require_fit(fit), Posterior):

@@ -1,6 +1,6 @@
 """Maximised likelihoods for each person, and the likelihood-ratio test."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -73,9 +73,6 @@ class Maximised:
     @property
     def deviance(self) -> float:
         return float(self.people.count @ self.family.deviance(self.eta, *self._each))
-
-    def with_noise_of(self, other: "Maximised") -> "Maximised":
-        return replace(self, family=other.family)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -17,7 +17,7 @@ from bayesbin.checks.predictive import posterior_predictive
 from bayesbin.checks.residuals import binned_residuals, calibration
 from bayesbin.checks.result import ALARM, Check, Pictured
 from bayesbin.checks.scoring import roc, scores
-from bayesbin.checks.shape import linearity
+from bayesbin.checks.shape import Linearity, linearity
 from bayesbin.effects.changes import require_predictor
 from bayesbin.errors import BayesbinError, choose, plural, require_option
 from bayesbin.model import Seed
@@ -106,10 +106,12 @@ def review(
 
 
 def _explained_by_overdispersion(checks: dict[str, Check]) -> list[str]:
-    """The failed checks, apart from tests that still fail once scaled by the dispersion."""
+    """The failed checks, apart from a curve that stands out even from the extra variance."""
     spread = checks.get("overdispersion")
     if not isinstance(spread, Overdispersion) or spread.passed:
         return []
     surviving = special.chdtrc(1, spread.dispersion * special.chdtri(1, ALARM / 4))
     failed = [name for name in _NEED_THE_VARIANCE if name in checks and not checks[name].passed]
-    return [name for name in failed if not getattr(checks[name], "p_value", 1) < surviving]
+    linear = checks.get("linearity")
+    is_curved = isinstance(linear, Linearity) and linear.p_value < surviving
+    return [name for name in failed if not (name == "linearity" and is_curved)]

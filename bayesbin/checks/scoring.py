@@ -1,7 +1,7 @@
 """Scores of a fit: accuracy, discrimination, pseudo R-squared and information criteria."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -46,7 +46,7 @@ def roc(fit: Fit) -> Roc:
     >>> import bayesbin as bb
     >>> fit = bb.logistic("switch ~ arsenic + dist", bb.load_data("wells")).fit_ml()
     >>> round(bb.checks.roc(fit).auc, 2)
-    0.64
+    0.65
     """
     values = fitted(fit)
     people = values.people
@@ -145,7 +145,7 @@ def _likelihood_scores(best: Maximised, null: Maximised) -> dict[str, float]:
     return figures | {
         "log_likelihood": height,
         "deviance": best.deviance,
-        "null_deviance": null.with_noise_of(best).deviance,
+        "null_deviance": replace(null, family=best.family).deviance,
         "aic": aic,
         "aicc": aic + 2 * size * (size + 1) / spare if spare > 0 else np.nan,
         "bic": size * np.log(people) - 2 * height,

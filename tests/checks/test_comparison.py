@@ -1,4 +1,5 @@
 import tracemalloc
+from dataclasses import replace
 
 import arviz_stats as az
 import numpy as np
@@ -52,17 +53,20 @@ def test_the_comparison_across_links_is_that_of_arviz(across_links):
         np.testing.assert_allclose(found.summary()[columns], table[columns], atol=0.02)
 
 
-@pytest.mark.parametrize(
-    ("formula", "options"),
-    [
-        ("days ~ eth + age", {"family": "poisson"}),
-        ("days ~ eth + age", {"family": "negative_binomial"}),
-        ("days ~ eth + age", {"family": "gaussian"}),
-        ("I(days > 10) ~ eth + (1 | age)", {}),
-    ],
-)
-def test_every_family_and_varying_terms_match_arviz(formula, options):
-    fit = bb.Model(formula, read("quine.csv"), **options).fit(draws=500, random_seed=1)
+def quine_fit(kind):
+    if kind != "varying":
+        model = bb.Model("days ~ eth + age", read("quine.csv"), family=kind)
+        return model.fit(draws=500, random_seed=1)
+    # Any draws serve to compare two calculations, and a narrow prior's need no compiler.
+    priors = dict.fromkeys(["Intercept", "eth", "sd(age)"], bb.Normal(0, 0.2))
+    model = bb.logistic("I(days > 10) ~ eth + (1 | age)", read("quine.csv"), priors=priors)
+    return replace(model.sample_prior(draws=500, random_seed=1), prior_only=False)
+
+
+@pytest.mark.filterwarnings("ignore:Estimated shape parameter")
+@pytest.mark.parametrize("kind", ["poisson", "negative_binomial", "gaussian", "varying"])
+def test_every_family_and_varying_terms_match_arviz(kind):
+    fit = quine_fit(kind)
     found, theirs = bb.checks.loo(fit), az.loo(fit.idata, pointwise=True, reff=1)
     assert (found.elpd, found.se) == pytest.approx((theirs.elpd, theirs.se), rel=2e-3)
     assert found.p == pytest.approx(theirs.p, rel=0.02)

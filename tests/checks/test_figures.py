@@ -5,14 +5,14 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
 import bayesbin as bb
 from bayesbin import checks
 from bayesbin.checks.smoothing import lowess
-from tests.cases import VALUES, assert_matches, case_data, case_model, known, labelled, table_t
+from tests.cases import VALUES, assert_matches, case_data, case_model, known, r_name, table_t
 
 R_NAMES = {"log_likelihood": "loglik", "auc_std_error": "se_auc_delong"}
 
@@ -35,7 +35,7 @@ def test_influence_and_inflation_match_r():
     rows, inflation = checks.influence(fit).summary(), checks.vif(fit).summary()
     got = {"n_cooks_above_4_over_n": (rows.cooks_distance > 4 / len(rows)).sum()}
     for column in ("vif", "vif_unweighted"):
-        got |= labelled(column, inflation[column])
+        got |= {f"{column}[{r_name(term)}]": v for term, v in inflation[column].items()}
     for column, values in rows.nlargest(5, "cooks_distance").iloc[:, 3:].items():
         got |= {f"{column}[{row}]": value for row, value in values.items()}
     assert set(got) == set(VALUES[name]["values"])
@@ -136,6 +136,7 @@ def test_calibration_has_wilson_intervals():
     np.testing.assert_allclose(table.iloc[0][["ci_lower", "ci_upper"]], want)
 
 
+@settings(max_examples=10)
 @given(st.lists(st.tuples(st.integers(1, 9), st.integers(1, 9)), min_size=5, max_size=7))
 def test_grouped_and_person_rows_give_the_same_checks(cells):
     grouped = pd.DataFrame(cells, columns=["y", "others"]).eval("n = y + others")

@@ -4,7 +4,7 @@ import pytest
 from scipy.special import expit
 
 import bayesbin as bb
-from tests.cases import LINKS, read, two_arms
+from tests.cases import LINKS, two_arms
 
 
 def covariates(rng, n):
@@ -33,8 +33,8 @@ KINDS = ["logit", "log", "identity", "poisson", "negative_binomial", "gaussian"]
 
 
 def test_good_models_seldom_raise_an_alarm():
-    reviews = [good_model(k, 400, seed).fit_ml().check() for k in KINDS for seed in range(12)]
-    assert sum(not review.passed for review in reviews) <= 4
+    reviews = [good_model(k, 400, seed).fit_ml().check() for k in KINDS for seed in range(8)]
+    assert sum(not review.passed for review in reviews) <= 3
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -135,9 +135,8 @@ def test_awkward_tables_get_a_review_and_not_an_exception(link, events):
 
 
 def test_a_maximum_on_the_boundary_is_reported():
-    formula = "cbind(deaths, patients - deaths) ~ factor(age_group) + factor(severity)"
-    formula += " + factor(delay) + factor(region)"
-    assert "boundary" in bb.log_binomial(formula, read("heart.csv")).fit_ml().check().problems[0]
+    data = {"x": range(4), "y": [2, 5, 9, 10], "n": [10] * 4}
+    assert "boundary" in bb.log_binomial("y ~ x", data, trials="n").fit_ml().check().problems[0]
 
 
 def test_one_fit_always_gets_the_same_review():

@@ -1,0 +1,45 @@
+import numpy as np
+import pytest
+from scipy import stats
+
+import bayesbin as bb
+from bayesbin.plots.effects import plot_effects
+from tests.cases import table_t, two_arms
+
+
+@pytest.fixture
+def model():
+    priors = {"a": bb.Normal(-0.5, 0.3)}
+    return bb.logistic("y ~ a", two_arms([8, 5], [20, 20]), trials="n", priors=priors)
+
+
+def test_ratios_are_on_a_log_axis_with_the_null_marked(model):
+    for fit in (model.fit(random_seed=1), model.fit_ml()):
+        axes = fit.effects().plot()
+        assert [ax.get_xscale() for ax in axes] == ["linear", "log", "log"]
+        assert [ax.lines[-1].get_xdata()[0] for ax in axes] == [0, 1, 1]
+
+
+def test_without_covariates_the_implied_prior_of_the_odds_ratio_is_the_slopes(model):
+    effects = model.fit(random_seed=1).effects()
+    for prior in (True, model.sample_prior(random_seed=2).effects()):
+        x, height = plot_effects(effects, None, 0.95, prior, "OR").lines[-1].get_data()
+        np.testing.assert_allclose(height, stats.norm(-0.5, 0.3).pdf(np.log(x)), atol=0.12)
+
+
+def test_the_implied_prior_keeps_to_valid_risks():
+    fit = bb.log_binomial("y ~ a + z", table_t()).fit(draws=250, random_seed=1)
+    for ax in plot_effects(fit.effects("a", by="z"), None, 0.95, prior=True):
+        assert np.isfinite(ax.lines[-1].get_ydata()).all()
+
+
+def test_maximum_likelihood_has_no_prior_to_draw(model):
+    with pytest.raises(bb.BayesbinError, match="posterior"):
+        plot_effects(model.fit_ml().effects(), None, 0.95, prior=True)
+
+
+def test_a_forest_shows_each_named_result(model):
+    results = {"$Bayes$": model.fit(random_seed=1), "ML": model.fit_ml().effects()}
+    ax = bb.plots.forest(results, measure="RR")
+    assert [label.get_text() for label in ax.get_yticklabels()] == [r"\$Bayes\$", "ML"]
+    assert ax.lines[3].get_xdata() == pytest.approx([5 / 8])
