@@ -1,6 +1,7 @@
 """A fit's fitted values and its weighted least-squares form, which most checks are read from."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property, wraps
 from weakref import WeakKeyDictionary
 
@@ -58,6 +59,11 @@ class Fitted:
 
         blocks, cells = slices(len(rows), BLOCK_CELLS // len(points)), len(rows) * len(points)
         return np.concatenate([*each(of_block, blocks, cells=cells, label="Predicting")])[place]
+
+    @cached_property
+    def fixed_eta(self) -> Array:
+        """Without the groups' effects, whose shrinkage ties them to the residuals in any model."""
+        return replace(self.rows, groups=()).eta(self.centre)
 
     @cached_property
     def matrix(self) -> Array:

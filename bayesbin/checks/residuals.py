@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from bayesbin.arrays import Array
+from bayesbin.arrays import NUMPY, Array
 from bayesbin.checks.fitted import Fitted, fitted, numerical
 from bayesbin.checks.people import noun, used_column
 from bayesbin.checks.result import ALARM, Pictured, p_text
@@ -47,6 +47,11 @@ def binned_residuals(
     values = fitted(fit)
     people, along = values.people, f"fitted {noun(fit.model)}" if by is None else by
     x = values.mean if by is None else _numbers(fit, by)[people.row]
+    if by is None and values.rows.groups:
+        x, along = (
+            values.family.link.inverse(values.fixed_eta, NUMPY),
+            f"{along} in an average group",
+        )
     if bins is None:
         bins = int(np.clip(np.sqrt(min(people.total, 4 * values.evidence)), 2, 40))
     place = equal_bins(x, people.count, whole_number("bins", bins, 1, _MOST_BINS))
@@ -117,9 +122,7 @@ def calibration(fit: Fit, *, bins: int = 10, ci_prob: float = 0.95) -> Calibrati
     line = np.clip(line, *next(iter(fit.model.measures.values())).bounds)
     gap = people.mean(np.abs(np.interp(values.mean, grid, line) - values.mean))
     facts = {"Mean gap from the smooth line": f"{gap:.3g}"}
-    # The groups' effects are fitted to these same outcomes, so their square would find a pattern.
-    fixed = values.rows.matrix @ values.centre[: values.matrix.shape[1]] + values.rows.offset
-    p_value = np.nan
+    fixed, p_value = values.fixed_eta, np.nan
     if values.evidence >= _EVIDENCE_IN_A_BIN and np.ptp(fixed) > 0:
         p_value = values.score_test((fixed - people.mean(fixed)) ** 2)[2]
     if not np.isnan(p_value):

@@ -189,7 +189,7 @@ def _overlap(check: Overlap, axes: list[Axes]) -> None:
         edges, entries = [*shares.index.left, 1], {}
         for index, (name, sign) in enumerate(zip(shares, (-1, 1), strict=True)):
             entries[name] = ax.stairs(sign * shares[name], edges, fill=True, color=colour(index))
-        ax.yaxis.set_major_formatter(lambda share, _: f"{abs(share):.0%}")
+        ax.yaxis.set_major_formatter(lambda share, _: f"{abs(round(100 * share, 6)):g}%")
         ax.axhline(0, color=GREY, linewidth=0.8)
         legend(ax, dict(reversed(entries.items())))
         _name(ax, f"Overlap of {check.exposure}, {contrast}", "Propensity score", "Share of group")

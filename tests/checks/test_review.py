@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -142,3 +144,18 @@ def test_a_maximum_on_the_boundary_is_reported():
 def test_one_fit_always_gets_the_same_review():
     fit = good_model("logit", 200, 1).fit(draws=250, random_seed=1)
     np.testing.assert_array_equal(*(fit.check()["predictive"].replicates for _ in range(2)))
+
+
+def test_shrunken_group_effects_are_not_taken_for_a_pattern():
+    rng = np.random.default_rng(1)
+    data = covariates(rng, 600).assign(g=np.arange(600) % 200)
+    data["y"] = data.x + rng.normal(size=200)[data.g] + rng.normal(size=600)
+    prior = bb.Model("y ~ x + (1 | g)", data, family="gaussian").sample_prior(random_seed=1)
+    # Given both SDs, the posterior is normal and needs no sampler.
+    matrix = np.column_stack([np.ones(600), data.x, np.eye(200)[data.g]])
+    covariance = np.linalg.inv(matrix.T @ matrix + np.diag([0, 0] + [1] * 200))
+    exact = rng.multivariate_normal(covariance @ matrix.T @ data.y, covariance, 4000)
+    points = np.zeros_like(prior.coefficients.points)
+    points[:, [0, 1, *prior.model.design.layout.terms[0].effects[0]]] = exact
+    fit = replace(prior, prior_only=False, coefficients=replace(prior.coefficients, points=points))
+    assert failed(fit.check()) <= {"influence"}
