@@ -41,7 +41,7 @@ def find_modes(problem: Problem) -> list[Mode]:
     start = 0.99 * first.theta + 0.01 * problem.start()
     found: list[tuple[dict[int, Prior], Mode]] = [({}, first)]
     for index, shape in enumerate(problem.prior.shapes):
-        if not shape.rivals() or _is_swamped(problem, first, index):
+        if not shape.rivals() or is_swamped(problem, first, index, 0.1):
             continue
         choices = [chosen | {index: rival} for chosen, _ in found for rival in shape.rivals()]
         found += [(chosen, _mode(problem, chosen, start)) for chosen in choices]
@@ -49,11 +49,11 @@ def find_modes(problem: Problem) -> list[Mode]:
     return [mode for _, mode in found]
 
 
-def _is_swamped(problem: Problem, mode: Mode, index: int) -> bool:
-    """Whether the data pin this coefficient down far more tightly than any part of its prior."""
+def is_swamped(problem: Problem, mode: Mode, index: int, ratio: float) -> bool:
+    """Whether the data pin a coefficient down to under `ratio` of its prior's narrowest part."""
     prior = problem.prior
     narrowest = min(rival.standard()[2] for rival in prior.shapes[index].rivals())
-    return bool(np.linalg.norm(mode.root[index]) < 0.1 * narrowest * prior.scale[index])
+    return bool(np.linalg.norm(mode.root[index]) < ratio * narrowest * prior.scale[index])
 
 
 def _mode(problem: Problem, rivals: dict[int, Prior], start: Array) -> Mode:

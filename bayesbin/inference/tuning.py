@@ -7,12 +7,13 @@ from scipy import special
 
 from bayesbin.arrays import NUMPY, Array
 from bayesbin.inference.coordinates import moments
-from bayesbin.inference.independence import Sampler
+from bayesbin.inference.independence import Sampler, Target
 from bayesbin.inference.modes import Mode
 from bayesbin.inference.problem import Problem
 from bayesbin.inference.proposal import Proposal, lightest_tail
 from bayesbin.inference.region import Region
 from bayesbin.inference.stretches import Cubic
+from bayesbin.inference.tails import Tails, long_tails
 
 
 def tuned_sampler(problem: Problem, modes: list[Mode], rng: np.random.Generator) -> Sampler:
@@ -22,9 +23,9 @@ def tuned_sampler(problem: Problem, modes: list[Mode], rng: np.random.Generator)
     df = (
         7.0 if problem.likelihood.people.sum() < 100 * problem.size else lightest_tail(problem.size)
     )
-    plain = partial(
-        Sampler.tuned, partial(_plain_target, problem), Proposal(shares, means, roots, df)
-    )
+    crests = long_tails(problem, modes[0])
+    first = Proposal(shares, means, roots, df)
+    plain = partial(_tuned, partial(_plain_target, problem), first, crests)
     region = problem.region
     if region is None:
         return plain(rng)
@@ -36,10 +37,25 @@ def tuned_sampler(problem: Problem, modes: list[Mode], rng: np.random.Generator)
         candidates.append(plain(rng))
     if not candidates or candidates[0].pilot.efficiency < 0.5:
         proposal = _boundary_proposal(region, clouds, shares)
-        candidates.append(Sampler.tuned(partial(_boundary_target, problem, region), proposal, rng))
+        placed = region.position(np.concatenate(crests), Cubic()) if len(crests) else crests
+        target = partial(_boundary_target, problem, region)
+        candidates.append(_tuned(target, proposal, placed.reshape(crests.shape), rng))
     if len(candidates) == 1 and candidates[0].pilot.efficiency < 0.3:
         candidates.append(plain(rng))
     return max(candidates, key=lambda sampler: sampler.pilot.efficiency)
+
+
+def _tuned(target: Target, proposal: Proposal, crests: Array, rng: np.random.Generator) -> Sampler:
+    """`crests` mark the long tails, in the target's own coordinates."""
+    if not len(crests):
+        return Sampler.tuned(target, proposal, rng)
+    tails = Tails.of(crests[:, 1] - crests[:, 0], proposal.means[0], proposal.roots[0])
+    clouds = (
+        Mode(*part, 0).cloud(rng) for part in zip(proposal.means, proposal.roots, strict=True)
+    )
+    means, roots = zip(*(moments(tails.drawn_in(cloud)) for cloud in clouds), strict=True)
+    drawn_in = Proposal(proposal.shares, np.array(means), np.array(roots))
+    return Sampler.tuned(tails.target(target), drawn_in, rng, effort=2)
 
 
 def _plain_target(problem: Problem, theta: Array) -> tuple[Array, Array]:

@@ -1,0 +1,85 @@
+"""Coordinates that draw in the long tails which a heavy-tailed prior can leave in a posterior.
+
+Such a tail is a thin tube along one direction. A proposal that is heavy-tailed in all directions
+at once hardly ever lands in it, so no diagnostic sees that it was missed. Under sinh along that
+direction it falls off exponentially, and the proposal covers it.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayesbin.arrays import Array
+from bayesbin.inference.independence import Target
+from bayesbin.inference.modes import Mode, is_swamped
+from bayesbin.inference.problem import Problem
+from bayesbin.priors import Normal
+
+_NEAR, _FAR = 12, 36  # in standard deviations at the mode
+_LONG_TAIL = 12  # the most that the log density falls by `_NEAR`, where a normal one falls by 72
+_REACH = 22  # under sinh, beyond which a Cauchy distribution has less than 1e-9 of its mass
+
+
+def long_tails(problem: Problem, mode: Mode) -> Array:
+    """A nearer and a farther point on the crest of each: by tail, by which, and by parameter."""
+    found = []
+    for index, shape in enumerate(problem.prior.shapes[: problem.layout.coefficients]):
+        is_heavy = shape.rivals() and shape.log_density(np.array(1e8)) > -200
+        if not is_heavy or is_swamped(problem, mode, index, 0.3):
+            continue
+        for side in (-1, 1):
+            near = _crest(problem, mode, index, side * _NEAR)
+            at_mode, there = problem.log_density(np.array([mode.theta, near]))
+            if at_mode - there < _LONG_TAIL:
+                far = _crest(problem, mode, index, side * _FAR)
+                # A search that the boundary stopped has found a wall, not a tail.
+                if abs(far[index] - near[index]) > np.linalg.norm(mode.root[index]):
+                    found.append([near, far])
+                    break
+    return np.reshape(found, (-1, 2, problem.size))
+
+
+def _crest(problem: Problem, mode: Mode, index: int, distance: float) -> Array:
+    """The highest point at which one parameter lies this far from the mode."""
+    prior, spread = problem.prior, np.linalg.norm(mode.root[index])
+    place = mode.theta[index] + distance * spread - prior.location[index]
+    pin = Normal(place / prior.scale[index], 0.1 * spread / prior.scale[index])
+    start = 0.99 * mode.theta + 0.01 * problem.start()
+    return problem.peak(prior.with_shapes({index: pin}), start, 1e-4).theta
+
+
+@dataclass(frozen=True, eq=False)
+class Tails:
+    centre: Array
+    directions: Array  # in rows, each one standard deviation long
+    duals: Array  # in columns: how many of each direction a move holds
+
+    @classmethod
+    def of(cls, directions: Array, centre: Array, root: Array) -> "Tails":
+        """`centre` and `root` describe the posterior near its mode."""
+        whiten, kept = np.linalg.inv(root).T, np.empty((0, len(centre)))
+        for direction in directions @ whiten:
+            # Two coefficients can share one tail.
+            new = direction - direction @ np.linalg.pinv(kept) @ kept
+            if np.linalg.norm(new) > 0.3 * np.linalg.norm(direction):
+                kept = np.vstack([kept, direction])
+        duals = np.linalg.pinv(kept)
+        spread = np.linalg.norm(duals, axis=0)
+        return cls(centre, spread[:, None] * kept @ root.T, whiten @ duals / spread)
+
+    def drawn_in(self, positions: Array) -> Array:
+        along = (positions - self.centre) @ self.duals
+        return positions + (np.arcsinh(along) - along) @ self.directions
+
+    def target(self, outer: Target) -> Target:
+        """The same target, as a function of positions that were `drawn_in`."""
+
+        def inner(positions: Array) -> tuple[Array, Array]:
+            along = (positions - self.centre) @ self.duals
+            is_beyond = (np.abs(along) > _REACH).any(axis=1)
+            along[is_beyond] = 0
+            log_density, theta = outer(positions + (np.sinh(along) - along) @ self.directions)
+            log_jacobian = np.log(np.cosh(along)).sum(axis=1)
+            return np.where(is_beyond, -np.inf, log_density + log_jacobian), theta
+
+        return inner
