@@ -1,0 +1,75 @@
+"""A quick, seeded slice of `python -m benchmarks.calibration`."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+import bayesbin as bb
+from benchmarks.calibration import coverage, ranks
+from benchmarks.calibration.problems import PRIORS, awkward
+from benchmarks.calibration.quadrature import quadrature_trial, slope_distribution
+from benchmarks.calibration.robustness import departure, maximum_trial, posterior_trial
+from tests.cases import coefficient_draws
+
+LINKS = ["logit", "log", "identity"]
+
+
+@pytest.mark.parametrize("link", LINKS)
+def test_truths_from_the_prior_have_uniform_ranks(link):
+    assert ranks.judged(ranks.ranks(link, 20, 40)).p_value.min() > 0.001
+
+
+def test_the_ranks_catch_a_dropped_jacobian():
+    with ranks.dropped_jacobian():
+        assert ranks.judged(ranks.ranks("log", 20, 80)).p_value.min() < 0.001
+
+
+@pytest.mark.parametrize("number", [n for n in range(24) if len(awkward(n).terms) < 6])
+def test_an_awkward_problem_gets_a_valid_posterior_and_the_true_maximum(number):
+    posterior, maximum = posterior_trial(awkward(number), number), maximum_trial(awkward(number))
+    assert not (posterior["invalid"] or posterior["nuts"] or maximum["invalid"])
+    assert abs(maximum["shortfall"]) < (1e-2 if maximum["separated"] else 1e-4)
+
+
+def test_quadrature_gives_a_known_posterior():
+    """Uniform priors and 2 events of 2 against 0 of 2 give P(RD < 0) = 1/20."""
+    data = pd.DataFrame({"a": [0, 0, 1, 1], "y": [0, 0, 1, 1]})
+    slope, below = slope_distribution(
+        data, "identity", dict.fromkeys(["Intercept", "a"], bb.Flat())
+    )
+    assert np.interp(0, slope, below) == pytest.approx(1 / 20, abs=1e-3)
+
+
+@pytest.mark.parametrize(("number", "belief"), list(enumerate(PRIORS)))
+def test_two_arm_posteriors_are_the_exact_ones(number, belief):
+    assert quadrature_trial(awkward(number, (LINKS[number % 3], 2, belief)), 1) < 4
+
+
+def test_the_comparison_of_runs_notices_a_shift_of_a_fifth_of_an_sd():
+    first, second = np.random.default_rng(1).normal(size=(2, 1, 4, 1000))
+    assert departure(first, second) < 3 < 5 < departure(first + 0.2, second)
+
+
+def test_the_tails_of_a_cauchy_prior_are_not_missed():
+    """Nobody has both a and z, so the posterior of their interaction is its prior."""
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame(rng.normal(size=(200, 8))).add_prefix("x")
+    data = data.assign(a=[0, 1] * 100, z=[1, 0, 0, 0] * 50, y=rng.random(200) < 0.3)
+    model = bb.logistic("y ~ . + a:z", data, priors={"a:z": bb.Cauchy(0, 2.5)})
+    draws = np.concatenate([coefficient_draws(model.fit(random_seed=s))["a:z"] for s in range(3)])
+    outside = np.abs(draws) > stats.cauchy(0, 2.5).ppf(0.975)
+    assert outside.mean() == pytest.approx(0.05, abs=4 * np.sqrt(0.05 * 0.95 / 6000))
+
+
+@pytest.mark.parametrize("link", ["logit", "log"])
+def test_levels_without_events_need_no_nuts_under_cauchy_priors(link):
+    data = pd.DataFrame({"g": list("abcde"), "y": [300, 10, 0, 0, 0], "n": [1000, 40, 5, 8, 3]})
+    model = bb.Model("y ~ g", data, link=link, trials="n", priors={"g": bb.Cauchy(0, 2.5)})
+    assert model.fit(random_seed=1).sampler == "independence"
+
+
+def test_the_population_interval_covers_under_effect_modification():
+    found = coverage.intervals(400, 50).groupby("covariates").mean()
+    assert found.coverage["sampled"] >= 0.95 - 3 * np.sqrt(0.95 * 0.05 / 50)
+    assert found.width["sampled"] > 1.1 * found.width["fixed"]
