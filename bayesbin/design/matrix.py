@@ -1,6 +1,7 @@
 """A formula fitted to a sample, which then turns any rows into a design matrix."""
 
 import ast
+from contextlib import suppress
 from functools import lru_cache
 from math import prod
 from typing import Any
@@ -45,6 +46,7 @@ class Design:
         self.formula = formula
         self._fitted = sample.columns
         self._boolean = {n for n in sample.columns if infer_dtype(sample.table[n]) == "boolean"}
+        self._constants: dict[tuple[str, str], Column] = {}
         self._memories: dict[ast.AST, Memory] = {}
         # A spline's or polynomial's columns are counted before any of them is computed.
         least = {word: part.least_columns for word, part in formula.factors.items()}
@@ -232,9 +234,14 @@ class Design:
         if pd.isna(value):
             raise BayesbinError(f"'{name}' cannot be set to a missing value. Give a real one.")
         fitted = self._fitted[name]
-        if not is_factor(fitted) and isinstance(value, int | float | np.number):
+        if not is_factor(fitted):
+            with suppress(TypeError, ValueError):
+                value = float(value)
+        if not is_factor(fitted) and isinstance(value, float):
             return np.full(length, finite_number(f"The value of '{name}'", value))
-        return self.conform(name, pd.Series([value], name=name))[np.zeros(length, dtype=int)]
+        if (key := (name, label(value))) not in self._constants:
+            self._constants[key] = self.conform(name, pd.Series([value], name=name))
+        return self._constants[key][np.zeros(length, dtype=int)]
 
     def read(self, table: pd.DataFrame, skip: tuple[str, ...] = ()) -> tuple[Columns, Array]:
         """The predictors of a new table's complete rows, and which rows those are."""

@@ -96,6 +96,8 @@ def _measured(values: Column, name: str) -> Array:
 
 
 def _yes_or_no(values: Column, name: str, event: object) -> Outcome:
+    if event is None and not is_factor(values) and ((values == 0) | (values == 1)).all():
+        return Outcome(values, np.ones(len(values)), f"{name} = 1")
     factor = values if is_factor(values) else as_factor(values)
     spellings = {level: level.strip().casefold() for level in used_levels(factor).categories}
     pair = next((pair for pair in _OBVIOUS_PAIRS if set(spellings.values()) <= set(pair)), None)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from math import ceil
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +11,13 @@ from bayesbin.blocks import BLOCK_CELLS, each, slices
 from bayesbin.rows import Rows
 
 
-def average(
+def average(*arguments: Any, **options: Any) -> Array:
+    """The mean of each scenario, for each row of `coef`. The arguments are `weighted_sums`'s."""
+    totals = weighted_sums(*arguments, **options)
+    return totals[:, :-1] / totals[:, -1:]
+
+
+def weighted_sums(
     quantity: Callable[[Array], Array],
     scenarios: list[Rows],
     coef: Array,
@@ -21,7 +28,7 @@ def average(
     clusters: tuple[Array, int] | None = None,
     precision: type = np.float64,
 ) -> Array:
-    """The mean of `quantity(eta)` over the rows of each scenario, for each row of `coef`.
+    """For each row of `coef`: `quantity(eta)` summed by shares in each scenario, then the shares.
 
     A row's share is its `people` times its `weights`. Given a `bootstrap` seed, each draw replaces
     the people by gamma variables of that shape, the same in every scenario and every call. Given
@@ -65,5 +72,4 @@ def average(
         return totals[np.argsort(order)]
 
     cells = count * draws * len(scenarios)
-    totals = sum(each(sums, range(len(blocks)), cells=cells, label="Averaging"), np.zeros(1))
-    return totals[:, :-1] / totals[:, -1:]
+    return sum(each(sums, range(len(blocks)), cells=cells, label="Averaging"), np.zeros(1))

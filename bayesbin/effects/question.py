@@ -11,14 +11,16 @@ from bayesbin.blocks import tracked
 from bayesbin.design.matrix import Design
 from bayesbin.effects.averaging import average
 from bayesbin.effects.changes import Change
+from bayesbin.effects.expanded import expanded_average
 from bayesbin.effects.influence import Influence
 from bayesbin.effects.strata import Stratum
-from bayesbin.links import Link, OfEta
+from bayesbin.links import Link
 from bayesbin.rows import Rows
 from bayesbin.uncertainty import Draws, Linearised, Uncertain
 
 _ROUNDING = 1e-9
-_WORTH_SINGLE_PRECISION = 2e8
+_LARGE = 5e7  # draws times rows, above which even fixed averages take shortcuts
+_MANY_PEOPLE = 1000
 _WORTH_KEEPING = 2e7
 
 
@@ -64,28 +66,25 @@ class Question:
     def work(self, coefficients: Uncertain) -> int:
         return self._row_count * len(coefficients.points)
 
-    @property
-    def _quantity(self) -> OfEta:
-        return self.link.log_p if self.of_logs else self.link.inverse
+    def _value(self, eta: Array) -> Array:
+        return (self.link.log_p if self.of_logs else self.link.inverse)(eta, NUMPY)
 
-    def averages(self, coef: Array, seed: int | None = None, rough: bool = False) -> Array:
+    def averages(self, coef: Array, seed: int | None = None, large: bool = False) -> Array:
         """The axes are coefficient set, stratum and change. A `seed` adds a Bayesian bootstrap."""
 
         def within(stratum: Stratum, scenarios: list[Rows]) -> Array:
             # Subgroups share their clusters, and so their weights, but have people of their own.
             clusters = self._clusters(stratum)
             stream = (1, stratum.number) if clusters is None else (3,)
-            mean = partial(
-                average,
-                lambda eta: self._quantity(eta, NUMPY),
-                scenarios,
-                coef,
-                stratum.people,
-                stratum.weights,
-                bootstrap=None if seed is None or len(stratum.people) == 1 else (seed, *stream),
-                clusters=clusters,
-            )
-            if rough and not self.is_derivative and self.link.gives_risk:
+            bootstrap = None if seed is None or len(stratum.people) == 1 else (seed, *stream)
+            job = self._value, scenarios, coef, stratum.people, stratum.weights
+            mean = partial(average, *job, bootstrap=bootstrap, clusters=clusters)
+            many_resampled = bootstrap is not None and stratum.people.sum() >= _MANY_PEOPLE
+            if self.is_derivative or not (large or many_resampled):
+                return mean()
+            if (means := expanded_average(*job, bootstrap)) is not None:
+                return means
+            if large and self.link.gives_risk:
                 means = mean(precision=np.float32)
                 # Seven digits of a risk are plenty, unless it is the gap to 1 that matters.
                 if ((means > 1e-30) & (means < 0.999)).all():
@@ -107,8 +106,8 @@ class Question:
         if isinstance(coefficients, Draws):
             assert isinstance(randomness, int)
             seed = None if self.origin is None else randomness
-            rough = max(work, self.work(coefficients)) > _WORTH_SINGLE_PRECISION
-            return coefficients.map(partial(self.averages, seed=seed, rough=rough))
+            large = max(work, self.work(coefficients)) > _LARGE
+            return coefficients.map(partial(self.averages, seed=seed, large=large))
         assert isinstance(coefficients, Linearised) and not isinstance(randomness, int)
         fixed = coefficients.map(self.averages)
         if self.origin is None or all(s.pooled or len(s.people) == 1 for s in self.strata):
@@ -121,7 +120,7 @@ class Question:
         for stratum, scenarios in zip(self.strata, self.scenarios(), strict=True):
             share = stratum.weights / (stratum.people @ stratum.weights)
             for rows in scenarios:
-                values = self._quantity(rows.eta(estimate), NUMPY)
+                values = self._value(rows.eta(estimate))
                 deviations = share * (values - (share * stratum.people * values).sum())
                 yield self.origin[stratum.members], deviations[stratum.place]
 

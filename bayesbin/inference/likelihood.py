@@ -45,7 +45,7 @@ class Likelihood:
     def _precision(self) -> type:
         # Single precision is about three times quicker. It errs by some 1e-7 for each person, in
         # step within a row and at random between rows, which this bound keeps near 0.001 in all.
-        many_small_rows = len(self.people) >= 256 and self.people @ self.people <= 1e7
+        many_small_rows = len(self.people) >= 32 and self.people @ self.people <= 1e7
         return np.float32 if many_small_rows and self.family.outcome == "binary" else np.float64
 
     def family_at(self, theta: Array) -> Family:
@@ -60,7 +60,12 @@ class Likelihood:
         return sum(sums) + self._remainder(theta)
 
     def at_each(self, theta: Array) -> Array:
-        total = sum((self._summed(theta, *part) for part in self._parts), np.zeros(len(theta)))
+        return self.precisely_at_each(theta, self._precision)
+
+    def precisely_at_each(self, theta: Array, precision: type = np.float64) -> Array:
+        total = np.zeros(len(theta))
+        for index, rows, count, mean in self._parts:
+            total += self._summed(theta, index, rows, count.astype(precision), mean)
         if self.family.noise_name is not None:
             for draws in slices(len(theta), BLOCK_CELLS // len(self._outcomes[0]) + 64):
                 total[draws] += self._remainder(theta[draws])
@@ -74,8 +79,6 @@ class Likelihood:
         return remainder @ people if np.ndim(remainder) else remainder
 
     def _summed(self, theta: Array, index: int, rows: Rows, count: Array, mean: Array) -> Array:
-        count = count.astype(self._precision)
-
         def of_block(eta: Array, draws: slice, block: slice) -> Array:
             value = self.family_at(theta[draws]).parts[index].value
             return value(eta.astype(count.dtype, copy=False), mean[block], NUMPY) @ count[block]

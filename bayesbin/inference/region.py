@@ -11,7 +11,7 @@ import numpy as np
 
 from bayesbin.arrays import NUMPY, Array, Namespace, Tensor
 from bayesbin.errors import BayesbinError
-from bayesbin.inference.stretches import Stretch
+from bayesbin.inference.stretches import Cubic, CubicFrom, Stretch
 from bayesbin.layout import Layout
 from bayesbin.links import Link
 from bayesbin.rows import Rows
@@ -68,6 +68,14 @@ class Region:
         inside = self._headroom(theta, NUMPY) > 0
         return inside & (NUMPY.highest(self._below_floor, theta) < 0) if self.two_sided else inside
 
+    def cubic(self, cloud: Array) -> Cubic:
+        """The coordinates for proposals like these points: from the bounds that they come near."""
+        if not self.two_sided:
+            return Cubic()
+        gaps = self._headroom(cloud, NUMPY), -NUMPY.highest(self._below_floor, cloud)
+        ceiling, floor = ((gap < 0).mean() for gap in gaps)
+        return Cubic() if min(ceiling, floor) > 0.05 else CubicFrom(bool(ceiling >= floor))
+
     def interior(self, eta: float) -> Array:
         """A valid point at which the highest row has the given valid `eta`."""
         return self.direction * ((eta - self.rows.offset) * self._unit).min()
@@ -109,13 +117,12 @@ class Region:
         """The inverse of `theta`, without groups. A point outside is reflected in the boundary."""
         steps = self._steps(theta)
         slopes = self._along(theta, -steps)
-        distance = np.abs(self._headroom(theta, NUMPY))
+        headroom, above_floor = np.abs(self._headroom(theta, NUMPY)), None
         if self.two_sided:
             lowest, span = self._grounded(slopes, NUMPY)
             above_floor = np.abs(steps - self._steps(lowest))
-            distance = above_floor / (above_floor + distance)
             slopes = slopes * (stretch.unsqueeze(np.minimum(span, 1 / span)) / span)[..., None]
-        return slopes + stretch.inverse(distance, steps, self.two_sided)[..., None] * self.pivot
+        return slopes + stretch.inverse(headroom, above_floor, steps)[..., None] * self.pivot
 
 
 def _rising_direction(matrix: Array, link: Link) -> Array:

@@ -31,8 +31,8 @@ class Stretch(ABC):
         return np.arctanh(span)
 
     @abstractmethod
-    def inverse(self, distance: Array, steps: Array, two_sided: bool) -> Array:
-        """The `u` of a slack or fraction, at a point that is `steps` along the direction."""
+    def inverse(self, headroom: Array, above_floor: Array | None, steps: Array) -> Array:
+        """The `u` of a point `steps` along the direction, at these distances from the bounds."""
 
 
 class Cubic(Stretch):
@@ -45,8 +45,31 @@ class Cubic(Stretch):
         # The distribution function of Beta(3, 3) is cubic at both ends.
         return u**3 * (10 - 15 * u + 6 * u**2), np.log(np.maximum(u * (1 - u), 0) ** 2)
 
-    def inverse(self, distance: Array, steps: Array, two_sided: bool) -> Array:
-        return special.betaincinv(3, 3, distance) if two_sided else np.cbrt(distance)
+    def inverse(self, headroom: Array, above_floor: Array | None, steps: Array) -> Array:
+        if above_floor is None:
+            return np.cbrt(headroom)
+        return special.betaincinv(3, 3, above_floor / (above_floor + headroom))
+
+
+@dataclass(frozen=True)
+class CubicFrom(Cubic):
+    """Measures from the one bound of two that matters. Beyond the other, the density is zero."""
+
+    ceiling: bool
+
+    def fraction(self, u: Array, floor: Array, room: Array, xp: Namespace) -> Mapped:
+        share = u**3 / room
+        log_slope = np.log(np.where((u > 0) & (share < 1) & (room > 0), u**2 / room, 0))
+        return 1 - share if self.ceiling else share, log_slope
+
+    def squeeze(self, span: Array, xp: Namespace) -> Mapped:
+        return span, 0.0
+
+    def unsqueeze(self, span: Array) -> Array:
+        return span
+
+    def inverse(self, headroom: Array, above_floor: Array | None, steps: Array) -> Array:
+        return np.cbrt(headroom if self.ceiling or above_floor is None else above_floor)
 
 
 @dataclass(frozen=True)
@@ -62,11 +85,14 @@ class Soft(Stretch):
         beyond = xp.softplus(u - self.steepness)
         return (xp.softplus(u) - beyond) / self.steepness, -xp.softplus(-u) - beyond
 
-    def inverse(self, distance: Array, steps: Array, two_sided: bool) -> Array:
+    def inverse(self, headroom: Array, above_floor: Array | None, steps: Array) -> Array:
         def rise(x: Array) -> Array:
             return np.log(-np.expm1(-self.steepness * x))
 
-        return self.steepness * distance + rise(distance) - (rise(1 - distance) if two_sided else 0)
+        if above_floor is None:
+            return self.steepness * headroom + rise(headroom)
+        fraction = above_floor / (above_floor + headroom)
+        return self.steepness * fraction + rise(fraction) - rise(1 - fraction)
 
 
 @dataclass(frozen=True)
@@ -90,5 +116,5 @@ class Gentle(Soft):
     def unsqueeze(self, span: Array) -> Array:
         return span / (1 - span**8) ** (1 / 8)
 
-    def inverse(self, distance: Array, steps: Array, two_sided: bool) -> Array:
+    def inverse(self, headroom: Array, above_floor: Array | None, steps: Array) -> Array:
         return steps

@@ -1,7 +1,7 @@
 """Standardised risks or effects along a variable."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -12,13 +12,16 @@ from bayesbin.design.sample import Sample
 from bayesbin.errors import BayesbinError, whole_number
 from bayesbin.results.estimates import Estimates
 
+if TYPE_CHECKING:
+    from bayesbin.model import Model
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Curve(Estimates):
     """One set of measures at each point of a grid. Each point stands on its own valid draws."""
 
     variable: str
-    observed: pd.DataFrame  # the variable, `events` and `people` of each row used
+    observed: pd.DataFrame  # the data to draw under it
 
     def plot(self, ax: Any = None, *, ci_prob: float = 0.95, **options: Any) -> Any:
         """Draw the curves with their bands. Returns the axes."""
@@ -39,3 +42,15 @@ def grid_for(design: Design, sample: Sample, variable: str, grid: Any) -> list[A
         raise BayesbinError(f"'{variable}' has no range to run along. Use by= instead.")
     values = sample.columns[variable]
     return np.linspace(values.min(), values.max(), count).tolist()
+
+
+def observed_along(model: "Model", variable: str, labels: list[str]) -> pd.DataFrame:
+    """Each row's `value`, `events` and `people`, then any `person_time` and its subgroup."""
+    sample = model.sample
+    columns = {"value": sample.columns[variable], "events": sample.events, "people": sample.people}
+    if model.gives_rates:
+        columns["person_time"] = sample.people * np.exp(model.rows.offset)
+    for name in set(labels) & set(sample.table.columns) - {variable, *columns}:
+        columns[name] = sample.table[name].iloc[sample.used].to_numpy()
+    # The share of cases in a case-control sample is no risk, and would mislead under the curve.
+    return pd.DataFrame(columns).iloc[: 0 if model.case_control else None]

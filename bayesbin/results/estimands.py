@@ -19,7 +19,7 @@ from bayesbin.effects.changes import (
 from bayesbin.effects.measures import Measure
 from bayesbin.errors import BayesbinError, choose
 from bayesbin.results.asking import Scope, along, ask
-from bayesbin.results.curve import Curve, grid_for
+from bayesbin.results.curve import Curve, grid_for, observed_along
 from bayesbin.results.effects import Effects
 from bayesbin.results.estimates import Estimates
 from bayesbin.results.rowwise import read_rows, summarise_rows
@@ -123,8 +123,7 @@ class Estimands:
             title, table = f"Effects of {exposure}", model.measures
         points = grid_for(model.design, model.sample, variable, grid)
         found = ask(self._fit, exposure, compared, along(scope, variable, points), refit=False)
-        counts = {"events": model.sample.events, "people": model.sample.people}
-        observed = pd.DataFrame({"value": model.sample.columns[variable], **counts})
+        observed = observed_along(model, variable, list(found.labels.columns))
         return Curve(*found.fields(f"{title} along {variable}", table), variable, observed)
 
     def slopes(self, variable: str | None = None, *, kind: str = "dydx", **scope: Any) -> Estimates:

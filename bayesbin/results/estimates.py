@@ -129,11 +129,14 @@ class Estimates(Shown):
             for cell in self.labels.to_dict("records")
         ]
 
-    def plot(self, ax: Any = None, *, ci_prob: float = 0.95) -> Any:
-        """Draw each measure in a panel of its own, on the axes `ax` if given. Returns the axes."""
+    def plot(self, ax: Any = None, *, ci_prob: float = 0.95, **options: Any) -> Any:
+        """Draw each measure in a panel of its own, on the axes `ax` if given. Returns the axes.
+
+        `measure="RR"` draws one alone, and `prior=True` overlays what the priors imply.
+        """
         from bayesbin.plots.effects import plot_effects
 
-        return plot_effects(self, ax, ci_prob)
+        return plot_effects(self, ax, ci_prob, **options)
 
     def sheet(self) -> Sheet:
         table = self.summary()

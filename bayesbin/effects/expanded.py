@@ -1,0 +1,95 @@
+"""Average risks of very many people, with the smooth rows summed as a polynomial."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from bayesbin.arrays import Array
+from bayesbin.effects.averaging import average, weighted_sums
+from bayesbin.expansion import RowPolynomials, affordable_degree, rough_rows
+from bayesbin.inference.modes import covariance_root
+from bayesbin.rows import Rows
+
+_TOLERANCE = 1e-3  # of the posterior's standard deviation
+_CHECKED = 16
+_LARGEST_SHARE = 0.01  # of the bootstrap's variance, for a row to count as one of many
+
+
+def expanded_average(
+    quantity: Callable[[Array], Array],
+    scenarios: list[Rows],
+    coef: Array,
+    people: Array,
+    weights: Array,
+    bootstrap: tuple[int, ...] | None,
+) -> Array | None:
+    """What `average` gives, or None where the polynomial would be no quicker or not accurate."""
+    coef = coef[:, : scenarios[0].matrix.shape[1]]
+    degree = affordable_degree(len(people), coef.shape[1], len(coef))
+    if degree is None or scenarios[0].groups or not coef.std(axis=0).all():
+        return None
+    centre, root = coef.mean(axis=0), covariance_root(np.atleast_2d(np.cov(coef.T)))
+    z, shares = np.linalg.solve(root, (coef - centre).T).T, people * weights / people.sum()
+    by_row = [
+        RowPolynomials.of(lambda eta, _: quantity(eta), r, centre, root, degree) for r in scenarios
+    ]
+    spread = min(np.linalg.norm((shares * p.coefficients[1]) @ p.directions) for p in by_row)
+    is_rough = rough_rows(
+        shares * np.max([p.errors for p in by_row], axis=0), _TOLERANCE * spread / 50
+    )
+    if is_rough is None:
+        return None
+    for part in by_row:
+        deviation = part.coefficients[0] - np.average(part.coefficients[0], weights=shares)
+        variance = (shares * deviation) ** 2 / people
+        is_rough |= variance > _LARGEST_SHARE * variance.sum()
+
+    smooth = np.where(is_rough, 0, shares)
+    totals = np.column_stack(
+        [*(p.summed(smooth)(z) for p in by_row), np.full(len(z), smooth.sum())]
+    )
+
+    def rough_totals(draws: Array, seed: tuple[int, ...] | None) -> Array | float:
+        if not is_rough.any():
+            return 0.0
+        rows, counts = [scenario[is_rough] for scenario in scenarios], people[is_rough]
+        sums = weighted_sums(quantity, rows, draws, counts, weights[is_rough], bootstrap=seed)
+        return sums * counts.sum() / people.sum()
+
+    furthest = np.argsort(np.vecdot(z, z))[-_CHECKED:]
+    fixed = totals[furthest] + rough_totals(coef[furthest], None)
+    direct = average(quantity, scenarios, coef[furthest], people, weights)
+    if (
+        not np.abs(fixed[:, :-1] / fixed[:, -1:] - direct).max() * shares.sum()
+        < _TOLERANCE * spread
+    ):
+        return None
+    totals += rough_totals(coef, bootstrap)
+    if bootstrap is not None:
+        totals += _bootstrap_noise(by_row, smooth / np.sqrt(people), z, bootstrap)
+    return totals[:, :-1] / totals[:, -1:]
+
+
+def _bootstrap_noise(
+    by_row: list[RowPolynomials], scale: Array, z: Array, seed: tuple[int, ...]
+) -> Array:
+    """The change that gamma weights make to the totals, which over so many rows is normal."""
+    size = z.shape[1] + 1
+    covariance = np.zeros((len(by_row) * size + 1,) * 2)
+    for start in range(0, len(scale), 8192):
+        block = slice(start, start + 8192)
+        # Each row's value and its gradient in every scenario, then its own weight.
+        columns = [
+            column
+            for p in by_row
+            for column in (
+                p.coefficients[0, block],
+                p.coefficients[1, block, None] * p.directions[block],
+            )
+        ]
+        terms = np.column_stack([*columns, np.ones(len(scale[block]))]) * scale[block, None]
+        covariance += terms.T @ terms
+    standard = np.random.default_rng([*seed, len(scale)]).standard_normal((len(z), len(covariance)))
+    noise = standard @ covariance_root(covariance).T
+    linear = noise[:, :-1].reshape(len(z), len(by_row), size)
+    return np.column_stack([linear[..., 0] + np.vecdot(linear[..., 1:], z[:, None]), noise[:, -1]])

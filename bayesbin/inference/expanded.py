@@ -1,0 +1,90 @@
+"""A log-likelihood whose many smooth rows are summed as a polynomial, where that is accurate."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from scipy import special
+
+from bayesbin.arrays import NUMPY, Array
+from bayesbin.expansion import Polynomial, RowPolynomials, affordable_degree, rough_rows
+from bayesbin.inference.joint_prior import JointPrior
+from bayesbin.inference.likelihood import Likelihood
+from bayesbin.inference.modes import Mode
+from bayesbin.inference.problem import Problem
+
+TOLERANCE = 1e-3  # in the log density
+_PROBES = 32
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class _Expanded(Likelihood):
+    mode: Mode = field(repr=False)
+    prior: JointPrior
+    rough: Likelihood | None
+    polynomial: Polynomial
+    radius: float  # within which the polynomial was found accurate
+    negligible: float  # a log posterior density below which nothing counts
+
+    def at_each(self, theta: Array) -> Array:
+        z = (theta - self.mode.theta) @ np.linalg.inv(self.mode.root).T
+        beyond = np.sqrt(np.einsum("ij,ij->i", z, z)) / self.radius
+        (far,) = np.nonzero(beyond > 1)
+        z[far] /= beyond[far, None]
+        both = self.polynomial(np.vstack([z, 0.9 * z[far]]))
+        values = both[: len(z)]
+        # The likelihood is concave, so its line through two points bounds it above further out.
+        values[far] += (values[far] - both[len(z) :]) * (beyond[far] - 1) / 0.1
+        if self.rough is not None:
+            values += self.rough.at_each(theta)
+        if len(far := far[values[far] + self.prior.log_density(theta[far]) > self.negligible]):
+            values[far] = super().at_each(theta[far])
+        return values
+
+
+def expanded(problem: Problem, modes: list[Mode]) -> Problem:
+    """The same problem, with a quicker likelihood where one can be had."""
+    data, mode, size = problem.likelihood, modes[0], problem.size
+    degree = affordable_degree(len(data.rows), size)
+    if degree is None or len(modes) > 1 or size != problem.layout.coefficients:
+        return problem
+
+    def kernel(eta: Array, block: slice) -> Array:
+        return data.family.kernel(eta, data.events[block], data.people[block], NUMPY)
+
+    by_row = RowPolynomials.of(kernel, data.rows, mode.theta, mode.root, degree)
+    if (is_rough := rough_rows(by_row.errors, TOLERANCE / 50)) is None:
+        return problem
+    polynomial = by_row.summed(1.0 * ~is_rough)
+
+    directions = np.random.default_rng(0).standard_normal((_PROBES, size))
+    directions /= np.linalg.norm(directions, axis=1, keepdims=True)
+    smooth, radius = _some(data, ~is_rough), np.sqrt(special.chdtri(size, 1e-8))
+    while True:
+        if radius**2 < special.chdtri(size, 0.1):
+            return problem
+        direct = smooth.precisely_at_each(mode.theta + radius * directions @ mode.root.T)
+        error = np.nan_to_num(np.abs(polynomial(radius * directions) - direct).max(), nan=1)
+        if error < TOLERANCE:
+            break
+        radius *= np.clip(0.97 * (TOLERANCE / error) ** (1 / (degree + 1)), 0.6, 0.95)
+
+    peak = data.at(mode.theta) + problem.prior.log_density(mode.theta)
+    quick = _Expanded(
+        data.family,
+        data.rows,
+        data.events,
+        data.people,
+        mode=mode,
+        prior=problem.prior,
+        rough=_some(data, is_rough) if is_rough.any() else None,
+        polynomial=polynomial,
+        radius=radius,
+        negligible=peak - size - 20,
+    )
+    return replace(problem, likelihood=quick)
+
+
+def _some(data: Likelihood, kept: Array) -> Likelihood:
+    if kept.all():
+        return data
+    return Likelihood(data.family, data.rows[kept], data.events[kept], data.people[kept])

@@ -1,0 +1,45 @@
+"""Time bayesbin beside its peers: `python -m benchmarks [CASE ...]`. Prints a Markdown table.
+
+Each case runs in a process of its own. Peak memory is that process's so far, so it is given only
+for rows that come before a peer has run.
+"""
+
+import logging
+import subprocess
+import sys
+import warnings
+
+from bayesbin.blocks import without_progress
+from bayesbin.results.display import number
+from benchmarks.cases import CASES
+
+
+def run(name):
+    warnings.simplefilter("ignore")
+    logging.disable(logging.WARNING)
+    with without_progress():
+        for found in CASES[name]():
+            cells = (
+                v if isinstance(v, str) else "" if v is None else number(v, 2)
+                for v in found.values()
+            )
+            print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def main(names):
+    if names[:1] == ["--here"]:
+        return run(names[1])
+    if not set(names) <= set(CASES):
+        return f"Choose from: {', '.join(CASES)}"
+    print(
+        "| Work | bayesbin, s | Peer | Peer, s | Ratio | Peak MB |\n" + "| --- " * 6 + "|",
+        flush=True,
+    )
+    runs = [
+        subprocess.run([sys.executable, "-m", "benchmarks", "--here", n]) for n in names or CASES
+    ]
+    return max(done.returncode for done in runs)
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))
