@@ -34,7 +34,7 @@ def affordable_degree(rows: int, size: int, draws: int = 5000) -> int | None:
 
 @cache
 def _recipe(size: int, degree: int) -> tuple[Array, Array, Array]:
-    """For each monomial of a degree: its parent one degree down, its last factor, its multiplicity."""
+    """Each monomial's parent one degree down, its last factor and its multiplicity."""
     lower = {
         term: j for j, term in enumerate(combinations_with_replacement(range(size), degree - 1))
     }
@@ -48,7 +48,7 @@ def _recipe(size: int, degree: int) -> tuple[Array, Array, Array]:
 
 
 def _monomials(points: Array, highest: int) -> list[Array]:
-    """For each degree from 0, an array by monomial and point. `points` is by coordinate and point."""
+    """For each degree from 0, an array by monomial and point, of points in columns."""
     found = [np.ones((1, points.shape[1]))]
     for degree in range(1, highest + 1):
         parent, last, _ = _recipe(len(points), degree)
@@ -67,7 +67,7 @@ def _interpolation(degree: int) -> tuple[Array, Array]:
 
 @dataclass(frozen=True, eq=False)
 class RowPolynomials:
-    """Each row's function, as a polynomial in `directions[row] @ z` for theta = centre + root @ z."""
+    """Each row's function as a polynomial in `directions[row] @ z`, at centre + root @ z."""
 
     directions: Array
     coefficients: Array  # by power and row

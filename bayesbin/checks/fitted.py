@@ -146,7 +146,7 @@ class Fitted:
         """Roughly the number of events, or of people for a continuous outcome."""
         if self.family.outcome == "continuous":
             return self.people.total
-        return min(self.people.count @ self.family.variance(self.mean), self.people.total)
+        return min(float(self.people.count @ self.family.variance(self.mean)), self.people.total)
 
 
 def inverse_root(products: Array) -> Array:

@@ -114,12 +114,6 @@ class BetaPosterior(Estimates):
         exact = (form(None if subtracted is None else s[subtracted], s[added]) for s in self.shapes)
         return ExactDraws(points, 1, tuple(exact))
 
-    def plot(self, ax: Any = None, *, ci_prob: float = 0.95) -> Any:
-        """Draw the densities of RD, RR and OR, on three axes `ax` if given. Returns the axes."""
-        from bayesbin.plots.effects import plot_effects
-
-        return plot_effects(self, ax, ci_prob)
-
     def probability(
         self, measure: str, *, below: float | None = None, above: float | None = None
     ) -> Any:

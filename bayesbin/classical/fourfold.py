@@ -97,7 +97,7 @@ class TwoByTwo(ByMeasure):
         both = pd.concat(tables, names=["method"]).reset_index("method")
         return both.sort_index(kind="stable").reset_index(drop=True)
 
-    def plot(self, ax: Any = None, *, ci_prob: float = 0.95) -> Any:
+    def plot(self, ax: Any = None, *, ci_prob: float = 0.95) -> Any:  # type: ignore[override]
         """Draw the classical and the posterior RD, RR and OR, on three axes `ax` if given."""
         from bayesbin.plots.classical import plot_methods
 

@@ -23,7 +23,7 @@ _ROUNDING = 1e-12
 class Classical(Estimates):
     """Estimates that are drawn as a forest."""
 
-    def plot(self, ax: Any = None, *, ci_prob: float = 0.95) -> Any:
+    def plot(self, ax: Any = None, *, ci_prob: float = 0.95) -> Any:  # type: ignore[override]
         """Draw each measure with its interval, on one of the axes `ax` each. Returns the axes."""
         from bayesbin.plots.classical import plot_estimates
 

@@ -46,7 +46,7 @@ def plot_power_scaling(scaling: PowerScaling, ax: Any, ci_prob: float) -> Any:
     for one, measure in zip(axes, measures.values(), strict=True):
         measure_axis(one, Measure("Power", np.positive, log_scale=True))
         measure_axis(one, measure, "y")
-    legend(axes[0], marks)
+    legend(axes[0], marks, loc="lower left", bbox_to_anchor=(0, 1), ncols=2)
     return returned(axes)
 
 

@@ -74,6 +74,8 @@ class _RatioTicks(ticker.Locator):
         low, high = sorted(self.axis.get_view_interval())
         if high / low < 4:
             return ticker.MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(low, high)[1:-1]
+        if high / low < 10:
+            return ticker.LogLocator(subs=(1, 2, 3, 5, 7)).tick_values(low, high)
         if high / low < 100:
             return ticker.LogLocator(subs=(1, 2, 5)).tick_values(low, high)
         return ticker.LogLocator(numticks=6).tick_values(low, high)

@@ -145,7 +145,12 @@ class Fit(Estimands, Handover, Shown):
             self.cautions,
         )
 
+    @property
+    def _priors_stated(self) -> list[str]:
+        return []
+
     def sheet(self) -> Sheet:
         title, facts = self._heading()
         facts = self.model.facts | facts | {"Figures": self.figures}
-        return Sheet(title, facts, self.summary().reset_index(), self.notes)
+        notes = [*self._priors_stated, *self.notes]
+        return Sheet(title, facts, self.summary().reset_index(), notes)

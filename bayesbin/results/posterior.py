@@ -87,6 +87,10 @@ class Posterior(Fit):
 
         return build_idata(self.model, self.coefficients, self.run, self.prior_only)
 
+    @property
+    def _priors_stated(self) -> list[str]:
+        return list(self.model.stated_priors.values())
+
     def _heading(self) -> tuple[str, dict[str, str]]:
         settings = self.run.settings
         sampler = (
@@ -94,8 +98,6 @@ class Posterior(Fit):
             f"{settings.draws:,} draws, seed {settings.seed}"
         )
         facts = {"Sampler": sampler}
-        for name, sentence in self.model.stated_priors.items():
-            facts[f"Prior on {name}"] = sentence
         if self.run.handover:
             facts["Why NUTS"] = f"with the default sampler, {self.run.handover}"
         title = "Prior alone, no outcome seen" if self.prior_only else "Posterior"

@@ -119,7 +119,7 @@ def power_scale(fit: Posterior, exposure: str | None = None, **options: Any) -> 
             if measure.null is not None:
                 values = effects.measure(name).map(measure.scale.apply).points.T
                 cells = zip(effects.cell_names, values, strict=True)
-                quantities += [("effect", f"{name}, {cell}", draws) for cell, draws in cells]
+                quantities += [("effect", f"{name} ({cell})", draws) for cell, draws in cells]
     parameters = zip(model.parameter_names, fit.reported.points.T, strict=True)
     quantities += [("parameter", name, draws) for name, draws in parameters]
     components = log_prior(fit, model.priors), log_likelihood(fit)

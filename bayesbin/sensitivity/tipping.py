@@ -106,7 +106,7 @@ def tipping_point(
                 refits + 1,
             )
             continue
-        tried += stretch
+        tried = [point for point in tried if point[0] > stretch[0][0]] + stretch
         widths, probabilities = np.transpose(stretch)
         crossed = probabilities < needed
         if crossed[0] and widths[0] == widest:

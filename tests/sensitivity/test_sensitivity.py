@@ -154,7 +154,7 @@ def test_power_scaled_effects_match_the_exact_posterior(trial, powers, method):
 )
 def test_the_verdict(trial, prior, verdict):
     scaling = trial.model.with_priors({"rx": prior}).fit(random_seed=1).power_scale()
-    assert scaling.summary().set_index("quantity").verdict["RR, 1 vs 0"] == verdict
+    assert scaling.summary().set_index("quantity").verdict["RR (1 vs 0)"] == verdict
     assert ("conflicts" in scaling.verdict) == (verdict == "prior-data conflict")
 
 
