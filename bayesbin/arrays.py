@@ -49,23 +49,45 @@ def distinct_rows(columns: list[Array], length: int) -> tuple[Array, Array]:
 
     Sorting makes the result independent of the order and the grouping of the rows given.
     """
-    place, count = np.zeros(length, dtype=np.int64), min(length, 1)
-    for column in columns:
-        if count == length:
-            break
-        codes, size = _sorted_codes(column)
-        place, count = _sorted_codes(place * size + codes)
+    place, count, is_packed = np.zeros(length, dtype=np.int64), min(length, 1), True
+    for column in columns if length else ():
+        if (small := _small_codes(column)) is None or count * small[1] > 4 * length:
+            if not is_packed:
+                (place, count), is_packed = _packed(place, count), True
+            # Most columns after a continuous one tell no more rows apart, and need no sorting.
+            if count == length or (column[_one_of_each(place, count)][place] == column).all():
+                continue
+        codes, size = small or _sorted_codes(column)
+        place, count, is_packed = place * size + codes, count * size, False
+    if not is_packed:
+        place, count = _packed(place, count)
+    return _one_of_each(place, count), place
+
+
+def _one_of_each(place: Array, count: int) -> Array:
     representative = np.empty(count, dtype=np.int64)
-    representative[place] = np.arange(length)
-    return representative, place
+    representative[place] = np.arange(len(place))
+    return representative
+
+
+def _small_codes(values: Array) -> tuple[Array, int] | None:
+    """Whole numbers in a short range serve as their own codes."""
+    if values.dtype.kind == "f" and (values[:16] != np.rint(values[:16])).any():
+        return None
+    low, high = float(values.min()), float(values.max())
+    if high - low > len(values) or (values.dtype.kind == "f" and (values != np.rint(values)).any()):
+        return None
+    return (values - values.min()).astype(np.int64, copy=False), int(high - low) + 1
 
 
 def _sorted_codes(values: Array) -> tuple[Array, int]:
-    low, high = values.min(), values.max()
-    if high - low < 2 * len(values) and (values == np.round(values)).all():
-        # Counting small whole numbers is several times quicker than sorting them.
-        shifted = (values - low).astype(np.int64)
-        rank = np.cumsum(np.bincount(shifted) > 0)
-        return rank[shifted] - 1, int(rank[-1])
     levels, codes = np.unique(values, return_inverse=True)
     return codes, len(levels)
+
+
+def _packed(codes: Array, size: int) -> tuple[Array, int]:
+    """The same order, without unused codes. Counting is several times quicker than sorting."""
+    if size > 4 * len(codes):
+        return _sorted_codes(codes)
+    rank = np.cumsum(np.bincount(codes) > 0) - 1
+    return rank[codes], int(rank[-1]) + 1

@@ -117,8 +117,13 @@ class Basis:
         if not self.family.link.bounded:
             return None
         rows = self.likelihood.rows
-        if more := self.rows_at_each_level(self.exposure) + extra_rows:
-            rows, _ = merge(Rows.stack([rows, *map(self.scaling.rows, more)]))
+        # Everyone at each level of the exposure includes everyone as observed.
+        parts = [self.scaling.rows(more) for more in self.rows_at_each_level(self.exposure)] or [
+            rows
+        ]
+        if len(parts := parts + [self.scaling.rows(more) for more in extra_rows]) > 1:
+            rows, parts = Rows.stack(parts), []
+            rows, _ = merge(rows)
         return Region.of(self.family.link, rows, self.design.has_intercept, self.design.layout)
 
     @cached_property

@@ -37,7 +37,12 @@ class Rows:
     def affine(self, times: Any = 1.0, plus: Any = 0.0) -> "Rows":
         """Rows whose linear predictors are these, times a number for each row, plus another."""
         groups = tuple((place, loading * times) for place, loading in self.groups)
-        return Rows((self.matrix.T * times).T, self.offset * times + plus, groups)
+        is_kept = isinstance(times, float) and times == 1  # spares a copy of a large matrix
+        return Rows(
+            self.matrix if is_kept else (self.matrix.T * times).T,
+            self.offset * times + plus,
+            groups,
+        )
 
     @property
     def columns(self) -> list[Any]:

@@ -124,11 +124,12 @@ def maximum_likelihood():
         def ours(formula=formula, data=data, exposure=exposure):
             return bb.logistic(formula, data).fit_ml().effects(exposure).summary()
 
-        def theirs(formula=formula, data=data):
-            return sm.GLM.from_formula(formula, data, family=sm.families.Binomial()).fit()
+        def built(formula=formula, data=data):
+            return sm.GLM.from_formula(formula, data, family=sm.families.Binomial())
 
-        work = f"Maximum likelihood and effects, {name}"
-        yield row(work, timed(ours, 7)[0], "statsmodels, fit alone", timed(theirs, 7)[0])
+        work, seconds = f"Maximum likelihood and effects, {name}", timed(ours, 9)[0]
+        yield row(work, seconds, "statsmodels, formula and fit", timed(lambda: built().fit(), 9)[0])
+        yield row(work, seconds, "statsmodels, fit alone", timed(built().fit, 9)[0])
 
 
 def curve():

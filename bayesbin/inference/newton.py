@@ -44,7 +44,7 @@ def maximise(
         gap = pressure @ slack
         barrier = max(centring * gap / count, weakest)
         rise = gradient - (barrier / slack) @ normals
-        step = solve(curvature + gram(normals, pressure / slack), rise)
+        step = solve(_stiffened(curvature, normals, pressure / slack), rise)
         gain = rise @ step
         if converged := bool(gain < max(tolerance, weakest) and gap <= 2 * weakest * count):
             break
@@ -67,7 +67,15 @@ def maximise(
     # Rounding can stop the search within a thousandth of a standard error, which is near enough.
     converged = converged or bool(gain < 1e-6 and gap <= 100 * weakest * count)
     # Against a boundary the density falls exponentially, with variance 1 / pressure^2.
-    return Peak(theta, curvature + gram(normals, pressure**2), converged)
+    return Peak(theta, _stiffened(curvature, normals, pressure**2), converged)
+
+
+def _stiffened(curvature: Array, normals: Array, weights: Array) -> Array:
+    """Add the inequalities' curvature, leaving out those of many that all together add nothing."""
+    if len(weights) > 1000:
+        kept = weights > 1e-3 * np.linalg.eigvalsh(curvature)[0] / len(weights)
+        normals, weights = normals[kept], weights[kept]
+    return curvature + gram(normals, weights) if len(weights) else curvature
 
 
 def _longest(positive: Array, change: Array) -> float:

@@ -46,7 +46,8 @@ class Region:
     @cached_property
     def _unit(self) -> Tensor:
         """The steps along the direction that raise each row's eta by 1."""
-        return 1 / (self.rows.matrix @ self.direction[: self.layout.coefficients])
+        unit = 1 / (self.rows.matrix @ self.direction[: self.layout.coefficients])
+        return 1.0 if isinstance(unit, np.ndarray) and (unit == 1).all() else unit
 
     @cached_property
     def _above_ceiling(self) -> Rows:

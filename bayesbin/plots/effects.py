@@ -116,7 +116,9 @@ def _prior_densities(ax: Axes, posterior: Array, prior: Array, measure: Measure)
         spread = np.ptp(np.quantile(finite, [0.25, 0.75])) if len(finite) else 0
         width = max(0.7 * spread / max(len(finite), 1) ** 0.2, grid[1] - grid[0])
         height = np.exp(-(((grid[:, None] - finite) / width) ** 2) / 2).sum(axis=1)
-        style = PRIOR_STYLE | ({"color": colour(index)} if prior.shape[1] > 1 else {})
+        style: dict[str, Any] = PRIOR_STYLE | (
+            {"color": colour(index)} if prior.shape[1] > 1 else {}
+        )
         (line,) = ax.plot(x, height / (len(column) * width * np.sqrt(2 * np.pi)), **style)
     return line
 
