@@ -27,6 +27,7 @@ examples:
   bayesbin fit aspirin "mi ~ aspirin" --trials total --prior "aspirin=Normal(0, 0.5)"
   bayesbin fit titanic "survived ~ sex * passenger_class" --exposure sex --by passenger_class
   bayesbin fit wcgs "chd69 ~ dibpat + age" --exposure age --shift 10 --format csv
+  bayesbin fit indo_rct "outcome ~ rx + risk" --exposure rx --seed 1 --report trial.html
 """
 
 
@@ -104,15 +105,17 @@ def register(commands: Any) -> None:
         default="text",
         help="csv prints only the table of effects; notes go to standard error",
     )
+    running("--report", metavar="PAGE.html", help="also write the whole analysis as one web page")
 
 
 def run(arguments: argparse.Namespace) -> None:
     from bayesbin.effects.changes import choose_exposure
     from bayesbin.model import Model
-    from bayesbin.results.export import to_csv
+    from bayesbin.report.destination import destination
 
     if arguments.ml and arguments.prior:
         raise BayesbinError("Maximum likelihood uses no prior. Drop --ml or --prior.")
+    page = None if arguments.report is None else destination(arguments.report, arguments.file)
     model = Model(
         arguments.formula,
         _table(arguments),
@@ -132,12 +135,21 @@ def run(arguments: argparse.Namespace) -> None:
     exposure = choose_exposure(model.design, arguments.exposure) if wants_effects else None
     settings = {"draws": arguments.draws, "sampler": arguments.sampler}
     fit = model.fit_ml() if arguments.ml else model.fit(random_seed=arguments.seed, **settings)
-    if exposure is None:
+    options = {} if exposure is None else asked | {"covariates": arguments.covariates}
+    if page is not None:
+        print(f"Wrote {fit.report(page, exposure=exposure, **options)}", file=sys.stderr)
+    _show(fit, None if exposure is None else fit.effects(exposure, **options), arguments.format)
+
+
+def _show(fit: Any, effects: Any, form: str) -> None:
+    from bayesbin.results.export import to_csv
+
+    model = fit.model
+    if effects is None:
         hint = "\n\nName an --exposure to see its marginal RD, RR and OR."
         print(f"{fit}{hint if model.design.formula.contrastable else ''}")
         return
-    effects = fit.effects(exposure, covariates=arguments.covariates, **asked)
-    if arguments.format == "text":
+    if form == "text":
         print(f"{fit}\n\n{effects}")
         return
     dropped = (

@@ -1,15 +1,18 @@
-"""One way to show every result, as text in a terminal and as HTML in a notebook."""
+"""One way to show every result, as text in a terminal, as HTML in a notebook, or exported."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from html import escape
+from pathlib import Path
 from textwrap import fill
 
-import numpy as np
 import pandas as pd
 
-from bayesbin.uncertainty import COLUMNS
+from bayesbin.results import export
+from bayesbin.results.rounding import formatted, number
+
+__all__ = ["Sheet", "Shown", "formatted", "number"]
 
 _MOST_ROWS = 60
 
@@ -40,6 +43,13 @@ class Sheet:
             f"{facts}</p>{table}{notes}</div>"
         )
 
+    def markdown(self) -> str:
+        plain = export.markdown_text
+        facts = "".join(f"- {plain(name)}: {plain(value)}\n" for name, value in self.facts.items())
+        table = export.markdown_table(self.table.reset_index(drop=True))
+        notes = [f"Note: {plain(note)}\n" for note in self.notes]
+        return "\n".join(filter(None, [f"**{plain(self.title)}**\n", facts, table, *notes]))
+
 
 class Shown(ABC):
     """A result that prints as its sheet."""
@@ -53,30 +63,14 @@ class Shown(ABC):
     def _repr_html_(self) -> str:
         return self.sheet().html()
 
+    def _unrounded(self) -> pd.DataFrame:
+        """A sheet may round or abridge its table, so `summary()` is exported where there is one."""
+        return self.summary() if hasattr(self, "summary") else self.sheet().table
 
-def number(value: float, digits: int = 3) -> str:
-    """A figure to `digits` significant digits, with an exponent only if it is extreme."""
-    if np.isnan(value):
-        return "-"
-    if value == 0 or np.isinf(value):
-        return f"{value + 0.0:g}"
-    if not 1e-5 <= abs(value) < 1e7:
-        return f"{value:.{digits - 1}e}"
-    return f"{value:.{max(digits - 1 - int(np.floor(np.log10(abs(value)))), 0)}f}"
+    def to_csv(self, path: str | Path | None = None) -> str | None:
+        """The table, not rounded and safe in a spreadsheet: as text, or written to `path`."""
+        return export.to_csv(self._unrounded(), path)
 
-
-def formatted(table: pd.DataFrame) -> pd.DataFrame:
-    """The table with its figures as text, each row's precise enough to show its interval."""
-    shown = table.astype(object)
-    digits = np.full(len(table), 3)
-    if set(COLUMNS) <= set(table.columns):
-        with np.errstate(all="ignore"):
-            narrowness = np.log10(table.estimate.abs() / (table.ci_upper - table.ci_lower))
-        digits = np.clip(np.nan_to_num(np.ceil(narrowness.to_numpy(float)) + 2, posinf=3), 3, 8)
-    for name in table.select_dtypes("floating"):
-        if name == "r_hat":
-            shown[name] = [f"{value:.3f}" for value in table[name]]
-        else:
-            wanted = digits if name in COLUMNS and name != "std_error" else [3] * len(table)
-            shown[name] = [number(v, int(d)) for v, d in zip(table[name], wanted, strict=True)]
-    return shown
+    def to_markdown(self, path: str | Path | None = None) -> str | None:
+        """What is printed, notes included, in Markdown: as text, or written to `path`."""
+        return export.delivered(self.sheet().markdown(), path, "table.md")

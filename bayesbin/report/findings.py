@@ -1,0 +1,137 @@
+"""The results that a report shows, each from the call that a user would make."""
+
+import inspect
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from bayesbin.checks.predictive import Predictive, prior_predictive
+from bayesbin.checks.review import Review, review
+from bayesbin.effects.changes import choose_exposure
+from bayesbin.errors import BayesbinError, BayesbinWarning, require_option
+from bayesbin.results.effects import Effects
+from bayesbin.results.fit import Fit
+from bayesbin.results.posterior import Posterior
+from bayesbin.sensitivity.power import PowerScaling, power_scale
+from bayesbin.sensitivity.translation import implied_prior
+
+# The check's own message names rows by the table's index, which may identify people.
+_INFLUENCE = (
+    "The estimates lean heavily on a few people, by Cook's distance or Pareto k. See who with "
+    "bb.checks.influence(fit), and check those rows for errors."
+)
+_PRIOR_ONLY = "This fit saw no outcome: its figures come from the priors alone, not from the data."
+_SUPPLIED = (
+    "The draws were made outside bayesbin, perhaps under other priors or another likelihood. The "
+    "checks assume this formula alone."
+)
+
+
+@dataclass(frozen=True)
+class Absent:
+    """Why a part does not apply."""
+
+    reason: str
+
+
+@dataclass(frozen=True, eq=False)
+class Findings:
+    fit: Fit
+    effects: Effects | Absent
+    conditional: pd.DataFrame | Absent
+    prior: Effects | Predictive | Absent  # what all the priors imply together
+    exposure_prior: pd.DataFrame | Absent
+    review: Review | Absent
+    sensitivity: PowerScaling | Absent
+
+    @property
+    def posteriors(self) -> dict[str, Posterior]:
+        """The fit, and any refit that its effects come from."""
+        fits = {"fit": self.fit}
+        if isinstance(self.effects, Effects) and self.effects.fit is not self.fit:
+            fits["refit"] = self.effects.fit
+        return {name: fit for name, fit in fits.items() if isinstance(fit, Posterior)}
+
+    @property
+    def failed(self) -> bool:
+        """Whether sampling failed its diagnostics."""
+        return not all(fit.run.passed for fit in self.posteriors.values())
+
+    @property
+    def cautions(self) -> list[str]:
+        """What needs care in the estimates themselves."""
+        notes = [*self.fit.notes, *getattr(self.effects, "notes", ())]
+        if isinstance(self.fit, Posterior):
+            notes += [_PRIOR_ONLY] * self.fit.prior_only
+            notes += [_SUPPLIED] * (self.fit.sampler == "supplied")
+        return list(dict.fromkeys(notes))
+
+    @property
+    def problems(self) -> dict[str, tuple[str, ...]]:
+        """For each check that ran, what it found wrong, in words that name no row."""
+        checks = self.review.checks if isinstance(self.review, Review) else {}
+        return {
+            name: (_INFLUENCE,) if name == "influence" and check.problems else check.problems
+            for name, check in checks.items()
+        }
+
+    @property
+    def warnings(self) -> list[str]:
+        found = self.cautions + [text for some in self.problems.values() for text in some]
+        verdict = self.sensitivity.verdict if isinstance(self.sensitivity, PowerScaling) else ""
+        return found + [verdict] * (bool(verdict) and not verdict.startswith("The data decide"))
+
+
+def gather(fit: Fit, exposure: str | None, options: dict[str, Any]) -> Findings:
+    for name in options:
+        require_option("argument", name, inspect.signature(fit.effects).parameters)
+    effects = _effects(fit, exposure, options)
+    if isinstance(effects, Effects):
+        exposure, asked = effects.exposure, options | {"exposure": effects.exposure}
+    else:
+        asked = {}
+    with warnings.catch_warnings():
+        # These repeat the fit's own warnings, or are about draws that the user never sees.
+        warnings.simplefilter("ignore", BayesbinWarning)
+        checks = _attempt(review, fit, exposure=exposure)
+        conditional = _attempt(fit.conditional_effects)
+        if not isinstance(fit, Posterior) or fit.sampler == "supplied":
+            reason = "The priors behind these draws are not known to bayesbin."
+            none = Absent(reason if isinstance(fit, Posterior) else "This fit uses no prior.")
+            return Findings(fit, effects, conditional, none, none, checks, none)
+        answered = effects.fit if isinstance(effects, Effects) else fit
+        return Findings(
+            fit,
+            effects,
+            conditional,
+            _attempt(_under_the_priors, fit, asked),
+            _attempt(implied_prior, fit.model, exposure) if asked else Absent("No exposure."),
+            checks,
+            _attempt(power_scale, answered, **asked),
+        )
+
+
+def _effects(fit: Fit, exposure: str | None, options: dict[str, Any]) -> Effects | Absent:
+    """What was asked for by name must be possible, or the call fails."""
+    model = fit.model
+    if exposure is None and not options:
+        return _attempt(fit.effects)
+    choose_exposure(model.design, exposure, model.exposure)
+    refusal = _attempt(model.require_risks)
+    return refusal if isinstance(refusal, Absent) else fit.effects(exposure, **options)
+
+
+def _under_the_priors(fit: Posterior, asked: dict[str, Any]) -> Effects | Predictive:
+    fit.model.require_risks()
+    prior = fit if fit.prior_only else fit.model.sample_prior(random_seed=fit.random_seed)
+    return prior.effects(**asked) if asked else prior_predictive(prior)
+
+
+def _attempt[T](call: Callable[..., T], *arguments: Any, **options: Any) -> T | Absent:
+    try:
+        return call(*arguments, **options)
+    except BayesbinError as refusal:
+        return Absent(str(refusal))

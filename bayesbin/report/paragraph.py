@@ -1,0 +1,170 @@
+"""The methods and the results in sentences, with the figures that the tables show."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayesbin import __version__
+from bayesbin.design.matrix import INTERCEPT
+from bayesbin.errors import plural
+from bayesbin.model import Model
+from bayesbin.report.findings import Absent, Findings
+from bayesbin.results.effects import Effects
+from bayesbin.results.ml import MaximumLikelihood
+from bayesbin.results.posterior import Posterior
+from bayesbin.results.rounding import formatted, number
+
+_MOST_CONTRASTS, _MOST_TERMS = 4, 8
+CHECK_NAMES = {
+    "predictive": "predictive simulation",
+    "binned_residuals": "binned residuals",
+    "vif": "variance inflation",
+    "roc": "ROC curve",
+    "scores": "fit scores",
+}
+
+
+def paragraph(found: Findings) -> str:
+    """Cautions come first, so that nobody copies the figures without them."""
+    fit, effects = found.fit, found.effects
+    sentences = [f"Caution: {caution}" for caution in found.cautions]
+    sentences += _data_and_model(found)
+    if isinstance(fit, Posterior):
+        sentences += [] if fit.sampler == "supplied" else _priors(fit.model)
+        sentences += [_sampling(name, one) for name, one in found.posteriors.items()]
+    if isinstance(effects, Effects):
+        sentences += [_standardisation(effects), *_effects(effects)]
+    else:
+        sentences += _coefficients(found)
+    sentences += _checks(found)
+    if not isinstance(found.sensitivity, Absent):
+        sentences += ["Prior sensitivity was judged by power-scaling.", found.sensitivity.verdict]
+    return " ".join([*sentences, f"The software was bayesbin {__version__}."])
+
+
+def _joined(items: Iterable[str]) -> str:
+    *most, last = items
+    return f"{', '.join(most)} and {last}" if most else last
+
+
+def _data_and_model(found: Findings) -> list[str]:
+    fit, model = found.fit, found.fit.model
+    facts, kind = model.facts, "event" if model.sample.is_binary else "outcome"
+    if isinstance(fit, MaximumLikelihood):
+        method = "Firth's penalised likelihood" if fit.options.firth else "maximum likelihood"
+        how = f"a {model.family.title} regression by {method}"
+    else:
+        how = f"a Bayesian {model.family.title} regression"
+    groups = f" and varying terms (groups of {facts['Groups']})" if "Groups" in facts else ""
+    return [
+        f"The {kind} was {facts[kind.capitalize()]}, with {facts['Data']}.",
+        *([f"The design was {facts['Design']}."] if "Design" in facts else []),
+        f"We fitted {how}, {model.formula}, with the {model.link} link{groups}.",
+    ]
+
+
+def _priors(model: Model) -> list[str]:
+    priors = model.priors
+    if len(priors) > _MOST_TERMS:
+        priors = {n: p for n, p in priors.items() if n in model.given_priors or n == INTERCEPT}
+    centred = {INTERCEPT: "the linear predictor at the covariates' means"}
+    parts = [f"{prior} on {centred.get(name, name)}" for name, prior in priors.items()]
+    if len(priors) < len(model.priors):
+        parts.append("bayesbin's weakly informative defaults on the other parameters")
+    if any(group.correlation_names for group in model.design.groups):
+        parts.append("LKJ(2) on the correlations")
+    cut = ", cut off jointly so that every risk lay between 0 and 1" * model.family.link.bounded
+    return [f"The priors were {_joined(parts)}{cut}.", *model.stated_priors.values()]
+
+
+def _sampling(name: str, fit: Posterior) -> str:
+    run, judged = fit.run.settings, fit.diagnostics
+    size = f"{plural(run.chains, 'chain')} of {run.draws:,} draws"
+    source = f"supplied draws, {size}" if fit.sampler == "supplied" else sampler_text(fit)
+    verdict = "passed" if fit.run.passed else "FAILED"
+    diverged = f", {plural(judged.divergences, 'divergence')}" * (fit.sampler == "nuts")
+    return (
+        f"The {name} ({source}) {verdict} its diagnostics: largest R-hat {judged.r_hat.max():.3f}, "
+        f"smallest bulk effective sample size {judged.ess.min():,.0f}{diverged}."
+    )
+
+
+def sampler_text(fit: Posterior) -> str:
+    return fit.sheet().facts["Sampler"]
+
+
+def _standardisation(effects: Effects) -> str:
+    facts, level = effects.facts, next(iter(effects.measures))[:-1]
+    held = f", holding {facts['At']}" if "At" in facts else ""
+    whom, _, treatment = facts["Averaged over"].rpartition("; ")
+    return (
+        f"Marginal effects of {effects.exposure} came from averaging the predicted {level}s under "
+        f"each exposure over {whom}{held} ({treatment}); the tables give the {facts['Figures']}."
+    )
+
+
+def _interval(row: Any) -> str:
+    if row.estimate == "-":
+        return "not estimable"
+    if "-" in (row.ci_lower, row.ci_upper):
+        return f"{row.estimate} (no interval)"
+    return f"{row.estimate} (95% interval {row.ci_lower} to {row.ci_upper})"
+
+
+def _effects(effects: Effects) -> list[str]:
+    if (count := len(effects.labels)) > _MOST_CONTRASTS:
+        return [f"The {count:,} contrasts are in the table of effects."]
+    names = list(effects.measures)
+    rows, chances = list(formatted(effects.summary()).itertuples()), np.full(count, np.nan)
+    if isinstance(effects.fit, Posterior):
+        chances = np.atleast_1d(effects.probability(names[2], below=0))
+    level, sentences = names[0][:-1], []
+    unit = " for each unit of person-time" * effects.fit.model.gives_rates
+    for cell, (label, chance) in enumerate(zip(effects.cell_names, chances, strict=True)):
+        reference, compared, *others = rows[cell * len(names) :][: len(names)]
+        contrasts = [
+            f"the {effects.measures[row.measure].title.lower()} was {_interval(row)}"
+            for row in others
+            # A ratio of means that can be negative says nothing in a sentence.
+            if effects.measures[row.measure].null == 0 or effects.measures[row.measure].log_scale
+        ]
+        sentences.append(
+            f"For {effects.exposure} ({label}), the standardised {level}{unit} was "
+            f"{_interval(compared)} against {_interval(reference)}; {_joined(contrasts)}."
+        )
+        if not np.isnan(chance):
+            sentences.append(f"The probability of a negative difference was {_chance(chance)}.")
+    return sentences
+
+
+def _chance(chance: float) -> str:
+    """Draws cannot show that anything is certain."""
+    return "under 0.001" if chance < 0.001 else "over 0.999" if chance > 0.999 else f"{chance:.3f}"
+
+
+def _coefficients(found: Findings) -> list[str]:
+    fit, table = found.fit, found.conditional
+    opening = f"No marginal effect is reported; the tables give the {fit.figures}."
+    if not isinstance(table, pd.DataFrame) or table.empty:
+        table = fit.summary().loc[fit.model.design.names].assign(measure="coefficient")
+    if len(table) > _MOST_TERMS:
+        return [opening]
+    rows = formatted(table).itertuples()
+    figures = _joined(f"the {row.measure} for {row.Index} was {_interval(row)}" for row in rows)
+    return [opening, f"In the model, {figures}."]
+
+
+def _checks(found: Findings) -> list[str]:
+    if isinstance(found.review, Absent):
+        return []
+    table = found.review.summary().query("check != 'estimation'")
+    sentences = []
+    for result, opening in {"fine": "no problem", "problem": "a problem"}.items():
+        if names := [CHECK_NAMES.get(name, name) for name in table.check[table.result == result]]:
+            sentences.append(f"Checks of {_joined(names)} found {opening}.")
+    sentences += [text for some in found.problems.values() for text in some]
+    if "roc" in found.review.checks:
+        sentences.append(f"The AUC on the fitted data was {number(found.review['roc'].auc)}.")
+    return sentences

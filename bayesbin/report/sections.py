@@ -1,0 +1,158 @@
+"""The report's sections, made of the results' own sheets and pictures."""
+
+import platform
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from importlib.metadata import version
+
+import pandas as pd
+
+from bayesbin import __version__
+from bayesbin.report import pictures
+from bayesbin.report.findings import Absent, Findings
+from bayesbin.report.paragraph import CHECK_NAMES
+from bayesbin.report.pictures import Picture
+from bayesbin.results.display import Sheet, number
+from bayesbin.results.posterior import Posterior
+
+_NO_TABLE = pd.DataFrame()
+_ABOUT_DATA = ("Event", "Outcome", "Data", "Groups", "Design")
+# Their tables list rows of the data, or one person's fitted risk as a threshold.
+_ROW_LEVEL = ("influence", "roc")
+_UNPICTURED = ("influence", "vif", "scores")
+_LIBRARIES = ["numpy", "scipy", "pandas", "formulaic", "arviz-stats", "matplotlib"]
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    sheet: Sheet | None = None
+    pictures: Sequence[Picture] = ()
+    remark: str = ""
+    is_folded: bool = False
+
+
+def sections(found: Findings) -> dict[str, list[Part]]:
+    facts = found.fit.model.facts
+    return {
+        "Effects": _effects(found),
+        "Data": [_facts("", {name: facts[name] for name in _ABOUT_DATA if name in facts})],
+        "Model": _model(found),
+        "Priors": _priors(found),
+        "Diagnostics": _diagnostics(found),
+        "Checks": _checks(found),
+        "Prior sensitivity": _sensitivity(found),
+        "Versions and seed": _versions(found),
+    }
+
+
+def _facts(title: str, facts: dict[str, str], notes: Sequence[str] = ()) -> Part:
+    return Part(Sheet(title, facts, _NO_TABLE, notes))
+
+
+def _left_out(absent: Absent, what: str = "Left out") -> list[Part]:
+    return [Part(remark=f"{what}. {absent.reason}")]
+
+
+def _effects(found: Findings) -> list[Part]:
+    if isinstance(effects := found.effects, Absent):
+        return _left_out(effects, "Marginal effects are left out")
+    first, second = list(effects.measures)[:2]
+    remark = (
+        f"In a contrast “b vs a”, {first} is the average under a and {second} under b. The effects "
+        "are causal only if the covariates remove all confounding, which no model can check."
+    )
+    return [Part(effects.sheet(), pictures.of_effects(effects), remark)]
+
+
+def _model(found: Findings) -> list[Part]:
+    fit, sheet = found.fit, found.fit.sheet()
+    facts = {name: sheet.facts[name] for name in ("Formula", "Reference") if name in sheet.facts}
+    sheet = replace(sheet, facts=facts | {"Figures": fit.figures})
+    remark = "Single groups are not listed, since their names may identify people."
+    parts = [Part(sheet, pictures.of_coefficients(fit), remark * bool(fit.model.design.groups))]
+    if not isinstance(found.conditional, Absent) and len(found.conditional):
+        remark = "These compare people who are alike in the other terms. They are not marginal."
+        table = found.conditional.reset_index()
+        parts.append(Part(Sheet("Coefficients as ratios", {}, table), remark=remark))
+    return parts
+
+
+def _priors(found: Findings) -> list[Part]:
+    fit, prior = found.fit, found.prior
+    if isinstance(prior, Absent) and (not isinstance(fit, Posterior) or fit.sampler == "supplied"):
+        return _left_out(prior)
+    parts = [Part(replace(fit.model.sheet(), title="", facts={}))]
+    if isinstance(prior, Absent):
+        parts += _left_out(prior, "What the priors imply is left out")
+    else:
+        sheet = prior.sheet()
+        facts = {"Figures": sheet.facts["Figures"]}
+        parts.append(Part(replace(sheet, title="What the priors imply together", facts=facts)))
+    if not isinstance(found.exposure_prior, Absent):
+        sheet = Sheet("What the exposure's prior implies alone", {}, found.exposure_prior)
+        remark = (
+            "Medians and 95% intervals, with the other coefficients held at the data's overall "
+            "level. The last column is how many people like these the prior is worth."
+        )
+        parts.append(Part(sheet, remark=remark))
+    return parts
+
+
+def _diagnostics(found: Findings) -> list[Part]:
+    if not found.posteriors:
+        facts = {"Fit": found.fit.sheet().facts["Fit"]}
+        for name, flag in {"On the boundary": "on_boundary", "Separation": "separated"}.items():
+            facts[name] = "yes" if getattr(found.fit, flag) else "no"
+        return [_facts("", facts, found.fit.notes)]
+    titles = {"fit": "", "refit": "The refit behind the effects"}
+    return [_sampling(titles[name], fit) for name, fit in found.posteriors.items()]
+
+
+def _sampling(title: str, fit: Posterior) -> Part:
+    judged, shown = fit.diagnostics, fit.sheet().facts
+    facts = {"Verdict": "passed" if fit.run.passed else "FAILED"}
+    facts |= {name: shown[name] for name in ("Sampler", "Why NUTS") if name in shown}
+    facts["Largest R-hat"] = f"{judged.r_hat.max():.3f}"
+    facts["Fewest effective draws"] = (
+        f"{judged.ess.min():,.0f} in the bulk, {judged.ess_tail.min():,.0f} in the tails"
+    )
+    if judged.pareto_k is not None:
+        facts["Pareto k of the weights"] = number(judged.pareto_k, 2)
+    if fit.sampler in ("nuts", "supplied"):
+        facts["Divergences"] = f"{judged.divergences:,}"
+    return _facts(title, facts, fit.cautions)
+
+
+def _checks(found: Findings) -> list[Part]:
+    if isinstance(review := found.review, Absent):
+        return _left_out(review)
+    verdicts = review.summary()
+    own_words = {name: " ".join(some) for name, some in found.problems.items()}
+    verdicts["detail"] = verdicts.check.map(own_words).fillna(verdicts.detail)
+    verdicts["check"] = verdicts.check.replace(CHECK_NAMES)
+    pictured = [check for name, check in review.checks.items() if name not in _UNPICTURED]
+    drawn = [picture for check in pictured for picture in pictures.of_check(check)]
+    parts = [Part(Sheet("", {"Verdict": review.facts["Verdict"]}, verdicts), drawn)]
+    for name, check in review.checks.items():
+        sheet = replace(check.sheet(), notes=found.problems[name])
+        if name in _ROW_LEVEL:
+            sheet = replace(sheet, facts=check.facts, table=_NO_TABLE)
+        parts.append(Part(sheet, is_folded=True))
+    return parts
+
+
+def _sensitivity(found: Findings) -> list[Part]:
+    if isinstance(found.sensitivity, Absent):
+        return _left_out(found.sensitivity)
+    sheet = found.sensitivity.sheet()
+    facts = {"Verdict": found.sensitivity.verdict} | sheet.facts
+    return [Part(replace(sheet, facts=facts, notes=()))]
+
+
+def _versions(found: Findings) -> list[Part]:
+    fit, compiled = found.fit, any(one.sampler == "nuts" for one in found.posteriors.values())
+    seed = str(fit.random_seed) if isinstance(fit, Posterior) else "none: the fit draws nothing"
+    libraries = _LIBRARIES + ["pymc", "pytensor", "nutpie"] * compiled
+    facts = {"Seed": seed, "bayesbin": __version__, "Python": platform.python_version()}
+    facts["Libraries"] = ", ".join(f"{name} {version(name)}" for name in libraries)
+    return [replace(_facts("", facts), remark="These are the versions that wrote this page.")]

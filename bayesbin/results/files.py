@@ -1,0 +1,46 @@
+"""Files that are written whole or not at all."""
+
+import os
+import secrets
+import shutil
+from pathlib import Path
+from typing import Any
+
+from bayesbin.errors import BayesbinError
+
+
+def as_path(path: Any, example: str) -> Path:
+    if not isinstance(path, str | os.PathLike) or "\0" in os.fsdecode(path):
+        raise BayesbinError(f"Expected a file's path, such as '{example}', not {path!r:.60}.")
+    return Path(os.path.expanduser(os.fsdecode(path)))
+
+
+def cannot_write(path: Path, reason: object) -> BayesbinError:
+    return BayesbinError(
+        f"Cannot write '{path}': {reason}. Choose a file in a folder that exists, has room and "
+        "can be written to."
+    )
+
+
+def write_whole(path: Path, content: bytes | memoryview) -> None:
+    """A file that is already there stays as it was if the write fails."""
+    try:
+        _replace(Path(os.path.realpath(path)), content)
+    except OSError as error:
+        raise cannot_write(path, error.strerror or error) from None
+
+
+def _replace(path: Path, content: bytes | memoryview) -> None:
+    if path.exists() and not (path.is_file() and os.access(path, os.W_OK)):
+        raise OSError("it is a folder, a device or a read-only file")
+    draft = path.parent / f".bayesbin-{secrets.token_hex(8)}.part"
+    try:
+        with draft.open("xb") as file:
+            if path.exists():
+                shutil.copymode(path, draft)
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(draft, path)
+    finally:
+        draft.unlink(missing_ok=True)
