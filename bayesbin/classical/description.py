@@ -22,7 +22,6 @@ from bayesbin.design.outcome import counts
 from bayesbin.design.transforms import weighted_quantile
 from bayesbin.errors import BayesbinError, listing, plural, unknown
 from bayesbin.results.display import Sheet, Shown, number
-from bayesbin.results.export import to_csv
 
 _MOST_LEVELS = 30
 _FIGURES = ["people", "missing", "count", "share", "mean", "sd", "median", "q1", "q3", "smd"]
@@ -40,10 +39,6 @@ class TableOne(Shown):
     def summary(self) -> pd.DataFrame:
         """One row for each `variable`, `level` and `group`, not rounded."""
         return self.figures.copy()
-
-    def to_csv(self) -> str:
-        """The laid-out table as text for a spreadsheet."""
-        return to_csv(self.table)
 
     def sheet(self) -> Sheet:
         return Sheet(self.title, {}, self.table, self.notes)

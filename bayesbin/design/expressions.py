@@ -57,7 +57,7 @@ _SUMMARIES = {"mean", "sd", "std", "var", "median", "min", "max", "sum", "quanti
 
 
 def tokenise(text: str) -> list[str]:
-    return _TOKEN.findall(text)
+    return _TOKEN.findall(re.sub(r"\bsplines::(?=[bn]s\()", "", text))
 
 
 def is_name(token: str) -> bool:
@@ -110,6 +110,14 @@ class Expression:
             case ast.Constant(value=int(size)) if "knots" not in named:
                 return min(max(size, 1), limits.BASIS_COLUMNS)
         return 1
+
+    @cached_property
+    def has_steps(self) -> bool:
+        """Whether its value can jump as a variable moves, as at a threshold."""
+        steps = (ast.Compare, ast.BoolOp, ast.Not, ast.Mod, ast.FloorDiv)
+        calls = (self.function(n) for n in ast.walk(self.tree) if isinstance(n, ast.Call))
+        has_operator = any(isinstance(node, steps) for node in ast.walk(self.tree))
+        return has_operator or bool({*calls} & {"ifelse", *MAKES_FACTOR})
 
     def function(self, call: ast.Call) -> str:
         return self.meanings[ast.unparse(call.func)].removeprefix("np.")

@@ -47,6 +47,25 @@ class Formula:
         """The variables of the fixed terms, from which an unnamed exposure is taken."""
         return tuple(dict.fromkeys(n for part in self.factors.values() for n in part.variables))
 
+    def stepped_by(self, name: str) -> str | None:
+        """A part of the formula that jumps as this variable moves, if there is one."""
+        parts = [*self.factors.values(), *self.offsets]
+        return next((p.label for p in parts if name in p.variables and p.has_steps), None)
+
+    def crosses(self, first: str, second: str) -> bool:
+        """Whether some term lets the effect of one variable depend on the other."""
+        terms = [
+            {
+                n
+                for f in term.factors
+                if f.expr in self.factors
+                for n in self.factors[f.expr].variables
+            }
+            for term in self.terms
+        ]
+        terms += [{*left.variables, *by} for left, by in self.varying]
+        return any({first, second} <= names for names in terms)
+
     @property
     def outcome_columns(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(name for part in self.outcome for name in part.variables))

@@ -157,6 +157,8 @@ def _worksheet(path: Path, names: list[str], sheet: str | None, decimal: str) ->
                 raise unknown("sheet", sheet, book.sheet_names)
             titles = book.sheet_names if sheet is None else [sheet]
             frames = pd.read_excel(book, titles, header=None, dtype=object, na_filter=False)
+            for title, frame in frames.items():
+                _fill_merged(frame, book.book.get_sheet_by_name(title).merged_cell_ranges or [])
     except CalamineError as error:
         raise BayesbinError(f"It is not a workbook that can be opened ({error}).") from None
     grids = {
@@ -172,3 +174,13 @@ def _worksheet(path: Path, names: list[str], sheet: str | None, decimal: str) ->
             "(--sheet)."
         )
     return grids[best[0]] if best else Grid("", ",")
+
+
+def _fill_merged(
+    frame: pd.DataFrame, ranges: list[tuple[tuple[int, int], tuple[int, int]]]
+) -> None:
+    """A cell that is merged downward holds its value for every row that it spans."""
+    for (top, left), (bottom, right) in ranges:
+        is_header = top == 0 or (frame.iloc[:top, left : left + 1] == "").all(axis=None)
+        if left == right and top < len(frame) and left < frame.shape[1] and not is_header:
+            frame.iloc[top : bottom + 1, left] = frame.iloc[top, left]

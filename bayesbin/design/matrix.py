@@ -234,6 +234,8 @@ class Design:
         if pd.isna(value):
             raise BayesbinError(f"'{name}' cannot be set to a missing value. Give a real one.")
         fitted = self._fitted[name]
+        if name in self._boolean and isinstance(value, str):
+            value = {"false": 0, "true": 1}.get(value.casefold(), value)
         if not is_factor(fitted):
             with suppress(TypeError, ValueError):
                 value = float(value)

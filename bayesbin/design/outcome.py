@@ -105,7 +105,7 @@ def _yes_or_no(values: Column, name: str, event: object) -> Outcome:
         raise BayesbinError(
             f"The outcome '{name}' is not binary: it has the values {listing(spellings, 6)}. "
             "Recode it to two values, or, if it counts events, name the column of trials with "
-            "trials=."
+            "trials=. For proportions, write cbind(events, trials - events)."
         )
     if pair is not None:
         wanted = pair[1] if event is None else _member_of(pair, event, name)

@@ -73,6 +73,11 @@ def contrasts(design: Design, exposure: str, values: Any, shift: Any, pairs: boo
             raise BayesbinError(
                 f"'{exposure}' has levels and cannot be shifted. Use values=(a, b)."
             )
+        if shift is None and (stepped := design.formula.stepped_by(exposure)):
+            raise BayesbinError(
+                f"'{exposure}' enters the model as {stepped}, so adding 1 to it would say little. "
+                "Give a value from each side as values=(a, b), or make the bands a column."
+            )
         step = 1.0 if shift is None else finite_number("shift", shift)
         name = f"{exposure} {'-' if step < 0 else '+'} {label(abs(step))} vs {exposure}"
         return Contrasts([Change(exposure), Change(exposure, plus=step)], [(0, 1)], [name])

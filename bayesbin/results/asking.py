@@ -22,6 +22,8 @@ from bayesbin.uncertainty import LEAST_VALID_SHARE, Uncertain, join
 if TYPE_CHECKING:
     from bayesbin.results.fit import Fit
 
+FEW_PEOPLE = 0.05  # a share of separated people that leaves an average standing
+
 
 @dataclass(frozen=True, eq=False)
 class Scope:
@@ -99,6 +101,7 @@ def ask(
             averages = join(tracked(parts, "Averaging", len(question.strata)))
             warnings = _left_out(averages, labels)
         warnings += _undetermined(fit, question, contrasts, labels)
+    notes += _assumed_alike(fit, exposure, question)
     for message in warnings:
         warn(message)
     return Answer(
@@ -198,12 +201,33 @@ def _left_out(averages: Uncertain, labels: pd.DataFrame) -> list[str]:
 def _undetermined(
     fit: "Fit", question: Question, contrasts: Contrasts, labels: pd.DataFrame
 ) -> list[str]:
-    flags = fit.undetermined(question)[:, contrasts.pairs].any(axis=-1).ravel()
-    if not flags.any():
+    shares = fit.unlimited_shares(question)[:, contrasts.pairs].max(axis=-1).ravel()
+    flags, notes = shares > FEW_PEOPLE, []
+    if flags.any():
+        notes.append(
+            f"The data set no limit to some of the risks behind {_named(labels, flags)}, because "
+            f"of separation or an empty cell. {fit.without_data}"
+        )
+    if (few := (shares > 0) & ~flags).any():
+        notes.append(
+            f"Behind {_named(labels, few)}, {shares[few].max():.1%} of the people are separated: "
+            f"nobody like them had the event, or everybody did. {fit.for_a_few}"
+        )
+    return notes
+
+
+def _assumed_alike(fit: "Fit", exposure: str | None, question: Question) -> list[str]:
+    """A model without the interaction gives every subgroup the same effect, whatever the data."""
+    formula, names = fit.model.design.formula, question.strata[0].labels
+    apart = [
+        n for n in names if exposure not in (None, n) and not formula.crosses(str(exposure), n)
+    ]
+    if not apart or len(question.strata) < 2 or question.is_derivative:
         return []
     return [
-        f"The data set no limit to some of the risks behind {_named(labels, flags)}, because of "
-        f"separation or an empty cell. {fit.without_data}"
+        f"The model has no interaction of '{exposure}' with {listing(apart)}, so it assumes one "
+        f"effect on the {fit.model.link} scale throughout, and these figures cannot show whether "
+        f"that is so. To find out, add {exposure} * {apart[0]} to the formula."
     ]
 
 

@@ -137,12 +137,25 @@ class Estimands:
         title, log_outcome, log_variable = choose("kind of slope", kind, _SLOPES)
         if not design.is_numeric(variable):
             raise BayesbinError(f"'{variable}' has levels, and so no slope. Use effects().")
+        if stepped := design.formula.stepped_by(variable):
+            raise BayesbinError(
+                f"{stepped} can jump, and a jump has no slope. Use effects() with values= or "
+                "shift=. For a bend without a jump, write pmax(x - 50, 0)."
+            )
         if log_variable:
             step = _RELATIVE_STEP
             changes = [Change(variable, times=np.exp(sign * step)) for sign in (-1, 1)]
         else:
             step = _RELATIVE_STEP * _typical_distance(self.model.sample.columns[variable])
             changes = [Change(variable, plus=sign * step) for sign in (-1, 1)]
+        try:
+            columns, length = self.model.sample.columns, len(self.model.sample.people)
+            design.rows(changes[0].apply(design, columns, length), length)
+        except BayesbinError:
+            raise BayesbinError(
+                f"The slope on '{variable}' is infinite at its lowest value, as that of sqrt is at "
+                "0. Use effects() with values= or shift=."
+            ) from None
         compared = Contrasts(changes, [(0, 1)], [variable])
         kinds = {"of_logs": log_outcome, "is_derivative": True}
         found = ask(self._fit, variable, compared, Scope.of(scope), refit=False, **kinds)
@@ -168,7 +181,7 @@ class Estimands:
         compared = Contrasts([Change(exposure, reference), Change()], [(0, 1)], [name])
         found = ask(self._fit, exposure, compared, Scope.of(scope))
         risks = dict(list(self.model.measures.items())[:2])
-        title = f"Population attributable fraction of {exposure}"
+        title = f"Fraction attributable to {exposure}"
         return Estimates(*found.fields(title, risks | measures.ATTRIBUTABLE))
 
     def individual_effects(

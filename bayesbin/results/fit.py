@@ -63,13 +63,35 @@ class Fit(Estimands, Handover, Shown):
             return np.zeros(len(rows), dtype=bool)
         return moves(self.model.scaling.rows(rows).matrix, self._unlimited)
 
-    def undetermined(self, question: Question) -> Array:
-        """The same for each of a question's averages, by stratum and change."""
+    def unlimited_shares(self, question: Question) -> Array:
+        """By stratum and change, the share of people whose risks are running to 0 or 1.
+
+        It is 1 if anyone's risk has no limit at all, as in an empty cell.
+        """
+        shares = np.zeros((len(question.strata), len(question.changes)))
         if not self._unlimited.size:
-            return np.zeros((len(question.strata), len(question.changes)), dtype=bool)
-        return np.array(
-            [[self.undetermined_rows(r).any() for r in s] for s in question.scenarios()]
-        )
+            return shares
+
+        def courses(matrix: Array) -> set[bytes]:
+            return {row.tobytes() for row in np.round(matrix @ self._unlimited, 6) + 0.0}
+
+        # A row that moves exactly as an observed one does shares that row's limit.
+        observed = self.model.likelihood.rows.matrix
+        known = courses(observed[moves(observed, self._unlimited)])
+        for i, (stratum, scenarios) in enumerate(
+            zip(question.strata, question.scenarios(), strict=True)
+        ):
+            for j, rows in enumerate(scenarios):
+                moving = self.undetermined_rows(rows)
+                has_limit = courses(self.model.scaling.rows(rows[moving]).matrix) <= known
+                share = np.average(moving, weights=stratum.people * stratum.weights)
+                shares[i, j] = share if has_limit and not (share and question.of_logs) else 1
+        return shares
+
+    @property
+    def for_a_few(self) -> str:
+        """What becomes of a few separated people within an average."""
+        return "Their risks are taken as exactly 0 or 1, and the interval leaves out their error."
 
     @property
     def undetermined_coefficients(self) -> list[str]:

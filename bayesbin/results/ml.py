@@ -17,6 +17,7 @@ from bayesbin.inference.identification import null_space
 from bayesbin.inference.ml import Maximum, maximise_likelihood, touching_distance
 from bayesbin.inference.modes import covariance_root
 from bayesbin.inference.newton import solve
+from bayesbin.results.asking import FEW_PEOPLE
 from bayesbin.results.display import number
 from bayesbin.results.fit import Fit
 from bayesbin.results.robust import COVARIANCES, clusters_of, scores
@@ -83,7 +84,8 @@ class MaximumLikelihood(Fit):
         with numerical_work():
             estimate = self.coefficients.points[0]
             family, eta = self.model.likelihood.family_at(estimate), self.model.rows.eta(estimate)
-            return float(family.deviance(eta, sample.events, sample.people).sum())
+            deviance = float(family.deviance(eta, sample.events, sample.people).sum())
+        return 0.0 if sample.is_binary and deviance < 1e-9 else deviance
 
     @property
     def parameter_count(self) -> int:
@@ -141,7 +143,7 @@ class MaximumLikelihood(Fit):
             for risk, eta in enumerate(link.unit_interval):
                 touching = np.abs(link.apply(averages.points[0]) - eta) < distance
                 averages = replace(averages, points=np.where(touching, risk, averages.points))
-        missing = self.undetermined(question)
+        missing = self.unlimited_shares(question) > FEW_PEOPLE
         return averages.map(lambda values: np.where(missing, np.nan, values))
 
     def _masked(self, coefficients: Linearised) -> Linearised:
@@ -163,6 +165,7 @@ class MaximumLikelihood(Fit):
             if interval == "profile" and not self.on_boundary:
                 if self.options.robust:
                     raise BayesbinError("Profile limits ignore robust errors. Use Wald intervals.")
+                table = table.drop(columns="p_value")  # a Wald test need not agree with them
                 profiled = self._masked(_profiled(self.model, self.maximum))
                 table[["ci_lower", "ci_upper"]] = profiled.summary(proportion("ci_prob", ci_prob))[
                     :, 2:

@@ -57,6 +57,10 @@ class Posterior(Fit):
         return "The prior decides how far the estimate and its interval reach: try other priors."
 
     @property
+    def for_a_few(self) -> str:
+        return "The prior has a large say in their risks, though little in the average."
+
+    @property
     def _unlimited(self) -> Array:
         return (
             np.empty((len(self.model.design.names), 0)) if self.prior_only else super()._unlimited

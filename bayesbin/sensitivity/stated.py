@@ -52,7 +52,7 @@ class _Quantiles(Statement):
         values = []
         for effect in self.effects:
             if effect is None or self.conditional:
-                values.append(np.log(effect or 1))
+                values.append(np.log(effect or 1) / (found.step if found else 1))
             elif found is not None:
                 values.append(found.value_for(self.measure, effect))
         low, high = special.ndtri(self.probabilities)

@@ -49,6 +49,12 @@ class Translation:
     def _index(self) -> int:
         return self.model.design.names.index(self.coefficient)
 
+    @property
+    def step(self) -> float:
+        """How far the contrast moves the coefficient's column."""
+        first, second = (rows.matrix[0, self._index] for rows in self.scenarios)
+        return (second - first) * self.model.scaling.spread[self._index]
+
     def measure(self, name: str) -> Measure:
         contrasting = {key: m for key, m in self.model.measures.items() if m.null is not None}
         return choose("measure", name, contrasting)
@@ -61,7 +67,7 @@ class Translation:
             shares = self.stratum.people, self.stratum.weights
             risks = average(lambda eta: link.inverse(eta, NUMPY), self.scenarios, theta, *shares)
             low, high = next(iter(self.model.measures.values())).bounds
-            possible = ((risks > low) & (risks < high)).all(axis=1)
+            possible = ((risks >= low) & (risks <= high)).all(axis=1)
             return np.where(possible, self.measure(name).of(*risks.T), np.nan)
 
     def value_for(self, name: str, effect: float) -> float:
@@ -99,8 +105,17 @@ class Translation:
         """The median and the limits of the marginal measure under a prior on the coefficient."""
         grid, density = _tabulated(prior)
         below = integrate.cumulative_trapezoid(density, grid, initial=0)
-        tails = [0.5, (1 - ci_prob) / 2, (1 + ci_prob) / 2]
-        median, *limits = self.effect(name, np.interp(tails, below + (1 - below[-1]) / 2, grid))
+        below += (1 - below[-1]) / 2
+        start, end = 0.0, 1.0
+        if self.model.family.link.bounded:
+            # The prior is cut off where an average risk would be invalid.
+            (possible,) = np.nonzero(~np.isnan(self.effect(name, grid[::50])))
+            if len(possible) and possible[0] > 0:
+                start = below[50 * possible[0]]
+            if len(possible) and possible[-1] < len(grid[::50]) - 1:
+                end = below[50 * possible[-1]]
+        tails = start + (end - start) * np.array([0.5, (1 - ci_prob) / 2, (1 + ci_prob) / 2])
+        median, *limits = self.effect(name, np.interp(tails, below, grid))
         return np.array([median, *(limits[::-1] if limits[0] > limits[1] else limits)])
 
     def worth(self, prior: Prior) -> float:
@@ -112,13 +127,11 @@ class Translation:
         return float(self.variance * (score**2 * (density[1:] + density[:-1]) / 2) @ np.diff(grid))
 
     def sentence(self, prior: Prior, name: str) -> str:
-        median, low, high = (
-            "no limit" if np.isnan(x) else number(x) for x in self.implied(prior, name)
-        )
-        cut = ", before it is cut off to valid risks" * self.model.family.link.bounded
+        median, low, high = map(number, self.implied(prior, name))
         return (
-            f"{prior} on {self.coefficient} implies a marginal {name} of {median} (95%: {low} to "
-            f"{high}) {self.where}{cut}. It is worth about {self.worth(prior):,.0f} people."
+            f"For {self.contrast}, {prior} on {self.coefficient} implies a marginal {name} of "
+            f"{median} (95%: {low} to {high}) {self.where}. It is worth about "
+            f"{self.worth(prior):,.0f} people."
         )
 
 

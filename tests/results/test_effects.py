@@ -247,3 +247,32 @@ def test_labels_stay_text_in_a_notebook():
     for result in (fit.model, fit, fit.effects()):
         assert "<script>" not in result._repr_html_()
         assert "&lt;script&gt;" in result._repr_html_()
+
+
+@pytest.mark.parametrize("term", ["I(sbp >= 140)", "factor(sbp >= 140)", "ifelse(sbp < 140, 0, 1)"])
+def test_a_threshold_is_contrasted_across_and_has_no_slope(term):
+    wcgs = bb.load_data("wcgs")
+    fit = bb.logistic(f"chd69 ~ {term}", wcgs).fit_ml()
+    for call in (fit.effects, fit.slopes):
+        with pytest.raises(bb.BayesbinError, match="values="):
+            call()
+    risks = wcgs.groupby(wcgs.sbp >= 140).chd69.mean()
+    np.testing.assert_allclose(by_measure(fit.effects(values=(130, 150)))[:2], risks)
+
+
+def test_subgroups_without_their_interaction_say_that_the_model_assumes_the_answer():
+    def notes(formula):
+        return " ".join(
+            bb.logistic(formula, table_t()).fit_ml().effects("a", by="z").modification().notes
+        )
+
+    assert "no interaction of 'a' with 'z'" in notes("y ~ a + z")
+    assert notes("y ~ a * z") == ""
+
+
+def test_one_tiny_centre_without_events_leaves_the_marginal_effect_standing():
+    trial, formula = bb.load_data("indo_rct"), "outcome ~ rx + factor(site)"
+    with pytest.warns(bb.BayesbinWarning, match="0.5% of the people are separated"):
+        got = by_measure(bb.logistic(formula, trial).fit_ml().effects("rx"))
+    others = by_measure(bb.logistic(formula, trial[trial.site < 4]).fit_ml().effects("rx"))
+    np.testing.assert_allclose(got[:2], others[:2] * 599 / 602, rtol=1e-6)
