@@ -2,10 +2,11 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass, fields, replace
 from functools import reduce
 from math import lgamma, log, pi
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from scipy import special
@@ -50,6 +51,14 @@ class Prior(ABC):
 
 class Statement(ABC):
     """A belief about an effect, which becomes a coefficient's prior once the model is known."""
+
+    contrast: tuple[Any, Any] = (None, None)  # the `values` and `shift` that it is about
+
+    def about(self, *, values: Any = None, shift: float | None = None) -> Self:
+        """The same belief about another contrast, given as for `effects`."""
+        aimed = copy(self)
+        object.__setattr__(aimed, "contrast", (values, shift))
+        return aimed
 
     @abstractmethod
     def resolve(self, model: Any, coefficient: str) -> tuple[Prior, str]:

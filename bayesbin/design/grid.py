@@ -158,7 +158,10 @@ def _worksheet(path: Path, names: list[str], sheet: str | None, decimal: str) ->
             titles = book.sheet_names if sheet is None else [sheet]
             frames = pd.read_excel(book, titles, header=None, dtype=object, na_filter=False)
             for title, frame in frames.items():
-                _fill_merged(frame, book.book.get_sheet_by_name(title).merged_cell_ranges or [])
+                # OpenDocument files do not say which of their cells are merged.
+                merges = path.suffix.lower() != ".ods"
+                found = book.book.get_sheet_by_name(title, load_merged_cells=merges)
+                _fill_merged(frame, found.merged_cell_ranges or [])
     except CalamineError as error:
         raise BayesbinError(f"It is not a workbook that can be opened ({error}).") from None
     grids = {

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Mapping
+from typing import Any
 
 from bayesbin.arrays import Array
 from bayesbin.design.matrix import INTERCEPT, Design
 from bayesbin.errors import BayesbinError, unknown
 from bayesbin.families import Family, Observed
-from bayesbin.priors import Exponential, HalfNormal, Mixture, Normal, Prior
+from bayesbin.priors import Exponential, HalfNormal, Mixture, Normal, Prior, Statement
 
 
 def default_priors(
@@ -47,7 +48,28 @@ def given_priors[P](design: Design, names: list[str], priors: Mapping[str, P]) -
     return {parameter: chosen[name] for name in terms_first for parameter in known[name]}
 
 
+def aimed(design: Design, priors: Any, exposure: str, asked: Mapping[str, Any]) -> Any:
+    """Point beliefs about the exposure at the contrast `asked` for, unless they name one."""
+    if not isinstance(priors, Mapping):
+        return priors
+    terms = design.terms_of(exposure)
+    own = {_spelling(name) for term in terms for name in (term, *design.terms[term])}
+    contrast = {name: asked.get(name) for name in ("values", "shift")}
+    return {
+        key: prior.about(**contrast)
+        if isinstance(prior, Statement)
+        and _spelling(str(key)) in own
+        and all(c is None for c in prior.contrast)
+        else prior
+        for key, prior in priors.items()
+    }
+
+
 def checked(design: Design, name: str, prior: object) -> Prior:
+    if isinstance(prior, Statement):
+        raise BayesbinError(
+            f"A prior stated on an effect is not accepted here. Give '{name}' a bb.Normal."
+        )
     if not isinstance(prior, Prior):
         raise BayesbinError(
             f"The prior for '{name}' must be one of bayesbin's, such as bb.Normal(0, 0.5), not "

@@ -52,14 +52,18 @@ def plot_power_scaling(scaling: PowerScaling, ax: Any, ci_prob: float) -> Any:
 
 def plot_tipping_point(tipping: TippingPoint, ax: Any) -> Any:
     (axes,) = panels(ax)
+    units = "rows like these" if tipping.translation.model.family.outcome == "count" else "people"
     people = tipping.translation.variance / tipping.path.sigma**2
     axes.plot(people, tipping.path.probability, color=colour(0))
     axes.axhline((1 + tipping.ci_prob) / 2, color=GREY, linestyle="--", linewidth=1)
     if tipping.prior is not None:
         axes.plot(tipping.people, (1 + tipping.ci_prob) / 2, "o", color=colour(1))
-        axes.set_title(f"The conclusion tips at about {tipping.people:,.0f} people", size="medium")
+        axes.set_title(
+            f"The conclusion tips at about {tipping.translation.worth_in_words(tipping.prior)}",
+            size="medium",
+        )
     measure_axis(
-        axes, Measure("Worth of the sceptical prior, in people", np.positive, log_scale=True)
+        axes, Measure(f"Worth of the sceptical prior, in {units}", np.positive, log_scale=True)
     )
     axes.set_ylabel("Posterior probability of the effect's direction")
     return axes

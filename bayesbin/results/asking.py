@@ -102,6 +102,8 @@ def ask(
             warnings = _left_out(averages, labels)
         warnings += _undetermined(fit, question, contrasts, labels)
     notes += _assumed_alike(fit, exposure, question)
+    if exposure and not question.is_derivative and fit.model.sample.events.min() < 0:
+        notes.append("The outcome can be negative, so a ratio of its means may mean nothing.")
     for message in warnings:
         warn(message)
     return Answer(

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bayesbin.blocks import tracked
+from bayesbin.design.prior_choice import aimed
 from bayesbin.errors import BayesbinError
 from bayesbin.model import Model
 from bayesbin.priors import Prior, Statement
@@ -15,6 +16,7 @@ from bayesbin.results.display import Sheet, Shown
 from bayesbin.results.effects import Effects
 from bayesbin.results.posterior import Posterior
 from bayesbin.sensitivity.reweighting import effects_under, prior_change, require_posterior
+from bayesbin.sensitivity.translation import translations
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -62,7 +64,8 @@ def compare_priors(
 ) -> PriorComparison:
     """The effects under each of several named priors. `options` are those of `fit.effects`.
 
-    Each entry is a prior for the exposure, a dict like `priors=`, or None for the fit's own.
+    Each entry is a prior for the exposure, a dict like `priors=`, or None for the fit's own. A
+    stated prior is taken to be about the contrast that `values` or `shift` ask for.
 
     >>> import bayesbin as bb
     >>> fit = bb.logistic("outcome ~ rx", bb.load_data("indo_rct")).fit(random_seed=1)
@@ -74,7 +77,7 @@ def compare_priors(
     base = require_posterior(fit).effects(exposure, **options)
     if "prior" in base.labels:
         raise BayesbinError("The results would have two columns named 'prior'. Rename yours.")
-    models = [_with(fit.model, base.exposure, entry) for entry in priors.values()]
+    models = [_with(fit.model, base.exposure, entry, options) for entry in priors.values()]
     source = require_posterior(base.fit)
     found = (
         effects_under(base, m, prior_change(source, m), lambda f: f.effects(exposure, **options))
@@ -87,7 +90,11 @@ def compare_priors(
     )
 
 
-def _with(model: Model, exposure: str, entry: Any) -> Model:
-    if not isinstance(entry, Prior | Statement):
-        return model.with_priors({} if entry is None else entry)
-    return model.with_priors(dict.fromkeys(model.design.terms_of(exposure) or [exposure], entry))
+def _with(model: Model, exposure: str, entry: Any, options: dict[str, Any]) -> Model:
+    if isinstance(entry, Statement):
+        own = any(part is not None for part in entry.contrast)
+        contrast = entry.contrast if own else (options.get("values"), options.get("shift"))
+        entry = {found.coefficient: entry for found in translations(model, exposure, *contrast)}
+    elif isinstance(entry, Prior):
+        entry = dict.fromkeys(model.design.terms_of(exposure) or [exposure], entry)
+    return model.with_priors({} if entry is None else aimed(model.design, entry, exposure, options))

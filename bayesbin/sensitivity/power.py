@@ -133,6 +133,8 @@ def power_scale(fit: Posterior, exposure: str | None = None, **options: Any) -> 
         [(conflict < CONFLICT_BELOW).any()],
         table.likelihood < THRESHOLD,
     ]
+    # The data reach a group SD only through the groups' effects, which this scaling holds still.
+    cases[2] &= ~table.quantity.isin(model.parameter_names[model.design.layout.ungrouped :])
     table["verdict"] = np.select(cases, [_DATA, _CONFLICT, _PRIOR], _BOTH)
     return PowerScaling(table, conflict, effects, options, *components)
 

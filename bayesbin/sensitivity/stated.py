@@ -37,7 +37,9 @@ class _Quantiles(Statement):
             raise BayesbinError(f"'{self.words}' leaves the prior no width. State a real effect.")
 
     def __repr__(self) -> str:
-        return self.words
+        values, shift = self.contrast
+        about = f", for values {values}" if values is not None else f", for a shift of {shift}"
+        return self.words + about * (values is not None or shift is not None)
 
     def resolve(self, model: Model, coefficient: str) -> tuple[Prior, str]:
         if self.conditional and self.measure != model.family.link.ratio:
@@ -48,7 +50,7 @@ class _Quantiles(Statement):
         has_risks = not model.case_control or model.prevalence is not None
         if not (has_risks or self.conditional):
             raise BayesbinError("Without a prevalence, state an OR with conditional=True.")
-        found = Translation.of(model, coefficient) if has_risks else None
+        found = Translation.of(model, coefficient, *self.contrast) if has_risks else None
         values = []
         for effect in self.effects:
             if effect is None or self.conditional:

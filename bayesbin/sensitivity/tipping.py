@@ -9,10 +9,10 @@ from scipy import special
 
 from bayesbin.arrays import Array
 from bayesbin.effects.changes import choose_exposure
-from bayesbin.errors import BayesbinError, listing, proportion, unknown
+from bayesbin.errors import BayesbinError, proportion
 from bayesbin.inference.proposal import normalised
 from bayesbin.priors import Normal
-from bayesbin.results.display import Sheet, Shown, number
+from bayesbin.results.display import Sheet, Shown
 from bayesbin.results.posterior import Posterior
 from bayesbin.sensitivity.reweighting import prior_change, refitted, require_posterior, trusted
 from bayesbin.sensitivity.translation import Translation, translations
@@ -49,11 +49,15 @@ class TippingPoint(Shown):
         level = f"{self.ci_prob:.0%}"
         if self.prior is None:
             return f"Nothing tips: the {level} interval includes no effect under a weak prior too."
-        name, low, high = self.summary().iloc[1]
+        measures = self.translation.model.measures
+        name = next((key for key, m in measures.items() if m.log_scale), list(measures)[2])
+        _, low, high = self.translation.figures(
+            self.translation.implied(self.prior, name, self.ci_prob)
+        )
         return (
             f"The {level} interval reaches no effect for someone who was {level} sure beforehand "
-            f"that the {name} lies between {number(low)} and {number(high)}. That is like having "
-            f"seen about {self.people:,.0f} people with no effect at all."
+            f"that the {name} lies between {low} and {high}. That is like having "
+            f"seen about {self.translation.worth_in_words(self.prior)}, with no effect at all."
         )
 
     def plot(self, ax: Any = None) -> Any:
@@ -64,6 +68,9 @@ class TippingPoint(Shown):
 
     def sheet(self) -> Sheet:
         found = self.translation
+        if self.prior is None:
+            widest = self.path[:1].rename(columns={"probability": "probability_of_direction"})
+            return Sheet("Tipping point", {"Contrast": found.contrast}, widest, [self.verdict])
         facts = {"Contrast": found.contrast, f"Prior on {found.coefficient}": str(self.prior)}
         return Sheet("Tipping point", facts, self.summary(), [self.verdict])
 
@@ -72,12 +79,13 @@ def tipping_point(
     fit: Posterior,
     exposure: str | None = None,
     *,
-    contrast: str | None = None,
+    values: Any = None,
+    shift: float | None = None,
     ci_prob: float = 0.95,
 ) -> TippingPoint:
     """The widest normal prior, centred on no effect, under which the interval reaches no effect.
 
-    `contrast` picks one, such as "3rd vs 1st", for an exposure with several levels.
+    `values` and `shift` choose the contrast, as for `effects`.
 
     >>> import bayesbin as bb
     >>> fit = bb.logistic("outcome ~ rx", bb.load_data("indo_rct")).fit(random_seed=1)
@@ -85,15 +93,10 @@ def tipping_point(
     True
     """
     model, needed = require_posterior(fit).model, (1 + proportion("ci_prob", ci_prob)) / 2
-    choices = {
-        t.contrast: t
-        for t in translations(model, choose_exposure(model.design, exposure, model.exposure))
-    }
-    if contrast is None and len(choices) > 1:
-        raise BayesbinError(f"Name one contrast= from {listing(choices)}.")
-    if contrast is not None and contrast not in choices:
-        raise unknown("contrast", contrast, choices)
-    found = choices[contrast or next(iter(choices))]
+    exposure = choose_exposure(model.design, exposure, model.exposure)
+    found, *others = translations(model, exposure, values, shift)
+    if others:
+        raise BayesbinError(f"'{exposure}' has several contrasts. Choose one with values=(a, b).")
     name, index = found.coefficient, model.design.names.index(found.coefficient)
     sigma = widest = model.default_priors[name].standard()[2]
     tried: list[tuple[float, float]] = []

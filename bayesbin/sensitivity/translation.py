@@ -5,6 +5,7 @@ when this one is zero, which uses the data's overall risk but nothing of the exp
 """
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,7 +17,7 @@ from bayesbin.effects.averaging import average
 from bayesbin.effects.changes import choose_exposure, contrasts
 from bayesbin.effects.measures import Measure
 from bayesbin.effects.strata import Stratum, stratify
-from bayesbin.errors import BayesbinError, choose, proportion
+from bayesbin.errors import BayesbinError, choose, plural, proportion
 from bayesbin.inference.joint_prior import JointPrior
 from bayesbin.inference.ml import expected_information
 from bayesbin.inference.newton import solve
@@ -37,10 +38,10 @@ class Translation:
     variance: float  # of the coefficient's estimate from one person
 
     @classmethod
-    def of(cls, model: Model, coefficient: str) -> "Translation":
+    def of(cls, model: Model, coefficient: str, *contrast: Any) -> "Translation":
         for exposure in model.design.formula.contrastable:
             if any(coefficient in model.design.terms[t] for t in model.design.terms_of(exposure)):
-                for found in translations(model, exposure):
+                for found in translations(model, exposure, *contrast):
                     if found.coefficient == coefficient:
                         return found
         raise _entangled(coefficient)
@@ -64,17 +65,36 @@ class Translation:
         link, theta = self.model.family.link, np.tile(self.theta, (len(values), 1))
         theta[:, self._index] = values * self.model.scaling.spread[self._index]
         with numerical_work():
+            theta = self._at_overall_risk(theta)
             shares = self.stratum.people, self.stratum.weights
             risks = average(lambda eta: link.inverse(eta, NUMPY), self.scenarios, theta, *shares)
             low, high = next(iter(self.model.measures.values())).bounds
             possible = ((risks >= low) & (risks <= high)).all(axis=1)
             return np.where(possible, self.measure(name).of(*risks.T), np.nan)
 
+    def _at_overall_risk(self, theta: Array) -> Array:
+        """Move each intercept until the observed rows have their overall risk again."""
+        data, link = self.model.likelihood, self.model.family.link
+        rows, ones = replace(data.rows, groups=()), np.ones(len(data.people))
+
+        def overall(points: Array) -> Array:
+            mean = average(lambda eta: link.inverse(eta, NUMPY), [rows], points, data.people, ones)
+            return link.apply(mean[:, 0])
+
+        target, unsettled = overall(self.theta[None]), np.arange(len(theta))
+        for _ in range(40):
+            gap = target - overall(theta[unsettled])
+            theta[unsettled, 0] += gap
+            if not len(unsettled := unsettled[np.abs(gap) > 1e-9 * (1 + np.abs(target))]):
+                break
+        theta[unsettled] = np.nan
+        return theta
+
     def value_for(self, name: str, effect: float) -> float:
         """The coefficient that gives a marginal effect."""
         scale = self.measure(name).scale
         unit = np.sqrt(self.variance / self.model.sample.people.sum())
-        grid = unit * np.sinh(np.linspace(-14, 14, 141))
+        grid = unit * np.sinh(np.linspace(-12, 12, 49))
         for _ in range(5):
             with np.errstate(all="ignore"):
                 gaps = scale.apply(self.effect(name, grid)) - scale.apply(effect)
@@ -91,8 +111,9 @@ class Translation:
             if first * second <= 0:
                 return float(ends[0] + (ends[1] - ends[0]) * first / (first - second))
         raise BayesbinError(
-            f"No value of '{self.coefficient}' gives a marginal {name} of {effect:g} {self.where}. "
-            "State a narrower range, or state it for the OR."
+            f"For {self.contrast}, no coefficient gives a marginal {name} of {effect:g} "
+            f"{self.where}. State a narrower range. If you meant another contrast, add "
+            ".about(shift=10) or .about(values=(a, b)) to the prior."
         )
 
     @property
@@ -127,12 +148,32 @@ class Translation:
         return float(self.variance * (score**2 * (density[1:] + density[:-1]) / 2) @ np.diff(grid))
 
     def sentence(self, prior: Prior, name: str) -> str:
-        median, low, high = map(number, self.implied(prior, name))
+        median, low, high = self.figures(self.implied(prior, name))
         return (
             f"For {self.contrast}, {prior} on {self.coefficient} implies a marginal {name} of "
             f"{median} (95%: {low} to {high}) {self.where}. It is worth about "
-            f"{self.worth(prior):,.0f} people."
+            f"{self.worth_in_words(prior)}."
         )
+
+    @staticmethod
+    def figures(values: Array) -> list[str]:
+        """A median and its limits, to enough digits to tell them apart and no more."""
+        if not 0 < (width := np.ptp(values)) < np.inf:
+            return [number(value) for value in values]
+        digits = max(3, int(np.ceil(np.log10(np.abs(values).max() / width))) + 2)
+        is_noise = (np.abs(values) < 1e-3 * width) & (values.min() < 0)
+        return [number(value, digits) for value in np.where(is_noise, 0, values)]
+
+    def worth_in_words(self, prior: Prior) -> str:
+        worth, model = self.worth(prior), self.model
+        # A row of counts may hold any amount of person-time, so it is the events that inform.
+        if model.family.outcome == "count":
+            return plural(worth * model.likelihood.observed.mean, "event") + self._among
+        return f"{worth:,.0f} people{self._among}"
+
+    @property
+    def _among(self) -> str:
+        return ", if the groups did not differ" * bool(self.model.design.groups)
 
 
 def _tabulated(prior: Prior) -> tuple[Array, Array]:
@@ -150,9 +191,11 @@ def _entangled(name: str) -> BayesbinError:
     )
 
 
-def translations(model: Model, exposure: str) -> list[Translation]:
-    """One for each of the exposure's default contrasts, each of which must move one coefficient."""
-    design, compared = model.design, contrasts(model.design, exposure, None, None, False)
+def translations(
+    model: Model, exposure: str, values: Any = None, shift: Any = None
+) -> list[Translation]:
+    """One for each of the exposure's contrasts, each of which must move one coefficient."""
+    design, compared = model.design, contrasts(model.design, exposure, values, shift, False)
     population = model.population()
     if model.gives_rates:
         population = population.by_person_time(design)

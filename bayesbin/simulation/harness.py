@@ -152,7 +152,7 @@ def _example_models(scenario: Scenario, methods: Any) -> dict[str, Model]:
 
 
 def _described(scenario: Scenario, method: Method, model: Model) -> str:
-    parts = [method.describe(model)]
+    parts = [method.aimed(model, scenario.contrast).describe(model)]
     if not isinstance(scenario, Regression) or method.formula or method.link:
         parts.append(f"{model.formula} ({model.link} link)")
     return "; ".join(parts + ["covariates fixed"] * (method.covariates == "fixed"))

@@ -2,10 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
+from bayesbin.design.prior_choice import aimed
 from bayesbin.errors import (
     BayesbinError,
     finite_number,
@@ -17,6 +19,7 @@ from bayesbin.inference.sampling import Run, Settings
 from bayesbin.inference.weighted import WeightedDraws, sample_weighted
 from bayesbin.links import LINKS
 from bayesbin.model import Model, Priors
+from bayesbin.priors import Statement
 from bayesbin.results.fit import Fit
 from bayesbin.results.posterior import Posterior
 from bayesbin.results.robust import COVARIANCES
@@ -44,6 +47,10 @@ class Method(ABC):
     @abstractmethod
     def describe(self, model: Model) -> str:
         """Every setting, in words. Raises if the method cannot be used with this model."""
+
+    def aimed(self, model: Model, contrast: dict[str, Any]) -> "Method":
+        """The method for the contrast that a scenario asks about."""
+        return self
 
     @abstractmethod
     def fit(self, model: Model, seed: int) -> Fit: ...
@@ -93,6 +100,13 @@ class Bayes(Method):
         if self.priors is None or isinstance(self.priors, Mapping):
             object.__setattr__(self, "priors", dict(self.priors or {}))
 
+    def aimed(self, model: Model, contrast: dict[str, Any]) -> "Bayes":
+        if not any(
+            isinstance(prior, Statement) for prior in getattr(self.priors, "values", list)()
+        ):
+            return self
+        return replace(self, priors=aimed(model.design, self.priors, str(model.exposure), contrast))
+
     def describe(self, model: Model) -> str:
         model.with_priors(self.priors)
         priors = ", ".join(f"{name} ~ {prior}" for name, prior in self.priors.items())
@@ -132,6 +146,10 @@ class Rule:
         if self.below is None and self.above is None:
             raise BayesbinError("Give below=, above= or both, as in Rule('RR', below=1).")
         low, high = self._span
+        if self.quantity in ("RD", "risk0", "risk1") and any(
+            1 < abs(x) < np.inf for x in (low, high)
+        ):
+            raise BayesbinError(f"{self.quantity} is a proportion: write 5 points as 0.05.")
         if low >= high:
             raise BayesbinError(f"No value lies above {low:g} and below {high:g}. Swap them.")
 

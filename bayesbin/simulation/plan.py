@@ -155,7 +155,8 @@ class Plan:
     def _analyse(self, name: str, data: DataSet, seed: int) -> dict[str, Finding]:
         method, answered = self.methods[name], None
         try:
-            fit = method.fit(data.model(method), seed)
+            model = data.model(method)
+            fit = method.aimed(model, data.scenario.contrast).fit(model, seed)
         except (BayesbinError, np.linalg.LinAlgError) as error:
             return dict.fromkeys(self.quantities, Finding(failure=str(error)))
         found = {}

@@ -186,6 +186,41 @@ def test_tipping_points_of_strong_and_of_absent_evidence(wells):
     )
 
 
+def test_a_stated_prior_follows_the_contrast_that_is_asked_for():
+    trial = bb.load_data("indo_rct").assign(arm=lambda df: df.rx.map({0: "placebo", 1: "indo"}))
+    fit, hopeful = (
+        bb.log_binomial("outcome ~ arm", trial).fit(random_seed=1),
+        bb.enthusiastic("RR", 0.5),
+    )
+    priors = {"bare": hopeful, "keyed": {"arm": hopeful}}
+    for effects in fit.compare_priors(priors, values=("placebo", "indo")).effects.values():
+        assert effects.fit.model.priors["arm[T.placebo]"].mu == pytest.approx(np.log(2))
+        assert "For indo vs placebo" in effects.fit.model.stated_priors["arm[T.placebo]"]
+    decade = {"age": bb.Interval("RR", 1, 4).about(shift=10)}
+    assert bb.log_binomial("outcome ~ age", trial, priors=decade).priors["age"].mu == pytest.approx(
+        np.log(2) / 10
+    )
+    scenario = bb.simulation.resampled(
+        "outcome ~ arm",
+        {"Intercept": -2.3, "arm[T.placebo]": 0.7},
+        trial,
+        exposure="arm",
+        values=("placebo", "indo"),
+    )
+    method = {"sure": bb.simulation.Bayes({"arm": bb.Interval("RR", 0.52, 0.56)})}
+    study = bb.simulate(
+        scenario, method, sizes=[200], replicates=3, quantities=["RR"], random_seed=1
+    )
+    assert abs(study.summary().bias.item()) < 0.05
+
+
+def test_a_difference_that_the_overall_risk_rules_out_is_refused():
+    with pytest.raises(bb.BayesbinError, match="no coefficient gives"):
+        bb.logistic(
+            "y ~ a", two_arms([1, 0], 100), trials="n", priors={"a": bb.Interval("RD", -0.04, 0.04)}
+        )
+
+
 def test_other_families_take_the_same_calls():
     fit = bb.Model("days ~ eth", read("quine.csv"), family="negative_binomial").fit(random_seed=1)
     compared = fit.compare_priors({"own": None, "sceptical": bb.sceptical("mean_ratio", 0.8)})
