@@ -242,3 +242,10 @@ def test_the_command_never_writes_over_its_input(tmp_path, capsys):
     assert main(["fit", str(data), "y ~ a", "--report", str(tmp_path / "link.html")]) == 2
     assert "is the data file" in capsys.readouterr().err
     assert data.read_bytes() == before
+
+
+def test_the_command_reports_other_families(tmp_path, undrawn):
+    command = ["fit", "wcgs", "sbp ~ dibpat", "--family", "gaussian", "--ml"]
+    assert main([*command, "--report", str(tmp_path / "page.html")]) == 0
+    gap = bb.load_data("wcgs").groupby("dibpat").sbp.mean().diff()[1]
+    assert f"mean difference was {gap:.2f}" in Page(tmp_path / "page.html")["methods-and-results"]

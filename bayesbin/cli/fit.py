@@ -66,10 +66,16 @@ def register(commands: Any) -> None:
     model = parser.add_argument_group("the model").add_argument
     model(
         "--link",
-        default="logit",
         metavar="L",
         help="logit (the default: slopes are log odds ratios), log (log risk ratios), identity "
         "(risk differences), probit or cloglog",
+    )
+    model(
+        "--family",
+        default="binomial",
+        metavar="F",
+        help="binomial (the default); poisson or negative_binomial, for counts under the log link; "
+        "or gaussian, under the identity link",
     )
     model("--event", metavar="VALUE", help="the outcome that counts, if not 1, yes or true")
     model("--trials", metavar="COLUMN", help="people in each row, where the outcome counts events")
@@ -120,6 +126,7 @@ def run(arguments: argparse.Namespace) -> None:
         arguments.formula,
         _table(arguments),
         link=arguments.link,
+        family=arguments.family,
         exposure=arguments.exposure,
         priors=dict(map(_prior, arguments.prior)),
         trials=arguments.trials,
@@ -146,7 +153,7 @@ def _show(fit: Any, effects: Any, form: str) -> None:
 
     model = fit.model
     if effects is None:
-        hint = "\n\nName an --exposure to see its marginal RD, RR and OR."
+        hint = "\n\nName an --exposure to see its marginal effects."
         print(f"{fit}{hint if model.design.formula.contrastable else ''}")
         return
     if form == "text":
