@@ -18,6 +18,7 @@ from bayesbin.inference.tuning import tuned_sampler
 
 _LEAST_JUDGED = 4000  # fewer draws would fail R-hat by chance
 _MOST_THINNING = 100  # about where NUTS, with its compile time, becomes the quicker
+_MOST_STEPS_FOR_A_DRAW = 1500  # beyond this another NUTS run takes many minutes, so the fit warns
 _MOST_TO_RETUNE = 40  # with more coefficients, a poor proposal does not recover
 
 
@@ -133,4 +134,7 @@ def _nuts(
         if not judged.problems or settings.total < 1000:
             break
         thin *= 1 if judged.divergences else 3
+        # A higher acceptance rate about doubles the steps in a trajectory.
+        if 2 * thin * statistics["n_steps"].mean() > _MOST_STEPS_FOR_A_DRAW:
+            break
     return coef, Run(settings, judged, statistics, passed=not judged.problems)

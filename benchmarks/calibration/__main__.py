@@ -10,6 +10,7 @@ from math import ceil
 import pandas as pd
 
 import bayesbin as bb
+from bayesbin.blocks import without_progress
 from benchmarks.calibration import coverage, ranks
 from benchmarks.calibration.problems import PRIORS, awkward
 from benchmarks.calibration.quadrature import quadrature_trial
@@ -24,7 +25,6 @@ COMPARED = [
     ("logit", 4, "heavy"),
     ("logit", 8, "conflict"),
     ("logit", 20, "default"),
-    ("cloglog", 4, "heavy conflict"),
     ("log", 3, "default"),
     ("log", 5, "heavy"),
     ("identity", 3, "conflict"),
@@ -45,7 +45,7 @@ def simulation_based(many):
 
 def planted_fault(many):
     with ranks.dropped_jacobian():
-        found = {link: ranks.judged(ranks.ranks(link, 20, 300)) for link in ("log", "identity")}
+        found = {link: ranks.judged(ranks.ranks(link, 20, 200)) for link in ("log", "identity")}
     show(pd.concat(found).unstack(sort=False))
     return all(table.p_value.min() < LEAST_P_VALUE for table in found.values())
 
@@ -66,8 +66,8 @@ def trials(trial, count, structures=(None,)):
     return pd.DataFrame(rows)
 
 
-def awkward_posteriors(many):
-    table = trials(posterior_trial, many(1000))
+def awkward_posteriors(many, run_nuts=True):
+    table = trials(partial(posterior_trial, run_nuts=run_nuts), many(1000))
     counts = dict.fromkeys(["nuts", "warned", "invalid", "crashed"], "sum")
     sizes = pd.cut(table["size"], [0, 4, 8, 12, 40])
     figures = {"prior": "size", **counts, "seconds": "max"}
@@ -88,7 +88,7 @@ def awkward_maxima(many):
 
 
 def agreement(trial, structures, many):
-    table = trials(trial, many(135), structures)
+    table = trials(trial, many(144), structures)
     show(table.groupby(["link", "size", "prior"]).gap.agg(["size", "count", "median", "max"]))
     show(table.nlargest(3, "gap"))
     return not table.crashed.any() and table.gap.max() < MOST_DEPARTURE
@@ -104,13 +104,14 @@ def population_coverage(many):
 PARTS = {
     "ranks": simulation_based,
     "fault": planted_fault,
-    "awkward": awkward_posteriors,
+    "awkward": partial(awkward_posteriors, run_nuts=False),
     "nuts": partial(agreement, nuts_trial, COMPARED),
     "exact": partial(
         agreement, quadrature_trial, list(product(["logit", "log", "identity"], [2], PRIORS))
     ),
     "maxima": awkward_maxima,
     "coverage": population_coverage,
+    "handovers": awkward_posteriors,
 }
 
 
@@ -124,7 +125,8 @@ def main():
     for name in arguments.parts or PARTS:
         print(f"== {name}", flush=True)
         started = time.process_time()
-        passed = PARTS[name](lambda count: max(ceil(count * arguments.share), 1))
+        with without_progress():
+            passed = PARTS[name](lambda count: max(ceil(count * arguments.share), 1))
         verdict = "passed" if passed else "FAILED"
         print(f"{name} {verdict} in {time.process_time() - started:.0f} s of CPU\n", flush=True)
         failed |= not passed

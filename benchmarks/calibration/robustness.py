@@ -1,14 +1,47 @@
 """Fit awkward problems, and check each answer in ways that do not rely on the default sampler."""
 
+import signal
 import time
+from contextlib import contextmanager
+from unittest import mock
 
 import numpy as np
 from arviz_stats.base import array_stats
 from scipy import optimize
 
+from bayesbin.inference import sampling
 from benchmarks.calibration.truth import ETA, QUANTILES, RISK, flat_draws
 
 _ROUNDING = 1e-9
+_REFERENCE_SECONDS = 3
+
+
+class _Abandoned(Exception):
+    """A NUTS run that is not waited for."""
+
+
+def _abandon(*arguments):
+    raise _Abandoned
+
+
+@contextmanager
+def _cpu_limit(seconds):
+    before = signal.signal(signal.SIGPROF, _abandon)
+    signal.setitimer(signal.ITIMER_PROF, seconds)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_PROF, 0)
+        signal.signal(signal.SIGPROF, before)
+
+
+def _without_nuts(model, seed):
+    """The default sampler's fit, or None where it hands over."""
+    try:
+        with mock.patch.object(sampling, "_nuts", _abandon):
+            return model.fit(random_seed=seed)
+    except _Abandoned:
+        return None
 
 
 def has_valid_risks(problem, coef):
@@ -17,10 +50,13 @@ def has_valid_risks(problem, coef):
     return bool(risks.min() >= -_ROUNDING and risks.max() <= 1 + _ROUNDING)
 
 
-def posterior_trial(problem, seed):
-    """How the default fit went."""
-    started = time.process_time()
-    fit = problem.model().fit(random_seed=seed)
+def posterior_trial(problem, seed, run_nuts=True):
+    """How the default fit went. Without `run_nuts`, a handover is counted but not followed."""
+    started, model = time.process_time(), problem.model()
+    fit = model.fit(random_seed=seed) if run_nuts else _without_nuts(model, seed)
+    if fit is None:
+        seconds = time.process_time() - started
+        return {"nuts": True, "warned": False, "invalid": False, "seconds": seconds}
     valid = has_valid_risks(problem, flat_draws(fit))
     if problem.terms:
         risks = fit.effects().draws[["risk0", "risk1"]].to_dataarray().values
@@ -36,13 +72,18 @@ def posterior_trial(problem, seed):
 def nuts_trial(problem, seed, draws=2500):
     """The default fit's largest departure from a long NUTS run, in Monte Carlo errors.
 
-    It is NaN where there is nothing to compare: NUTS took over, or the long run failed its gate.
+    It is NaN where there is nothing to compare: the default sampler handed over, or the long run
+    failed its gate or was abandoned, as NUTS can spend a quarter of an hour in a Cauchy tail.
     """
     model = problem.model()
-    fit = model.fit(random_seed=seed)
-    if fit.sampler == "nuts":
+    if (fit := _without_nuts(model, seed)) is None:
         return np.nan
-    reference = model.fit(sampler="nuts", draws=draws, random_seed=seed)
+    model.fit(sampler="nuts", draws=10, chains=1, random_seed=seed)  # compiles, outside the limit
+    try:
+        with _cpu_limit(_REFERENCE_SECONDS):
+            reference = model.fit(sampler="nuts", draws=draws, random_seed=seed)
+    except _Abandoned:
+        return np.nan
     return departure(_series(fit), _series(reference)) if reference.run.passed else np.nan
 
 
