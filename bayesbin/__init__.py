@@ -38,7 +38,7 @@ _PUBLIC = {
     "results.fit": ["Fit"],
 }
 _HOMES = {name: module for module, names in _PUBLIC.items() for name in names}
-_NAMESPACES = ["checks", "classical", "plots", "sensitivity", "simulation"]
+_NAMESPACES = ["checks", "classical", "plots", "report", "sensitivity", "simulation"]
 __all__ = sorted([*_HOMES, *_NAMESPACES])
 
 

@@ -85,7 +85,7 @@ def page():
         sections[title] = [entry(f"{called}.{n}", getattr(owner, n)) for n in members.split()]
     for name in MODULES:
         module = import_module(f"bayesbin.{name}")
-        prefix = f"bb.{name}" if name in bb.__all__ else module.__name__
+        prefix = f"bb.{name}"
         sections[prefix] = [described(module)] + [
             f"### {prefix}.{member}\n\nThe same as `bb.{member}`.\n"
             if member in top and getattr(bb, member) is getattr(module, member)

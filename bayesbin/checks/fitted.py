@@ -66,6 +66,11 @@ class Fitted:
         return replace(self.rows, groups=()).eta(self.centre)
 
     @cached_property
+    def log_time(self) -> Array | float:
+        """Follow-up often ends at the event, so people must be sorted by rate and not by count."""
+        return self.rows.offset if self.model.gives_rates else 0.0
+
+    @cached_property
     def matrix(self) -> Array:
         """The design with standardised columns."""
         return self.model.scaling.rows(self.rows).matrix

@@ -52,6 +52,8 @@ def binned_residuals(
             values.family.link.inverse(values.fixed_eta, NUMPY),
             f"{along} in an average group",
         )
+    if by is None and fit.model.gives_rates:
+        x, along = x / np.exp(values.log_time), along.replace(noun(fit.model), "rate")
     if bins is None:
         bins = int(np.clip(np.sqrt(min(people.total, 4 * values.evidence)), 2, 40))
     place = equal_bins(x, people.count, whole_number("bins", bins, 1, _MOST_BINS))
@@ -113,16 +115,20 @@ def calibration(fit: Fit, *, bins: int = 10, ci_prob: float = 0.95) -> Calibrati
     """
     values, name = fitted(fit), noun(fit.model)
     people, is_binary = values.people, fit.model.sample.is_binary
-    place = equal_bins(values.mean, people.count, whole_number("bins", bins, 1, _MOST_BINS))
+    order = values.mean / np.exp(values.log_time)
+    place = equal_bins(order, people.count, whole_number("bins", bins, 1, _MOST_BINS))
     ci_prob = proportion("ci_prob", ci_prob)
     table = observed_means(place, people.outcome, people.count, is_binary, ci_prob)
     table.insert(0, "predicted", means(place, values.mean, people.count))
     table.insert(0, "people", np.bincount(place, people.count).astype(int))
-    grid, line = lowess(values.mean, people.outcome, people.count)
+    grid, line = lowess(order, people.outcome, people.count)
+    along = grid
+    if fit.model.gives_rates:
+        grid = lowess(order, values.mean, people.count)[1]
     line = np.clip(line, *next(iter(fit.model.measures.values())).bounds)
-    gap = people.mean(np.abs(np.interp(values.mean, grid, line) - values.mean))
+    gap = people.mean(np.abs(np.interp(order, along, line - grid)))
     facts = {"Mean gap from the smooth line": f"{gap:.3g}"}
-    fixed, p_value = values.fixed_eta, np.nan
+    fixed, p_value = values.fixed_eta - values.log_time, np.nan
     if values.evidence >= _EVIDENCE_IN_A_BIN and np.ptp(fixed) > 0:
         p_value = values.score_test((fixed - people.mean(fixed)) ** 2)[2]
     if not np.isnan(p_value):

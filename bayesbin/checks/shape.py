@@ -85,7 +85,9 @@ def _spline(x: Array, people: Array) -> Array:
 
 def _problem(fit: Fit, name: str, p_value: float, can_log: bool) -> str:
     model, word = fit.model, name if name.isidentifier() else quoted(name)
-    if name in model.design.terms:
+    labels = model.design.terms_of(name)
+    if all(len(model.design.terms[term]) == 1 for term in labels):
+        can_log = can_log and not any("log" in term for term in labels if term != name)
         remedy = f"log({word}) or " * bool(can_log) + f"a spline, ns({word}, 3)"
     else:
         remedy = f"a spline with more freedom, such as ns({word}, 5)"

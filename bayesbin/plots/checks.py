@@ -38,7 +38,7 @@ _MOST_DOTS = 5000
 
 def draw(check: Any, ax: Any = None) -> Any:
     """Draw a check on as many axes as it has panels."""
-    count = _panel_count(check)
+    count = panel_count(check)
     if isinstance(check, Predictive | Inflation | Comparison) and ax is None:
         names = check.table.group if isinstance(check, Predictive) else check.table.index
         width, rows = 4.5 * count + 0.08 * max(map(len, names)), len(names) / count
@@ -53,10 +53,10 @@ def _pictured(review: Review) -> list[Any]:
     return [check for check in review.checks.values() if hasattr(check, "plot")]
 
 
-def _panel_count(check: Any) -> int:
+def panel_count(check: Any) -> int:
     match check:
         case Review():
-            return sum(map(_panel_count, _pictured(check)))
+            return sum(map(panel_count, _pictured(check)))
         case Predictive():
             return check.table.statistic.nunique()
         case Linearity() | Overlap():
@@ -76,7 +76,7 @@ def _draw(check: Any, axes: list[Axes]) -> None:
     """A review is the pictures of its checks, which are each registered below."""
     left = iter(axes)
     for part in _pictured(check):
-        _draw(part, [next(left) for _ in range(_panel_count(part))])
+        _draw(part, [next(left) for _ in range(panel_count(part))])
 
 
 @_draw.register

@@ -47,7 +47,11 @@ def plot_effects(
     """
     measures, names = chosen_measures(effects.measures, measure), effects.cell_names
     table, implied = effects.summary(ci_prob), _implied(effects, prior)
-    if not isinstance(effects.averages, Draws) or len(names) > len(COLOURS):
+    if (
+        not isinstance(effects.averages, Draws)
+        or len(names) > len(COLOURS)
+        or "group" in effects.labels
+    ):
         drawn = plot_forest(table, names, measures, ax, title=effects.title)
         if implied is not None:
             _prior_intervals(list(np.ravel(drawn)), implied.summary(ci_prob), list(measures))

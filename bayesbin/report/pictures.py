@@ -16,7 +16,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import TightLayoutEngine
 
-from bayesbin.plots.checks import _panel_count as panel_count
+from bayesbin.plots.checks import panel_count
 from bayesbin.plots.effects import contrasting, plot_effects
 from bayesbin.results.effects import Effects
 from bayesbin.results.fit import Fit

@@ -164,7 +164,7 @@ def _with_valid_risks(
     where = "at the maximum" if len(held) == 1 else f"in {invalid.sum():,} of {len(held):,} draws"
     note = (
         f"Some of the risks needed here were outside 0 to 1 {where}, so the model was refitted "
-        "with those risks kept valid too. These figures come from the refit, which is `.fit`."
+        "with those risks kept valid too. These figures come from the refit."
     )
     return model.refit(fit, Rows.stack(needed + declared)), [note]
 

@@ -63,13 +63,13 @@ class Shown(ABC):
     def _repr_html_(self) -> str:
         return self.sheet().html()
 
-    def _unrounded(self) -> pd.DataFrame:
+    def _exported(self) -> pd.DataFrame:
         """A sheet may round or abridge its table, so `summary()` is exported where there is one."""
         return self.summary() if hasattr(self, "summary") else self.sheet().table
 
     def to_csv(self, path: str | Path | None = None) -> str | None:
         """The table, not rounded and safe in a spreadsheet: as text, or written to `path`."""
-        return export.to_csv(self._unrounded(), path)
+        return export.to_csv(self._exported(), path)
 
     def to_markdown(self, path: str | Path | None = None) -> str | None:
         """What is printed, notes included, in Markdown: as text, or written to `path`."""

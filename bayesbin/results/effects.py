@@ -95,7 +95,7 @@ class Effects(Estimates):
             self.labels.iloc[later].reset_index(drop=True),
             between_subgroups(self.measures),
             both,
-            self.notes,
+            (*self.notes, "RERI assumes that the first subgroup, unexposed, has the lowest risk."),
         )
 
 

@@ -100,12 +100,17 @@ def tipping_point(
     name, index = found.coefficient, model.design.names.index(found.coefficient)
     sigma = widest = model.default_priors[name].standard()[2]
     tried: list[tuple[float, float]] = []
-    anchor, refits = fit, 0
+    # A tail probability needs many draws, which only the default sampler gives cheaply.
+    anchor, refits, more = (
+        fit,
+        0,
+        2 if fit.sampler == "nuts" else max(32_000 // fit.run.settings.total, 1),
+    )
     while refits < _MOST_REFITS:
         stretch = _reweighted(anchor, name, index, sigma, widest)
         if not stretch:
             anchor, refits = (
-                refitted(fit, model.with_priors({name: Normal(0, sigma)}), 2),
+                refitted(fit, model.with_priors({name: Normal(0, sigma)}), more),
                 refits + 1,
             )
             continue
@@ -121,7 +126,10 @@ def tipping_point(
         guess = _normal_guess(anchor, name, index, needed)
         # Reweighting to a narrower prior is the safe direction, so aim a little wide.
         sigma = min(1.5 * widths[0], widest) if crossed[0] else min(1.2 * guess, widths[-1])
-        anchor, refits = refitted(fit, model.with_priors({name: Normal(0, sigma)}), 2), refits + 1
+        anchor, refits = (
+            refitted(fit, model.with_priors({name: Normal(0, sigma)}), more),
+            refits + 1,
+        )
     raise BayesbinError("The tipping point was not found. Refit with more draws=, and try again.")
 
 

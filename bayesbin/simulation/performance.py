@@ -106,7 +106,7 @@ class Study(Shown):
         key = (
             "Monte Carlo standard errors are in brackets. Bias, RMSE and width of ratios are on "
             f"the log scale. Power is how often the {self.plan.ci_prob * 100:g}% interval excludes "
-            "no effect."
+            "no effect, on the right side or the wrong one."
         )
         marked = [f"* {note}" for note in self.failure_notes]
         return Sheet("Simulation study", self.facts, table, [key, *marked, *self.cautions])

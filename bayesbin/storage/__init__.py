@@ -4,8 +4,9 @@ from pathlib import Path
 from typing import Any
 
 from bayesbin.errors import BayesbinError
+from bayesbin.results.files import as_path
 from bayesbin.results.fit import Fit
-from bayesbin.storage.archive import as_path, read, write
+from bayesbin.storage.archive import read, write
 from bayesbin.storage.fits import archive_of, fit_from
 
 __all__ = ["load", "save"]
@@ -13,7 +14,7 @@ __all__ = ["load", "save"]
 
 def save(fit: Fit, path: str | Path) -> None:
     """Write `fit` to one netCDF file. A file already there stays whole if the save fails."""
-    write(archive_of(fit), as_path(path))
+    write(archive_of(fit), as_path(path, "fit.nc"))
 
 
 def load(path: str | Path, data: Any = None) -> Fit:
@@ -29,7 +30,7 @@ def load(path: str | Path, data: Any = None) -> Fit:
     ...     bb.load(pathlib.Path(folder, "wells.nc")).aic == fit.aic
     True
     """
-    archive = read(as_path(path))
+    archive = read(as_path(path, "fit.nc"))
     try:
         return fit_from(archive, data)
     except BayesbinError as error:

@@ -2,9 +2,6 @@
 
 import hashlib
 import json
-import os
-import secrets
-import shutil
 from dataclasses import dataclass
 from numbers import Integral
 from pathlib import Path
@@ -15,6 +12,7 @@ import xarray as xr
 
 from bayesbin import __version__
 from bayesbin.errors import BayesbinError
+from bayesbin.results.files import write_whole
 
 FORMAT = 1
 _HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
@@ -25,12 +23,6 @@ _MOST_COMPRESSION = 1100  # deflate cannot pack more bytes than this into one
 class Archive:
     record: dict[str, Any]
     groups: dict[str, xr.Dataset]
-
-
-def as_path(path: Any) -> Path:
-    if not isinstance(path, str | os.PathLike) or "\0" in os.fsdecode(path):
-        raise BayesbinError(f"Expected a file's path, such as 'fit.nc', not {path!r:.60}.")
-    return Path(os.path.expanduser(os.fsdecode(path)))
 
 
 def write(archive: Archive, path: Path) -> None:
@@ -49,29 +41,7 @@ def write(archive: Archive, path: Path) -> None:
         content = tree.to_netcdf(engine="h5netcdf")
     except ValueError as error:
         raise BayesbinError(f"netCDF cannot hold one of the names ({error}). Rename it.") from None
-    try:
-        _replace(Path(os.path.realpath(path)), content)
-    except OSError as error:
-        raise BayesbinError(
-            f"Cannot write '{path}': {error.strerror or error}. Choose a file in a folder that "
-            "exists, has room and can be written to."
-        ) from None
-
-
-def _replace(path: Path, content: memoryview) -> None:
-    if path.exists() and not (path.is_file() and os.access(path, os.W_OK)):
-        raise OSError("it is a folder, a device or a read-only file")
-    draft = path.parent / f".bayesbin-{secrets.token_hex(8)}.part"
-    try:
-        with draft.open("xb") as file:
-            if path.exists():
-                shutil.copymode(path, draft)
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(draft, path)
-    finally:
-        draft.unlink(missing_ok=True)
+    write_whole(path, content)
 
 
 def read(path: Path) -> Archive:

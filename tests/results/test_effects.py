@@ -262,9 +262,7 @@ def test_a_threshold_is_contrasted_across_and_has_no_slope(term):
 
 def test_subgroups_without_their_interaction_say_that_the_model_assumes_the_answer():
     def notes(formula):
-        return " ".join(
-            bb.logistic(formula, table_t()).fit_ml().effects("a", by="z").modification().notes
-        )
+        return " ".join(bb.logistic(formula, table_t()).fit_ml().effects("a", by="z").notes)
 
     assert "no interaction of 'a' with 'z'" in notes("y ~ a + z")
     assert notes("y ~ a * z") == ""
