@@ -170,7 +170,8 @@ class Binomial(Family):
 
     def information(self, eta: Array) -> Array:
         link = self.link
-        return np.exp(2 * link.log_slope(eta) - link.log_p(eta, NUMPY) - link.log_q(eta, NUMPY))
+        logged = 2 * link.log_slope(eta) - link.log_p(eta, NUMPY) - link.log_q(eta, NUMPY)
+        return np.fmax(np.exp(logged), 0)  # far out, the cloglog link gives infinity less infinity
 
     def deviance(self, eta: Array, events: Array, people: Array) -> Array:
         best = sum(special.xlogy(count, count / people) for count in (events, people - events))

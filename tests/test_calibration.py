@@ -73,3 +73,21 @@ def test_the_population_interval_covers_under_effect_modification():
     found = coverage.intervals(400, 50).groupby("covariates").mean()
     assert found.coverage["sampled"] >= 0.95 - 3 * np.sqrt(0.95 * 0.05 / 50)
     assert found.width["sampled"] > 1.1 * found.width["fixed"]
+
+
+def test_complete_separation_under_the_log_link_is_flagged_not_refused():
+    data = pd.DataFrame({"a": [0, 1], "y": [0, 299], "n": 299})
+    assert bb.log_binomial("y ~ a", data, trials="n").fit_ml().separated
+
+
+def test_a_certain_event_carries_no_information_under_the_cloglog_link():
+    family = bb.Model("y ~ 1", {"y": [0, 1]}, link="cloglog").family
+    with np.errstate(all="ignore"):
+        assert family.information(np.array([800.0])) == 0
+
+
+def test_rounding_never_lifts_an_average_risk_above_1():
+    x = np.random.default_rng(0).normal(size=200)
+    data = {"a": [0, 1] * 100, "x": x, "y": [0, 1] * 100}
+    model = bb.Model("y ~ a + x", data, link="cloglog", priors={"a": bb.Cauchy(0, 2.5)})
+    assert model.fit(random_seed=1).effects("a").draws["risk1"].max() <= 1

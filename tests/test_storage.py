@@ -254,7 +254,7 @@ def test_a_dot_stands_for_the_same_columns_after_loading(formula, path):
 def test_data_restore_the_other_columns(path, tmp_path):
     fit = made("log")
     fit.save(path)
-    with pytest.raises(bb.BayesbinError, match="Unknown column 'site'"):
+    with pytest.raises(bb.BayesbinError, match=r"Unknown column 'site'.*data=table"):
         bb.load(path).effects(by="site")
     cohort().to_csv(tmp_path / "cohort.csv", index=False)
     loaded = bb.load(path, data=pd.read_csv(tmp_path / "cohort.csv"))

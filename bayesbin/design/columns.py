@@ -71,6 +71,7 @@ def pick(table: pd.DataFrame, name: object, advice: str = "") -> pd.Series:
     if not isinstance(name, str):
         raise BayesbinError(f"Expected a column's name, not {type(name).__name__}.")
     if name not in table.columns:
+        advice = table.attrs.get("absent_column_advice", advice)  # a loaded fit's table has it
         raise unknown("column", name, table.columns, advice)
     found = table[name]
     if found.ndim > 1:

@@ -65,7 +65,8 @@ def weighted_sums(
                 gammas = cluster_weights[span][:, clusters[0][block]] * people[block]
                 shares = (gammas * (weights[block] / everyone)).astype(precision)
             size = span.stop - span.start
-            totals[span, -1] = shares[:size].sum(axis=1)
+            # Summed just as the risks are, so that rounding cannot lift their mean above 1.
+            totals[span, -1] = np.vecdot(np.ones(shares.shape[1], precision), shares[:size])
             for column, rows in enumerate(parts):
                 values = quantity(rows.eta(shuffled[span]).astype(precision, copy=False))
                 totals[span, column] = np.vecdot(values, shares[:size])

@@ -71,4 +71,5 @@ def pareto_k(log_weights: Array) -> float:
         return np.inf
     if np.ptp(np.sort(finite)[-20:]) < 1e-9:
         return -np.inf  # equal weights have no tail to fit
-    return float(array_stats.psislw(-finite)[1])  # psislw negates its input
+    weights = np.exp(finite - finite.max())
+    return float(array_stats.pareto_khat(weights, chain_axis=None, tail="right", r_eff=1))

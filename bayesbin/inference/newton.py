@@ -44,7 +44,7 @@ def maximise(
         gap = pressure @ slack
         barrier = max(centring * gap / count, weakest)
         rise = gradient - (barrier / slack) @ normals
-        step = solve(_stiffened(curvature, normals, pressure / slack), rise)
+        step = _step(curvature, normals, pressure / slack, rise)
         gain = rise @ step
         if converged := bool(gain < max(tolerance, weakest) and gap <= 2 * weakest * count):
             break
@@ -68,6 +68,18 @@ def maximise(
     converged = converged or bool(gain < 1e-6 and gap <= 100 * weakest * count)
     # Against a boundary the density falls exponentially, with variance 1 / pressure^2.
     return Peak(theta, _stiffened(curvature, normals, pressure**2), converged)
+
+
+def _step(curvature: Array, normals: Array, stiffness: Array, rise: Array) -> Array:
+    """Newton's step, with a barrier of this stiffness on each inequality."""
+    whole = _stiffened(curvature, normals, stiffness)
+    if not len(normals) or not (np.diag(whole) > 1e9 * np.diag(curvature)).any():
+        return solve(whole, rise)
+    # Adding so stiff a barrier would round the function's own curvature away. Roots keep it.
+    values, axes = np.linalg.eigh(curvature)
+    own = (axes * np.sqrt(np.maximum(values, 1e-14 * max(values[-1], 1e-6)))).T
+    root = np.linalg.qr(np.vstack([normals * np.sqrt(stiffness)[:, None], own]), mode="r")
+    return np.linalg.solve(root, np.linalg.solve(root.T, rise))
 
 
 def _stiffened(curvature: Array, normals: Array, weights: Array) -> Array:

@@ -98,7 +98,9 @@ def _independence(
     for effort in (1, 2, 4, 8):
         if effort > 1:
             sampler = sampler.strengthened(rng)
-        thin = ceil(0.6 * effort * sampler.steps_per_effective_draw)
+        # Uneven weights make a chain stick now and then, which costs more than their mean shows.
+        margin = 0.6 if sampler.pilot.efficiency > 0.85 else 0.9
+        thin = ceil(margin * effort * sampler.steps_per_effective_draw)
         if thin > _MOST_THINNING:
             if effort > 1 or len(scaling.spread) > _MOST_TO_RETUNE:
                 break

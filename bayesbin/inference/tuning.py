@@ -7,6 +7,7 @@ from scipy import special
 
 from bayesbin.arrays import NUMPY, Array
 from bayesbin.inference.coordinates import moments
+from bayesbin.inference.expanded import expanded
 from bayesbin.inference.independence import Sampler, Target
 from bayesbin.inference.modes import Mode
 from bayesbin.inference.problem import Problem
@@ -17,14 +18,16 @@ from bayesbin.inference.tails import Tails, long_tails
 
 
 def tuned_sampler(problem: Problem, modes: list[Mode], rng: np.random.Generator) -> Sampler:
+    problem = expanded(problem, modes)
     shares = 0.9 * special.softmax([mode.log_mass for mode in modes]) + 0.1 / len(modes)
-    means, roots = np.array([m.theta for m in modes]), np.array([m.root for m in modes])
     # With many people for each coefficient, the normal approximation is already close.
     df = (
         7.0 if problem.likelihood.people.sum() < 100 * problem.size else lightest_tail(problem.size)
     )
     crests = long_tails(problem, modes[0])
-    first = Proposal(shares, means, roots, df)
+    first = Proposal(
+        shares, np.array([m.theta for m in modes]), np.array([m.root for m in modes]), df
+    )
     plain = partial(_tuned, partial(_plain_target, problem), first, crests)
     region = problem.region
     if region is None:
@@ -35,12 +38,16 @@ def tuned_sampler(problem: Problem, modes: list[Mode], rng: np.random.Generator)
     # Far from the boundary, its kinks would only distort a posterior that is already near normal.
     if region.contains(clouds[0]).mean() > 0.8:
         candidates.append(plain(rng))
-    if not candidates or candidates[0].pilot.efficiency < 0.5:
-        proposal = _boundary_proposal(region, clouds, shares)
-        placed = region.position(np.concatenate(crests), Cubic()) if len(crests) else crests
-        target = partial(_boundary_target, problem, region)
-        candidates.append(_tuned(target, proposal, placed.reshape(crests.shape), rng))
-    if len(candidates) == 1 and candidates[0].pilot.efficiency < 0.3:
+    tried_plain = bool(candidates)
+    # Measuring from both bounds serves where measuring from the nearer one did not.
+    for stretch in {type(s): s for s in (region.cubic(clouds[0]), Cubic())}.values():
+        if all(candidate.pilot.efficiency < 0.5 for candidate in candidates):
+            means, roots = zip(*(moments(region.position(c, stretch)) for c in clouds), strict=True)
+            placed = region.position(np.concatenate(crests), stretch) if len(crests) else crests
+            target = partial(_boundary_target, problem, region, stretch)
+            proposal = Proposal(shares, np.array(means), np.array(roots))
+            candidates.append(_tuned(target, proposal, placed.reshape(crests.shape), rng))
+    if not tried_plain and all(candidate.pilot.efficiency < 0.3 for candidate in candidates):
         candidates.append(plain(rng))
     return max(candidates, key=lambda sampler: sampler.pilot.efficiency)
 
@@ -64,8 +71,10 @@ def _plain_target(problem: Problem, theta: Array) -> tuple[Array, Array]:
     return _density(problem, theta, np.where(problem.region.contains(theta), 0, -np.inf))
 
 
-def _boundary_target(problem: Problem, region: Region, positions: Array) -> tuple[Array, Array]:
-    return _density(problem, *region.theta(positions, Cubic(), NUMPY))
+def _boundary_target(
+    problem: Problem, region: Region, stretch: Cubic, positions: Array
+) -> tuple[Array, Array]:
+    return _density(problem, *region.theta(positions, stretch, NUMPY))
 
 
 def _density(problem: Problem, theta: Array, log_factor: Array) -> tuple[Array, Array]:
@@ -74,8 +83,3 @@ def _density(problem: Problem, theta: Array, log_factor: Array) -> tuple[Array, 
     log_density[inside] = problem.log_density(theta[inside]) + log_factor[inside]
     # Within rounding of the boundary, the log of a vanishing likelihood can come out as NaN.
     return np.fmax(log_density, -np.inf), theta
-
-
-def _boundary_proposal(region: Region, clouds: list[Array], shares: Array) -> Proposal:
-    means, roots = zip(*(moments(region.position(c, Cubic())) for c in clouds), strict=True)
-    return Proposal(shares, np.array(means), np.array(roots))

@@ -12,7 +12,6 @@ from scipy import special
 
 from bayesbin.arrays import Array
 from bayesbin.inference.diagnostics import MOST_PARETO_K, Diagnostics, pareto_k
-from bayesbin.inference.expanded import expanded
 from bayesbin.inference.independence import Sampler, weigh
 from bayesbin.inference.modes import find_modes
 from bayesbin.inference.problem import Problem
@@ -62,7 +61,7 @@ def sample_weighted(
 ) -> tuple[WeightedDraws, Diagnostics] | None:
     """Coefficients worth `effective` independent draws, or None if no run can be trusted."""
     modes = find_modes(problem)
-    sampler = tuned_sampler(expanded(problem, modes), modes, rng)
+    sampler = tuned_sampler(problem, modes, rng)
     for attempt in range(_TRIES):
         if attempt:
             sampler = sampler.strengthened(rng)
