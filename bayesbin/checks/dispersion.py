@@ -57,7 +57,7 @@ def overdispersion(fit: Fit) -> Overdispersion:
         excess = residual**2 - skew * residual - variance * df / frequency.sum()
         p_value = _tail(frequency @ excess, variance * np.sqrt(pairs), frequency)
     remedy = (
-        "If no term is missing, give the rows a varying intercept, or use fit_ml(cluster=)."
+        "If no term is missing, give the rows a varying intercept, or cluster the errors."
         if sample.is_binary
         else "Use family='negative_binomial'."
     )

@@ -142,8 +142,10 @@ def unit(model: Model) -> str:
 def people_in(table: pd.DataFrame) -> str:
     """Such as "3 people (rows 4, 17)"."""
     count, rows = table.people.sum(), table.index.unique()
-    named = ", ".join(map(str, rows[:5])) + ", ..." * (len(rows) > 5)
     whom = plural(count, "person").replace("persons", "people")
+    if rows.dtype.kind not in "iu":
+        return f"{whom} (see this check's summary)"  # such labels may be names
+    named = ", ".join(map(str, rows[:5])) + ", ..." * (len(rows) > 5)
     return f"{whom} (row{'s' * (len(rows) > 1)} {named})"
 
 

@@ -66,6 +66,10 @@ def binned_residuals(
             "two_se": 2 * standard_errors(place, residual, people.count),
         }
     )
+    # A bin with one outcome has no spread of its own to go by, so the model's stands in.
+    is_uniform = standard_errors(place, people.outcome, people.count) < 1e-12
+    expected = 2 * np.sqrt(means(place, values.variance, people.count) / table.people)
+    table["two_se"] = table.two_se.mask(is_uniform, expected)
     table["outside"] = table.mean_residual.abs() > table.two_se
     p_value = _step_test(values, x)
     facts = {"Outside 2 standard errors": f"{table.outside.sum()} of {len(table)} bins"}
@@ -73,8 +77,8 @@ def binned_residuals(
         facts["Test of a pattern"] = p_text(p_value)
     problem = (
         f"The residuals follow a pattern along {'the ' * (by is None)}{along} ({p_text(p_value)}), "
-        "so the model is too high for some people and too low for others. Try a spline or a "
-        "transform of a numeric covariate, an interaction, or another link."
+        "so the model is too high for some people and too low for others. Try an "
+        "interaction, another link, or a spline or a transform of any numeric covariate."
     )
     problems = (problem,) * bool(p_value < ALARM)
     return BinnedResiduals(
@@ -135,7 +139,7 @@ def calibration(fit: Fit, *, bins: int = 10, ci_prob: float = 0.95) -> Calibrati
         facts["Link test"] = p_text(p_value)
     problem = (
         f"The predicted {name}s bend away from the observed ones (link test, {p_text(p_value)}). "
-        "Try an interaction, a transform of a numeric covariate, or another link, and judge "
+        "Try an interaction, a transform of any numeric covariate, or another link, and judge "
         "them with bb.compare."
     )
     smooth = pd.DataFrame({"predicted": grid, "observed": line})

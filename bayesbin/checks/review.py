@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from scipy import special
 
@@ -90,6 +91,7 @@ def review(
             except BayesbinError as reason:
                 skipped[name] = str(reason)
     results = dict.fromkeys(checks, "fine") | dict.fromkeys(_DESCRIPTIVE, "for information")
+    results |= dict.fromkeys(_powerless(fit, checks), "could not be tested")
     for name in _explained_by_overdispersion(checks) if not model.sample.is_binary else ():
         checks[name] = replace(checks[name], problems=())
         results[name] = "not judged until the overdispersion is dealt with"
@@ -103,6 +105,15 @@ def review(
     facts = {"Model": f"{model.formula} ({model.title})", "Verdict": verdict}
     table = pd.DataFrame(rows, columns=["check", "result", "detail"])
     return Review("Model checks", facts, table, problems, checks, skipped)
+
+
+def _powerless(fit: Fit, checks: dict[str, Check]) -> list[str]:
+    """The checks that had no way to fail, which must not read as reassurance."""
+    model = fit.model
+    if np.isnan(fit.reported.held[0, : len(model.design.names)]).all():
+        return [name for name in checks if name not in _DESCRIPTIVE]
+    untested = [name for name, check in checks.items() if np.isnan(getattr(check, "p_value", 0.0))]
+    return untested + ["vif", "overlap"] * (len(model.design.formula.contrastable) < 2)
 
 
 def _explained_by_overdispersion(checks: dict[str, Check]) -> list[str]:

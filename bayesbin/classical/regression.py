@@ -25,7 +25,7 @@ from bayesbin.results.display import number
 from bayesbin.results.effects import Effects
 from bayesbin.results.fit import Fit
 from bayesbin.results.ml import MaximumLikelihood, Options, fit_maximum
-from bayesbin.results.robust import COVARIANCES
+from bayesbin.results.robust import COVARIANCES, few_clusters
 from bayesbin.results.rowwise import read_rows, summarise_rows
 from bayesbin.uncertainty import Uncertain
 
@@ -134,7 +134,7 @@ class RobustFit(Fit):
             ("above 1", self.people_above_1, self.fitted_risks.max()),
             ("below 0", self.people_below_0, self.fitted_risks.min()),
         ]
-        return tuple(
+        return few_clusters(self.solution.clusters) + tuple(
             f"The model predicts risks {side} for {people:,} of {everyone:,.0f} people, as far as "
             f"{number(farthest)}."
             for side, people, farthest in strays

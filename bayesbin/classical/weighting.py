@@ -22,7 +22,7 @@ from bayesbin.effects.measures import MEASURES
 from bayesbin.errors import BayesbinError, finite_number
 from bayesbin.model import Model
 from bayesbin.results.display import Sheet, number
-from bayesbin.results.robust import clusters_of
+from bayesbin.results.robust import clusters_of, few_clusters
 from bayesbin.uncertainty import Linearised
 
 _HEAVY_WEIGHT = 10
@@ -139,6 +139,7 @@ def weigh(
     require_plain_terms(model)
     sample, target = model.sample, arms.target(population)
     clusters = None if cluster is None else clusters_of(model, cluster)
+    announced(few_clusters(clusters))
     with numerical_work():
         covariates = _covariates(model, arms.exposure)
         basis = _basis(list(covariates.values()), sample.people)

@@ -47,6 +47,8 @@ def first_cell(series: pd.Series, labels: Any) -> str:
 
 def refuse_numbers_in_text(series: pd.Series, labels: pd.Index, way_out: str) -> None:
     """A damaged numeric column must not become a factor with a level for each number."""
+    if len(labels) > MOST_NUMBERS_IN_TEXT:
+        _refuse_units(series, labels[: limits.GROUPS], way_out)
     like_numbers = labels.str.fullmatch(_NUMBER_LIKE)
     if like_numbers.sum() > MOST_NUMBERS_IN_TEXT:
         if not like_numbers.all():
@@ -61,6 +63,16 @@ def refuse_numbers_in_text(series: pd.Series, labels: pd.Index, way_out: str) ->
                 f"{first_cell(series, marked)}. Write them as plain numbers, with no currency or "
                 f"percentage sign and no comma. {way_out}"
             )
+
+
+def _refuse_units(series: pd.Series, labels: pd.Index, way_out: str) -> None:
+    parts = labels.str.extract(r"^[-+]?[0-9][0-9.,]* ?([^\W\d][^\d]*)$")[0].value_counts()
+    if len(parts) and parts.iloc[0] > max(MOST_NUMBERS_IN_TEXT, len(labels) / 2):
+        example = first_cell(series, labels[labels.str.endswith(parts.index[0])])
+        raise BayesbinError(
+            f"Column '{series.name}' holds numbers with a unit, such as {example}. Write them as "
+            f"plain numbers. {way_out}"
+        )
 
 
 def refuse_lookalikes(series: pd.Series, labels: pd.Index, way_out: str) -> None:

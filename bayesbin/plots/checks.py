@@ -165,7 +165,8 @@ def _influence(check: Influence, axes: list[Axes]) -> None:
     for ax, name in zip(axes, [name for name in titles if name in table], strict=True):
         rows = table.nlargest(_MOST_DOTS, name).dropna(subset=name)
         ax.plot(rows.fitted, rows[name], ".", color=colour(0), alpha=0.5, rasterized=True)
-        for row in rows.head(3).to_dict("records"):
+        # Labels that are not numbers may be names, which a picture should not carry.
+        for row in rows.head(int(table.row.dtype.kind in "iu")).to_dict("records"):
             place = row["fitted"], row[name]
             ax.annotate(text(row["row"]), place, (3, 2), textcoords="offset points", size="small")
         if name == "pareto_k":

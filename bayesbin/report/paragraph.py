@@ -98,6 +98,7 @@ def sampler_text(fit: Posterior) -> str:
 def _standardisation(effects: Effects) -> str:
     facts, level = effects.facts, next(iter(effects.measures))[:-1]
     held = f", holding {facts['At']}" if "At" in facts else ""
+    held += ", in a new group that the model has not seen" * effects.question.new_group
     whom, _, treatment = facts["Averaged over"].rpartition("; ")
     return (
         f"Marginal effects of {effects.exposure} came from averaging the predicted {level}s under "
@@ -130,12 +131,16 @@ def _effects(effects: Effects) -> list[str]:
             # A ratio of means that can be negative says nothing in a sentence.
             if effects.measures[row.measure].null == 0 or effects.measures[row.measure].log_scale
         ]
+        if reference.estimate == compared.estimate == "-":
+            sentences.append(f"For {effects.exposure} ({label}), no estimate exists.")
+            continue
         sentences.append(
             f"For {effects.exposure} ({label}), the standardised {level}{unit} was "
             f"{_interval(compared)} against {_interval(reference)}; {_joined(contrasts)}."
         )
         if not np.isnan(chance):
-            sentences.append(f"The probability of a negative difference was {_chance(chance)}.")
+            sign, chance = ("negative", chance) if chance >= 0.5 else ("positive", 1 - chance)
+            sentences.append(f"The probability of a {sign} difference was {_chance(chance)}.")
     return sentences
 
 

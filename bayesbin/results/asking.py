@@ -141,6 +141,8 @@ def _pose(
         "Event" if model.sample.is_binary else "Outcome": model.sample.event,
         "Averaged over": f"{population.description}; {treatment}",
     }
+    if scope.new_group:
+        facts["Group"] = "a new one, drawn from the groups' distribution"
     if isinstance(scope.at, str):
         facts["At"] = f"the covariates' {scope.at}"
     elif held := {k: v for k, v in (scope.at or {}).items() if k not in strata[0].labels}:

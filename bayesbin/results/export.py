@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from bayesbin.errors import BayesbinError
-from bayesbin.results.files import as_path, write_whole
+from bayesbin.results.files import as_path, protect_other_kinds, write_whole
 from bayesbin.results.rounding import formatted, is_figure
 
 _STARTS_A_FORMULA = ("=", "+", "-", "@")
@@ -62,7 +62,8 @@ def delivered(text: str, path: str | Path | None, example: str) -> str | None:
     """The text itself, or nothing once it is written to `path`."""
     if path is None:
         return text
-    write_whole(as_path(path, example), text.encode(errors="replace"))
+    protect_other_kinds(path := as_path(path, example), (Path(example).suffix, ".txt"))
+    write_whole(path, text.encode(errors="replace"))
     return None
 
 

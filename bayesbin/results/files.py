@@ -3,6 +3,7 @@
 import os
 import secrets
 import shutil
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,20 @@ def cannot_write(path: Path, reason: object) -> BayesbinError:
         f"Cannot write '{path}': {reason}. Choose a file in a folder that exists, has room and "
         "can be written to."
     )
+
+
+def protect_other_kinds(path: Path, suffixes: tuple[str, ...], opening: bytes = b"") -> None:
+    """Refuse to replace a file, such as the data, that neither name nor content marks as ours."""
+    try:
+        with path.open("rb") if path.is_file() else BytesIO() as file:
+            start = file.read(len(opening) or 1)
+    except OSError as error:
+        raise cannot_write(path, error.strerror or error) from None
+    if start not in (b"", opening) and Path(os.path.realpath(path)).suffix.lower() not in suffixes:
+        raise BayesbinError(
+            f"'{path}' exists and is another kind of file, so it will not be replaced. Choose a "
+            f"name that ends in {suffixes[0]}."
+        )
 
 
 def write_whole(path: Path, content: bytes | memoryview) -> None:

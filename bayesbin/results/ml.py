@@ -20,7 +20,7 @@ from bayesbin.inference.newton import solve
 from bayesbin.results.asking import FEW_PEOPLE
 from bayesbin.results.display import number
 from bayesbin.results.fit import Fit
-from bayesbin.results.robust import COVARIANCES, clusters_of, scores
+from bayesbin.results.robust import COVARIANCES, clusters_of, few_clusters, scores
 from bayesbin.rows import Rows
 from bayesbin.uncertainty import Linearised, Profiled, Uncertain
 
@@ -101,8 +101,17 @@ class MaximumLikelihood(Fit):
         if self.on_boundary:
             return "estimate and 95% profile-likelihood interval"
         kind = "" if self.options.covariance == "model" else f"{self.options.covariance} "
-        kind += "" if self.options.cluster is None else f"cluster-robust ({self.options.cluster}) "
-        return f"estimate, {kind}standard error and 95% Wald interval"
+        if self.clusters is not None:
+            kind += f"cluster-robust ({self.clusters.max() + 1:,} of {self.options.cluster}) "
+        interval = "t" if np.isfinite(self.coefficients.df) else "Wald"
+        return f"estimate, {kind}standard error and 95% {interval} interval"
+
+    @cached_property
+    def clusters(self) -> Array | None:
+        """The cluster of each row used, if the errors are cluster-robust."""
+        return (
+            None if self.options.cluster is None else clusters_of(self.model, self.options.cluster)
+        )
 
     @property
     def without_data(self) -> str:
@@ -117,12 +126,13 @@ class MaximumLikelihood(Fit):
         like_poisson = "There is no overdispersion, so the fit is that of family='poisson'."
         table = dict(zip(self.model.parameter_names, self.reported.points[0], strict=True))
         is_poisson = self.model.family.noise_name == "dispersion" and table["dispersion"] > 1e5
-        return (note,) * self.on_boundary + (like_poisson,) * bool(is_poisson)
+        notes = (note,) * self.on_boundary + (like_poisson,) * bool(is_poisson)
+        return notes + few_clusters(self.clusters)
 
     @cached_property
     def _influence(self) -> Influence:
         options = self.options
-        clusters = None if options.cluster is None else clusters_of(self.model, options.cluster)
+        clusters = self.clusters
         units = scores(
             self.model,
             self.model.scaling.theta(self.coefficients.points[0]),
@@ -212,6 +222,8 @@ def fit_maximum(model: "Model", options: Options, extra_rows: Rows | None) -> Ma
         root = covariance_root(
             solve(replace(maximum, theta=theta).information + free, np.eye(size))
         )
+        if clusters is not None:
+            df = clusters.max()
         if options.robust:
             pieces = scores(model, theta, root, options.covariance, clusters).pieces
             is_noise = np.arange(size) >= len(model.design.names)

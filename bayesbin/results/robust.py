@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from bayesbin.model import Model
 
 COVARIANCES = ["model", "HC0", "HC1", "HC2", "HC3"]
+_ENOUGH_CLUSTERS = 30
 
 
 def clusters_of(model: "Model", name: str) -> Array:
@@ -28,6 +29,16 @@ def clusters_of(model: "Model", name: str) -> Array:
             f"'{name}' has one value, and cluster-robust errors need many clusters."
         )
     return codes
+
+
+def few_clusters(clusters: Array | None) -> tuple[str, ...]:
+    """A caution, where there are too few clusters for their spread to be known."""
+    if clusters is None or (count := clusters.max() + 1) >= _ENOUGH_CLUSTERS:
+        return ()
+    return (
+        f"With only {count} clusters, cluster-robust intervals can be far too narrow. Below about "
+        f"{_ENOUGH_CLUSTERS}, give the clusters a varying term such as (1 | site) and use fit().",
+    )
 
 
 def scores(

@@ -12,7 +12,7 @@ import xarray as xr
 
 from bayesbin import __version__
 from bayesbin.errors import BayesbinError
-from bayesbin.results.files import write_whole
+from bayesbin.results.files import protect_other_kinds, write_whole
 
 FORMAT = 1
 _HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
@@ -41,6 +41,7 @@ def write(archive: Archive, path: Path) -> None:
         content = tree.to_netcdf(engine="h5netcdf")
     except ValueError as error:
         raise BayesbinError(f"netCDF cannot hold one of the names ({error}). Rename it.") from None
+    protect_other_kinds(path, (".nc", ".nc4"), b"\x89HDF")
     write_whole(path, content)
 
 
