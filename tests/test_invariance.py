@@ -159,7 +159,7 @@ def test_no_call_changes_the_table_or_any_shared_state(call, tmp_path, monkeypat
     assert not data.attrs
 
 
-# Each job would take many minutes. The script interrupts it, then counts what is still at work.
+# Each job is long, and repeats if it ends. The script interrupts it, then counts workers.
 INTERRUPTED = """
 import multiprocessing, os, signal, threading
 import numpy as np, pandas as pd
@@ -180,7 +180,8 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 for name, job in jobs.items():
     threading.Timer(1, os.kill, [os.getpid(), signal.SIGINT]).start()
     try:
-        job()
+        while True:
+            job()
     except KeyboardInterrupt:
         threads = [t for t in threading.enumerate() if t.name.startswith("ThreadPoolExecutor")]
         print(name, len(threads) + len(multiprocessing.active_children()))

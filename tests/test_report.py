@@ -115,7 +115,7 @@ def test_no_row_is_named_even_when_it_is_influential(report):
     table["y"] = np.append(table.x[:-1] + rng.normal(size=39), -30)
     table.index = [f"patient-{row}" for row in range(40)]
     fit = bb.Model("y ~ x", table, family="gaussian").fit(random_seed=1)
-    assert "patient-39" in " ".join(fit.check().problems)
+    assert fit.check()["influence"].summary().cooks_distance.idxmax() == "patient-39"
     page = report(fit)
     assert "lean heavily on a few people" in page["warnings"]
     assert not re.search("patient-|Ann Example", page.everything)
@@ -203,7 +203,7 @@ def test_a_mistake_writes_nothing_and_harms_no_file(tmp_path, undrawn, monkeypat
     for path, options, message in [
         (page, {"exposure": "b"}, "Unknown exposure"),
         (page, {"bye": "z"}, "Did you mean 'by'"),
-        (tmp_path / "data.csv", {}, "not a web page"),
+        (tmp_path / "data.csv", {}, "another kind of file"),
         (tmp_path / "absent" / "page.html", {}, "no such folder"),
         (tmp_path, {}, "a folder"),
         (None, {}, "path"),

@@ -51,7 +51,7 @@ def overlap(fit: Fit | Model, exposure: str | None = None) -> Overlap:
     levels, names = design.levels(exposure), design.level_names(exposure)
     if levels is None or len(levels) > _MOST_LEVELS:
         raise BayesbinError(
-            f"Overlap is between a few exposure groups, and '{exposure}' is not that. Use "
+            f"Overlap is between a few groups, and '{exposure}' is numeric or has many. Use "
             "bb.checks.vif to see how far the covariates determine it."
         )
     group = as_factor(sample.columns[exposure]).set_categories(levels).codes

@@ -180,7 +180,7 @@ def test_predictive_subgroups_name_bands_and_missing_values(wells):
         (lambda fit: checks.binned_residuals(fit, bins=0), "bins"),
         (lambda fit: checks.binned_residuals(fit, "sex"), "has levels"),
         (lambda fit: checks.linearity(fit, "sex"), "numeric variable"),
-        (lambda fit: checks.overlap(fit, "age"), "many values"),
+        (lambda fit: checks.overlap(fit, "age"), "numeric or has many"),
         (lambda fit: checks.overdispersion(fit), "for counts"),
         (lambda fit: checks.loo(fit), "needs a posterior"),
         (lambda fit: fit.check(by="sax"), "Did you mean 'sex'"),

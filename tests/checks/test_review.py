@@ -103,13 +103,13 @@ def test_poor_overlap_is_found_but_a_rare_exposure_is_not():
 
 
 def test_a_mistyped_value_is_named_by_its_row():
-    data = good_model("logit", 300, 1).sample.table.rename(index=lambda row: f"id{row}")
-    data.loc["id7", ["x", "y"]] = 40, False
+    data = good_model("logit", 300, 1).sample.table.rename(index=lambda row: 1000 + row)
+    data.loc[1007, ["x", "y"]] = 40, False
     model = bb.logistic("y ~ x", data)
     for fit in (model.fit_ml(), model.fit(random_seed=1)):
         problems = fit.check()["influence"].problems
         assert problems
-        assert all("row id7" in problem for problem in problems)
+        assert all("row 1007" in problem for problem in problems)
 
 
 def test_a_curve_in_counts_is_not_hidden_by_the_overdispersion_it_causes():
