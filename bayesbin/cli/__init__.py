@@ -1,6 +1,7 @@
 """The `bayesbin` command. Nothing heavy is imported until a subcommand runs."""
 
 import argparse
+import io
 import os
 import sys
 import warnings
@@ -26,6 +27,8 @@ def build_parser() -> argparse.ArgumentParser:
 
 def main(argv: list[str] | None = None) -> int:
     arguments = build_parser().parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a label that the terminal cannot show
     try:
         with warnings.catch_warnings():
             # Each command prints its results' notes, which say the same.
