@@ -12,8 +12,8 @@ from bayesbin.inference.newton import Peak, maximise, solve
 from bayesbin.inference.problem import Problem
 
 _TOLERANCE = 1e-13
-# Where the likelihood never falls, this stops the search at risks within about 1e-8 of their limit.
-_RIDGE = 1e-9
+# Where the likelihood never falls, this stops the search at risks within about 1e-10 of their limit.
+_RIDGE = 1e-12
 
 
 @dataclass(frozen=True, eq=False)

@@ -87,8 +87,8 @@ def awkward_maxima(many):
     return not table[["worse", "invalid", "crashed"]].any(axis=None)
 
 
-def agreement(trial, structures, many):
-    table = trials(trial, many(144), structures)
+def agreement(trial, structures, count, many):
+    table = trials(trial, many(count), structures)
     show(table.groupby(["link", "size", "prior"]).gap.agg(["size", "count", "median", "max"]))
     show(table.nlargest(3, "gap"))
     return not table.crashed.any() and table.gap.max() < MOST_DEPARTURE
@@ -105,9 +105,9 @@ PARTS = {
     "ranks": simulation_based,
     "fault": planted_fault,
     "awkward": partial(awkward_posteriors, run_nuts=False),
-    "nuts": partial(agreement, nuts_trial, COMPARED),
+    "nuts": partial(agreement, nuts_trial, COMPARED, 176),
     "exact": partial(
-        agreement, quadrature_trial, list(product(["logit", "log", "identity"], [2], PRIORS))
+        agreement, quadrature_trial, list(product(["logit", "log", "identity"], [2], PRIORS)), 144
     ),
     "maxima": awkward_maxima,
     "coverage": population_coverage,
