@@ -2,6 +2,7 @@
 
 import tempfile
 import tracemalloc
+from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -17,8 +18,12 @@ LINKS = ["logit", "log", "identity"]
 def analysis(formula, data, exposure=None, **options):
     """A function of the draws that builds, fits and summarises, and returns the fit."""
 
+    seeds = count()  # a run that misses the gate is repeated, so one seed would not be typical
+
     def run(draws=1000):
-        fit = bb.Model(formula, data, exposure=exposure, **options).fit(draws=draws, random_seed=1)
+        fit = bb.Model(formula, data, exposure=exposure, **options).fit(
+            draws=draws, random_seed=next(seeds)
+        )
         (fit.effects() if exposure else fit).summary()
         return fit
 

@@ -95,8 +95,9 @@ def _independence(
     """A run that passed the gate, or what was wrong with the last try."""
     surplus = ceil(_LEAST_JUDGED / settings.total)
     problems = ["too few of its proposals fell where the posterior is"]
+    was_near = False
     for effort in (1, 2, 4, 8):
-        if effort > 1:
+        if effort > 1 and not was_near:
             sampler = sampler.strengthened(rng)
         # Uneven weights make a chain stick now and then, which costs more than their mean shows.
         margin = 0.6 if sampler.pilot.efficiency > 0.85 else 0.9
@@ -113,6 +114,9 @@ def _independence(
                 coef = coef[:, ::surplus]
                 judged = Diagnostics.of("independence", coef, pareto_k=judged.pareto_k)
             return coef, Run(settings, judged, {})
+        # A first run that only lacked length is extended; anything worse needs a better proposal.
+        has_light_tail = judged.pareto_k is not None and judged.pareto_k < 0.6
+        was_near = effort == 1 and has_light_tail and judged.ess_tail.min() > judged.draws / 10
     return " and ".join(problems)
 
 
