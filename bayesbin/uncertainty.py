@@ -13,6 +13,7 @@ import numpy as np
 from scipy import special
 
 from bayesbin.arrays import NUMPY, Array
+from bayesbin.blocks import BLOCK_CELLS
 from bayesbin.errors import BayesbinError
 from bayesbin.links import LINKS, Link
 
@@ -61,6 +62,10 @@ class Draws(Uncertain):
         return self.points.reshape(self.chains, -1, *self.points.shape[1:])
 
     def summary(self, ci_prob: float, scale: Link = LINKS["identity"]) -> Array:
+        if self.points.size > 4 * BLOCK_CELLS and self.points.ndim > 1 and self.points.shape[1] > 1:
+            # Sorting copies its input several times over, so a long curve goes in pieces.
+            pieces = np.array_split(self.points, 2, axis=1)
+            return np.concatenate([Draws(piece).summary(ci_prob) for piece in pieces])
         ordered = np.sort(np.ascontiguousarray(np.moveaxis(self.points, 0, -1)))
         valid = (~np.isnan(ordered)).sum(axis=-1, keepdims=True)
         with np.errstate(invalid="ignore"):

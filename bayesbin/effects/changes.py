@@ -31,7 +31,7 @@ class Change:
 @dataclass(frozen=True)
 class Contrasts:
     changes: list[Change]
-    pairs: list[tuple[int, int]]  # the changes behind risk0 and risk1
+    pairs: list[tuple[int, ...]]  # the changes behind risk0 and risk1, or behind a single risk
     labels: list[str]
 
 
@@ -93,7 +93,9 @@ def contrasts(design: Design, exposure: str, values: Any, shift: Any, pairs: boo
         for value in values:
             design.constant(exposure, value, 1)
     indices = range(len(values))
-    compared = list(combinations(indices, 2)) if pairs else [(0, j) for j in indices[1:]]
+    compared: list[tuple[int, ...]] = (
+        list(combinations(indices, 2)) if pairs else [(0, j) for j in indices[1:]]
+    )
     return Contrasts(
         [Change(exposure, value) for value in values],
         compared,

@@ -19,6 +19,7 @@ from bayesbin.inference.tuning import tuned_sampler
 _LEAST_JUDGED = 4000  # fewer draws would fail R-hat by chance
 _MOST_THINNING = 100  # about where NUTS, with its compile time, becomes the quicker
 _MOST_STEPS_FOR_A_DRAW = 1500  # beyond this another NUTS run takes many minutes, so the fit warns
+_MANY_GROUPS = 30
 _MOST_TO_RETUNE = 40  # with more coefficients, a poor proposal does not recover
 
 
@@ -130,8 +131,9 @@ def _nuts(
     from bayesbin.inference.nuts import sample_nuts
 
     coordinates, thin = Coordinates.of(problem, modes, rng), 1
-    # A group SD near zero makes a funnel, which needs small steps from the start.
-    for target_accept in (0.95, 0.99, 0.998) if problem.layout.shapes else (0.8, 0.95, 0.99):
+    # Few groups leave their SD free to make a funnel, which needs small steps from the start.
+    has_funnel = any(groups < _MANY_GROUPS for _, groups in problem.layout.shapes)
+    for target_accept in (0.95, 0.99, 0.998) if has_funnel else (0.8, 0.95, 0.99):
         theta, statistics = sample_nuts(
             problem, coordinates, settings.chains, settings.draws, thin, target_accept, rng
         )

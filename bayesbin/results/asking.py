@@ -174,7 +174,7 @@ def _with_valid_risks(
 def _paired(fit: "Fit", question: Question, contrasts: Contrasts, work: int) -> Uncertain:
     averages = fit.answer(question, work)
     pairs = np.array(contrasts.pairs)
-    return averages.map(lambda values: values[:, :, pairs].reshape(len(values), -1, 2))
+    return averages.map(lambda values: values[:, :, pairs].reshape(len(values), -1, pairs.shape[1]))
 
 
 def _conditioned(fit: "Fit", question: Question, contrasts: Contrasts, work: int) -> Uncertain:

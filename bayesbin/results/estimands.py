@@ -115,8 +115,8 @@ class Estimands:
             if values is not None or shift is not None:
                 raise BayesbinError("values= and shift= need an exposure=. Give points as grid=.")
             name, level = next(iter(model.measures.items()))
-            table = {name[:-1]: replace(level, title=name[:-1].capitalize())}
-            title, compared = f"Standardised {name[:-1]}", Contrasts([Change()], [(0, 0)], [""])
+            table = {name[:-1]: replace(level, title=name[:-1].capitalize(), of=np.asarray)}
+            title, compared = f"Standardised {name[:-1]}", Contrasts([Change()], [(0,)], [""])
         else:
             require_predictor(model.design, exposure)
             compared = contrasts(model.design, exposure, values, shift, pairs)
