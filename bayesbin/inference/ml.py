@@ -12,7 +12,7 @@ from bayesbin.inference.newton import Peak, maximise, solve
 from bayesbin.inference.problem import Problem
 
 _TOLERANCE = 1e-13
-# Where the likelihood never falls, this stops the search at risks within about 1e-10 of their limit.
+# Where the likelihood never falls, this stops the search within about 1e-10 of the limiting risks.
 _RIDGE = 1e-12
 
 
