@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from scipy import special
@@ -18,7 +18,7 @@ from bayesbin.effects.changes import each_level, require_predictor
 from bayesbin.effects.measures import Measure, measures_for
 from bayesbin.effects.population import Population
 from bayesbin.errors import BayesbinError, proportion
-from bayesbin.families import make_family
+from bayesbin.families import Family, make_family
 from bayesbin.inference.identification import unlimited_directions
 from bayesbin.inference.likelihood import Likelihood
 from bayesbin.inference.problem import merge
@@ -74,6 +74,19 @@ class Basis:
             self.likelihood = Likelihood(self.family, self.scaling.rows(rows), events, people)
             refuse_redundant(design, rows.matrix, self.likelihood.rows.matrix)
             self._region = self._valid_region([])
+
+    @classmethod
+    def under(cls, family: Family, other: "Basis") -> Self:
+        """The people and design of `other`, shared and not read again, under another family.
+
+        Both families must have the same kind of outcome, and links without bounds.
+        """
+        basis, likelihood = cls.__new__(cls), replace(other.likelihood, family=family)
+        for name, value in vars(other).items():
+            if not isinstance(getattr(cls, name, None), cached_property):
+                vars(basis)[name] = value
+        vars(basis).update(family=family, link=family.link.name, likelihood=likelihood)
+        return basis
 
     def _case_control_shift(self) -> float:
         """How far sampling by outcome raises the log odds, where the prevalence tells."""

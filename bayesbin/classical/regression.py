@@ -83,11 +83,6 @@ class WorkingModel(Model):
 
     family: Working
 
-    def __init__(self, model: Model, family: Working) -> None:
-        state = {k: v for k, v in vars(model).items() if k != "unlimited_directions"}
-        likelihood = replace(model.likelihood, family=family)
-        vars(self).update(state, family=family, link=family.link.name, likelihood=likelihood)
-
     def _refuse(self, *arguments: Any, **options: Any) -> NoReturn:
         raise BayesbinError(
             f"{self.family.title} has no true likelihood. Build a bb.Model with "
@@ -200,7 +195,7 @@ def fit_working(model: Model, family: Working, covariance: str, cluster: str | N
         raise BayesbinError(
             "The outcome never varies, so no error can be found. Use a Bayesian fit."
         )
-    working = WorkingModel(model, family)
+    working = WorkingModel.under(family, model)
     solution = fit_maximum(working, Options(False, covariance, cluster), None)
     fit = RobustFit(working, solution.coefficients, None, solution)
     announced(fit.notes)
