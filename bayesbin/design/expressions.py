@@ -51,8 +51,8 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.NotEq: np.not_equal,
     ast.In: np.isin,
 }
-_NODES = (ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.Compare, ast.Call, ast.keyword, ast.Name)
-_ALLOWED = (*_NODES, ast.Constant, ast.Load, ast.List, *_OPERATORS)
+_NODES = (ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.Compare, ast.Name, ast.Load, ast.List)
+_ALLOWED = (*_NODES, *_OPERATORS)
 _SUMMARIES = {"mean", "sd", "std", "var", "median", "min", "max", "sum", "quantile", "rank", "cut"}
 
 
@@ -71,7 +71,8 @@ def quoted(name: str) -> str:
 @dataclass(frozen=True, eq=False)
 class Expression:
     tree: ast.expr
-    meanings: dict[str, str]  # each alias in the tree, and the column, function or text it hides
+    # What each alias in the tree hides: v0 is a variable, f1 a function, k2 a keyword, s3 a string.
+    meanings: dict[str, str]
 
     @cached_property
     def label(self) -> str:
@@ -169,7 +170,19 @@ def _operate(operator: ast.AST, *operands: Any) -> Any:
                 raise unknown("level", strangers[0], factor.categories)
             same = factor.isin(wanted)
         return (same != isinstance(operator, ast.NotEq)).astype(float)
-    return 1.0 * _OPERATORS[type(operator)](*map(_numbers, operands))
+    values = list(map(_numbers, operands))
+    result = 1.0 * _OPERATORS[type(operator)](*values)
+    if isinstance(operator, ast.operator | ast.UAdd | ast.USub):
+        return result
+    # NumPy takes 0 / 0 > 1 to be false. As in R it stays undefined, unless & or | can do without.
+    per_row = values[:1] if isinstance(operator, ast.In) else values
+    undefined = reduce(np.logical_or, map(np.isnan, per_row))
+    if isinstance(operator, ast.boolop):
+        for value in values:
+            undefined = undefined & ~(
+                value == 0 if isinstance(operator, ast.And) else abs(value) > 0
+            )
+    return np.where(undefined, np.nan, result)[()]
 
 
 def _numbers(value: Any) -> Any:
@@ -187,7 +200,7 @@ def _call(name: str, memory: Memory, arguments: list[Any], named: dict[str, Any]
     if name in LEARNING:
         if not arguments or np.ndim(arguments[0]) != 1:
             raise BayesbinError(f"{name} takes one column as its first argument.")
-        if name not in MAKES_FACTOR and not np.isfinite(arguments[0]).all():
+        if not is_factor(arguments[0]) and not np.isfinite(arguments[0]).all():
             raise BayesbinError("the values inside it are not all finite, as with log(0).")
         arguments = [memory, *arguments]
     signature = inspect.signature(function)
@@ -222,25 +235,29 @@ def parse_expression(tokens: list[str]) -> Expression:
         ) from None
     expression = Expression(tree, meanings)
     for node in _walk(tree):
-        is_call = isinstance(node, ast.Call)
-        if (
-            not isinstance(node, _ALLOWED)
-            or (isinstance(node, ast.Constant) and not isinstance(node.value, int | float))
-            or (isinstance(node, ast.keyword) and node.arg is None)
-            or (isinstance(node, ast.Call) and ast.unparse(node.func)[0] != "f")
-            or (isinstance(node, ast.Call) and not isinstance(node.func, ast.Name))
-        ):
+        if not _is_allowed(node):
             raise BayesbinError(
                 f"'{text}' is not allowed in a formula, which takes only columns, numbers, "
                 "arithmetic, comparisons and its own functions. Compute it as a column first."
             )
-        if is_call:
-            _require_function(expression.function(node))  # type: ignore[arg-type]
+        if isinstance(node, ast.Call):
+            _require_function(expression.function(node))
     if not expression.variables:
         raise BayesbinError(f"'{text}' in the formula uses no column. Remove it.")
     if fault := _misplaced(expression):
         raise BayesbinError(f"Cannot use '{expression.label}' in the formula: {fault}")
     return expression
+
+
+def _is_allowed(node: ast.AST) -> bool:
+    match node:
+        case ast.Constant(value=value):
+            return isinstance(value, int | float)
+        case ast.keyword(arg=name):
+            return name is not None
+        case ast.Call(func=function):
+            return isinstance(function, ast.Name) and function.id[0] == "f"
+    return isinstance(node, _ALLOWED)
 
 
 def _misplaced(expression: Expression) -> str | None:

@@ -178,7 +178,7 @@ def relevel(memory: Memory, x: Column, ref: Any) -> pd.Categorical:
 def _ifelse(test: Any, yes: Any, no: Any) -> Array:
     if isinstance(yes, str) or isinstance(no, str):
         raise BayesbinError("ifelse takes numbers here. Make the labels a column of the table.")
-    return np.where(test != 0, yes, no).astype(float)
+    return np.where(np.isnan(test), np.nan, np.where(test != 0, yes, no))
 
 
 LEARNING: dict[str, Callable[..., Any]] = {

@@ -210,3 +210,33 @@ def test_no_formula_runs_code(shape, code, tmp_path, monkeypatch):
     with pytest.raises(bb.BayesbinError):
         bb.Model(shape.format(code), DATA)
     assert not list(tmp_path.iterdir())
+
+
+RATIOS = pd.DataFrame({"y": [0, 1, 1, 0, 1, 0], "u": [0, 2, 3, 1, 0, 4], "v": [0, 1, 4, 2, 1, 1]})
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "y ~ I(u / v > 1)",
+        "y ~ I(!(u / v == 2))",
+        "y ~ I((u / v) %in% c(0, 2))",
+        "y ~ I(u / v > 1 | v > 1)",
+        "y ~ I(v < 2 & u / v > 1)",
+        "y ~ ifelse(u / v, 1, 0)",
+        "y ~ factor(u / v > 1)",
+        "y ~ factor(sqrt(u - 1))",
+        "I(u / v > 1) ~ y",
+    ],
+)
+def test_an_undefined_value_does_not_turn_into_false_or_the_reference(formula):
+    with pytest.raises(bb.BayesbinError, match=r"undefined|not all finite"):
+        bb.Model(formula, RATIOS)
+
+
+@pytest.mark.parametrize(
+    ("term", "first"),
+    [("I(v > 0 & u / v > 1)", 0), ("I(u / v > 1 | v == 0)", 1), ("ifelse(v > 0, u / v > 1, 0)", 0)],
+)
+def test_a_condition_can_guard_against_an_undefined_value(term, first):
+    assert bb.Model(f"y ~ {term}", RATIOS).rows.matrix[:, 1].tolist() == [first, 1, 0, 0, 0, 1]
