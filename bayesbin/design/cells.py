@@ -65,8 +65,9 @@ class Cells:
     def labels(self) -> pd.Index:
         return self._coded[1]
 
-    def by_row(self, of_labels: Array, missing: object = False) -> Array:
-        return np.append(of_labels, [missing])[self._coded[0]]  # type: ignore[list-item]
+    def by_row(self, of_labels: Array, missing: float = False) -> Array:
+        """From a value for each label, one for each row."""
+        return np.append(of_labels, missing)[self._coded[0]]
 
     @cached_property
     def _reads(self) -> dict[str, Array]:

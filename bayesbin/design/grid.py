@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
@@ -13,11 +13,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from bayesbin.design import workbook
 from bayesbin.design.cells import MISSING, NUMBER
 from bayesbin.design.labels import trimmed
-from bayesbin.errors import BayesbinError, listing, unknown
+from bayesbin.errors import BayesbinError, listing
 
-_WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _TOP_ROWS = 100
 _TOP_CHARACTERS = 1_000_000
@@ -30,6 +30,7 @@ class Grid:
 
     text: str
     separator: str
+    uncalculated: Sequence[str] = ()  # a workbook's cells that hold a formula and no value
 
     def _rows(self, text: str) -> Iterator[list[str]]:
         lines = io.StringIO(text, newline="")
@@ -61,6 +62,16 @@ class Grid:
         if not any(likeness(header)[:2]):
             raise BayesbinError("It has no header. Add a first row that names the columns.")
         return header
+
+    def refuse_uncalculated(self, header: int, columns: set[int]) -> None:
+        for cell in self.uncalculated:
+            row, column = workbook.place_of(cell)
+            if row >= header and column in columns:
+                raise BayesbinError(
+                    f"Cell {cell}, under '{self.top[header - 1][column]}', holds a formula whose "
+                    "value was never stored, as when a script writes a workbook. Open the workbook "
+                    "in Excel or LibreOffice, recalculate it and save it."
+                )
 
     def below(self, header: int, missing: list[str], as_text: list[int]) -> pd.DataFrame:
         """The rows below the header, indexed by row number. Columns are numbered from 0."""
@@ -102,10 +113,16 @@ class Grid:
                 continue
             widest = max(widest, len(row))
             if any(map(trimmed, row[width:])) or (len(row) < named and any(map(trimmed, row[1:]))):
+                row_names = (
+                    " If its first cell is a row name from R's write.table, write the file with "
+                    "row.names=FALSE."
+                )
                 raise BayesbinError(
                     f"Row {number} has {len(row)} cells ({listing(row, 6)}), but the header in row "
                     f"{header} has {width}. Give every row a cell for each column, and put quotes "
                     f"around a cell that holds {self.separator!r}."
+                    + row_names
+                    * (number == header + 1 and len(row) == width + 1)
                 )
         return widest
 
@@ -121,12 +138,11 @@ def _matches(row: list[str], names: list[str]) -> int:
 def open_grid(
     path: Path, names: list[str], sheet: str | None, sep: str | None, decimal: str | None
 ) -> Grid:
-    if path.suffix.lower() in _WORKBOOKS:
+    if path.suffix.lower() in workbook.SUFFIXES:
         return _worksheet(path, names, sheet, decimal or ".")
     if sheet is not None:
         raise BayesbinError("It is not a workbook, so it has no sheets. Drop sheet= (--sheet).")
     import charset_normalizer
-    import clevercsv
 
     # A table is not prose, so the library is told not to judge encodings by how the text reads.
     decoded = charset_normalizer.from_path(
@@ -137,53 +153,39 @@ def open_grid(
             "It is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV UTF-8."
         )
     text = str(decoded).replace("\0", "")  # padding, from fixed-width exports
-    if sep is None:
-        sample = "\n".join(text[:50_000].splitlines()[:_TOP_ROWS])
-        dialect = clevercsv.Detector().detect(sample, delimiters=",;\t|")
-        sep = (dialect and dialect.delimiter) or ","
-    return Grid(text, sep)
+    return _without_row_names(Grid(text, sep or _separator(text)))
+
+
+def _separator(text: str) -> str:
+    import clevercsv
+
+    # R's write.table puts spaces between cells, which only its quoted names tell from prose.
+    if quoted_names := re.match(r'"[^"\n]*"(?:([ ,;\t|])"[^"\n]*")+\r?\n', text):
+        return quoted_names[1]
+    sample = "\n".join(text[:50_000].splitlines()[:_TOP_ROWS])
+    dialect = clevercsv.Detector().detect(sample, delimiters=",;\t|")
+    return (dialect and dialect.delimiter) or ","
+
+
+def _without_row_names(grid: Grid) -> Grid:
+    """R's write.table starts each row with its number in quotes, which the header does not name."""
+    row_name = rf'\n"\d+"{re.escape(grid.separator)}'
+    if re.match(rf'".*{row_name}', grid.text) and len(grid.top) > 1:
+        header, first = grid.top[:2]
+        if len(first) == len(header) + 1 and first[-1]:
+            return Grid(re.sub(row_name, "\n", grid.text), grid.separator)
+    return grid
 
 
 def _worksheet(path: Path, names: list[str], sheet: str | None, decimal: str) -> Grid:
-    """A sheet written out as text, so that one set of rules reads every kind of file."""
-    from python_calamine import CalamineError
-
-    def written(cell: object) -> object:
-        return repr(cell).replace(".", decimal) if isinstance(cell, float) else cell
-
-    try:
-        with path.open("rb") as file, pd.ExcelFile(file, engine="calamine") as book:
-            if sheet is not None and sheet not in book.sheet_names:
-                raise unknown("sheet", sheet, book.sheet_names)
-            titles = book.sheet_names if sheet is None else [sheet]
-            frames = pd.read_excel(book, titles, header=None, dtype=object, na_filter=False)
-            for title, frame in frames.items():
-                # OpenDocument files do not say which of their cells are merged.
-                merges = path.suffix.lower() != ".ods"
-                found = book.book.get_sheet_by_name(title, load_merged_cells=merges)
-                _fill_merged(frame, found.merged_cell_ranges or [])
-    except CalamineError as error:
-        raise BayesbinError(f"It is not a workbook that can be opened ({error}).") from None
-    grids = {
-        title: Grid(frame.map(written).to_csv(header=False, index=False), ",")
-        for title, frame in frames.items()
-        if frame.size
-    }
-    most = max((grid.holds(names) for grid in grids.values()), default=0)
-    best = [title for title, grid in grids.items() if grid.holds(names) == most]
+    texts = workbook.sheets_as_text(path, sheet, decimal)
+    held = {title: Grid(text, ",").holds(names) for title, text in texts.items()}
+    best = [title for title in held if held[title] == max(held.values())]
+    if not best:
+        return Grid("", ",")
     if len(best) > 1:
         raise BayesbinError(
             f"The table could be on any of the sheets {listing(best)}. Name one with sheet= "
             "(--sheet)."
         )
-    return grids[best[0]] if best else Grid("", ",")
-
-
-def _fill_merged(
-    frame: pd.DataFrame, ranges: list[tuple[tuple[int, int], tuple[int, int]]]
-) -> None:
-    """A cell that is merged downward holds its value for every row that it spans."""
-    for (top, left), (bottom, right) in ranges:
-        is_header = top == 0 or (frame.iloc[:top, left : left + 1] == "").all(axis=None)
-        if left == right and top < len(frame) and left < frame.shape[1] and not is_header:
-            frame.iloc[top : bottom + 1, left] = frame.iloc[top, left]
+    return Grid(texts[best[0]], ",", workbook.uncalculated_cells(path, best[0]))

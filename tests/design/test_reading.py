@@ -1,3 +1,4 @@
+import csv
 import io
 
 import numpy as np
@@ -33,6 +34,12 @@ def with_cell(column, value, row=5):
     return table.to_csv(index=False)
 
 
+def from_r(sep, decimal=".", quoting=csv.QUOTE_NONNUMERIC):
+    """As write.table does it, with no name in the header for the rows' own names."""
+    table = CLEAN.set_axis((2 * CLEAN.index + 1).astype(str))
+    return table.to_csv(sep=sep, decimal=decimal, quoting=quoting, index_label=False)
+
+
 @pytest.fixture
 def read(tmp_path):
     def write_and_read(content, name="data.csv", **options):
@@ -58,6 +65,16 @@ SAVED = {
     "decimal commas": CLEAN.to_csv(index=False, sep=";", decimal=","),
     "quoted decimal commas": CLEAN.to_csv(index=False, decimal=","),
     "tabs": CLEAN.to_csv(index=False, sep="\t"),
+    "write.table": from_r(" "),
+    "write.table with tabs": from_r("\t").replace("\n", "\r\n"),
+    "write.table with commas": from_r(","),
+    "write.table with semicolons": from_r(";", ","),
+    "write.table without row names": CLEAN.to_csv(
+        sep=" ", index=False, quoting=csv.QUOTE_NONNUMERIC
+    ),
+    "quotes and trailing separators": CLEAN.to_csv(index=False, quoting=csv.QUOTE_ALL).replace(
+        "\n", ",\n"
+    ),
     "byte-order mark": TEXT.encode("utf-8-sig"),
     "Windows-1252": TEXT.encode("cp1252"),
     "UTF-16": CLEAN.to_csv(index=False, sep="\t", decimal=",").encode("utf-16"),
@@ -134,6 +151,7 @@ def test_labels_that_resemble_missing_values_stay_labels(read):
         (lines(HEADER, *ROWS, "no,40"), r"Row 26 has 2 cells"),
         ('y,note\n1,"open\n0,b\n1,5"\n0,d\n', "quote in row 2"),
         ('y,note\n1,"open\n0,b\n', "quote that is never closed"),
+        (from_r("\t", quoting=csv.QUOTE_NONE), r"Row 2 has 5 cells.*row name from R's write.table"),
         (lines(HEADER), "no rows"),
         ("", "empty"),
         ("1,2\n3,4\n", "no header"),
