@@ -24,7 +24,12 @@ class Part:
 
     count: Callable[[Tensor, Tensor], Tensor]  # of the row's events and people
     value: Callable[[Tensor, Tensor, Namespace], Tensor]
-    derivatives: Callable[[Array, Array], tuple[Array, Array]]  # first and second, by eta
+    score: Callable[[Array, Array], Array]  # the derivative by eta
+    second: Callable[[Array, Array, Array], Array]  # the second derivative, given the score too
+
+    def derivatives(self, eta: Array, mean: Array) -> tuple[Array, Array]:
+        first = self.score(eta, mean)
+        return first, self.second(eta, mean, first)
 
 
 @dataclass(frozen=True)
@@ -145,20 +150,21 @@ class Binomial(Family):
     def parts(self) -> tuple[Part, ...]:
         link = self.link
 
-        def derivatives(eta: Array, log_share: Array, sign: int) -> tuple[Array, Array]:
-            first = sign * np.exp(link.log_slope(eta) - log_share)
-            return first, np.where(first == 0, 0, first * (link.bend(eta) - first))
+        def second(eta: Array, mean: Array, score: Array) -> Array:
+            return np.where(score == 0, 0, score * (link.bend(eta) - score))
 
         return (
             Part(
                 lambda events, people: events,
                 lambda eta, mean, xp: link.log_p(eta, xp),
-                lambda eta, mean: derivatives(eta, link.log_p(eta, NUMPY), 1),
+                lambda eta, mean: link.score_p(eta),
+                second,
             ),
             Part(
                 lambda events, people: people - events,
                 lambda eta, mean, xp: link.log_q(eta, xp),
-                lambda eta, mean: derivatives(eta, link.log_q(eta, NUMPY), -1),
+                lambda eta, mean: link.score_q(eta),
+                second,
             ),
         )
 
@@ -169,9 +175,8 @@ class Binomial(Family):
         return mean * (1 - mean)
 
     def information(self, eta: Array) -> Array:
-        link = self.link
-        logged = 2 * link.log_slope(eta) - link.log_p(eta, NUMPY) - link.log_q(eta, NUMPY)
-        return np.fmax(np.exp(logged), 0)  # far out, the cloglog link gives infinity less infinity
+        # Far out, the cloglog link gives zero times infinity.
+        return np.fmax(-self.link.score_p(eta) * self.link.score_q(eta), 0)
 
     def deviance(self, eta: Array, events: Array, people: Array) -> Array:
         best = sum(special.xlogy(count, count / people) for count in (events, people - events))
@@ -220,7 +225,8 @@ class Poisson(Family):
             Part(
                 _everyone,
                 lambda eta, mean, xp: mean * eta - xp.exp(eta),
-                lambda eta, mean: (mean - np.exp(eta), -np.exp(eta)),
+                lambda eta, mean: mean - np.exp(eta),
+                lambda eta, mean, score: -np.exp(eta),
             ),
         )
 
@@ -266,12 +272,14 @@ class NegativeBinomial(Poisson):
         def value(eta: Tensor, mean: Tensor, xp: Namespace) -> Tensor:
             return mean * eta - (mean + self._size) * xp.log1p(xp.exp(eta) / self._size)
 
-        def derivatives(eta: Array, mean: Array) -> tuple[Array, Array]:
-            share = special.expit(eta - np.log(self._size))
-            pull = (mean + self._size) * share
-            return mean - pull, -pull * (1 - share)
+        def score(eta: Array, mean: Array) -> Array:
+            return mean - (mean + self._size) * special.expit(eta - np.log(self._size))
 
-        return (Part(_everyone, value, derivatives),)
+        def second(eta: Array, mean: Array, score: Array) -> Array:
+            share = special.expit(eta - np.log(self._size))
+            return -(mean + self._size) * share * (1 - share)
+
+        return (Part(_everyone, value, score, second),)
 
     def remainder(self, mean: Tensor, xp: Namespace) -> Tensor:
         size, some = self._size, xp.maximum(mean, 1)
@@ -296,7 +304,8 @@ class Gaussian(Family):
             Part(
                 _everyone,
                 lambda eta, mean, xp: -(((mean - eta) / sigma) ** 2) / 2 - xp.log(sigma),
-                lambda eta, mean: ((mean - eta) / sigma**2, np.full_like(eta, -(sigma**-2))),
+                lambda eta, mean: (mean - eta) / sigma**2,
+                lambda eta, mean, score: np.full_like(eta, -(sigma**-2)),
             ),
         )
 

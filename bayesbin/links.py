@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from math import inf, log, pi
+from math import inf, log, pi, sqrt
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,8 @@ class Link:
     inverse: OfEta  # eta to risk
     log_p: OfEta
     log_q: OfEta  # log(1 - risk)
+    score_p: Callable[[Array], Array]  # the derivative of log_p
+    score_q: Callable[[Array], Array]  # the derivative of log_q
     log_slope: Callable[[Array], Array]  # log of the risk's derivative
     bend: Callable[[Array], Array]  # the risk's second derivative over its first
     ratio: str | None = None  # what exp(coefficient) is, where it has a name
@@ -51,6 +53,10 @@ def _cloglog_log_p(eta: Tensor, xp: Namespace) -> Tensor:
     return xp.log(-xp.expm1(-xp.exp(floor))) + (eta - floor)
 
 
+def _normal_hazard(x: Array) -> Array:
+    return sqrt(2 / pi) / special.erfcx(x / sqrt(2))
+
+
 LINKS = {
     link.name: link
     for link in (
@@ -60,8 +66,10 @@ LINKS = {
             inverse=lambda eta, xp: xp.sigmoid(eta),
             log_p=lambda eta, xp: -xp.softplus(-eta),
             log_q=lambda eta, xp: -xp.softplus(eta),
+            score_p=lambda eta: 1 / (1 + np.exp(eta)),
+            score_q=lambda eta: -1 / (1 + np.exp(-eta)),
             log_slope=lambda eta: -np.abs(eta) - 2 * np.log(1 + np.exp(-np.abs(eta))),
-            bend=lambda eta: 1 - 2 * special.expit(eta),
+            bend=lambda eta: 2 / (1 + np.exp(eta)) - 1,
             ratio="OR",
         ),
         Link(
@@ -70,6 +78,8 @@ LINKS = {
             inverse=lambda eta, xp: xp.exp(eta),
             log_p=lambda eta, xp: eta,
             log_q=lambda eta, xp: xp.log(1 - xp.exp(eta)),
+            score_p=np.ones_like,
+            score_q=lambda eta: 1 / (1 - np.exp(-eta)),
             log_slope=lambda eta: eta,
             bend=np.ones_like,
             ratio="RR",
@@ -80,6 +90,8 @@ LINKS = {
             inverse=lambda eta, xp: eta,
             log_p=lambda eta, xp: xp.log(eta),
             log_q=lambda eta, xp: xp.log(1 - eta),
+            score_p=lambda eta: 1 / eta,
+            score_q=lambda eta: 1 / (eta - 1),
             log_slope=np.zeros_like,
             bend=np.zeros_like,
         ),
@@ -89,6 +101,8 @@ LINKS = {
             inverse=lambda eta, xp: xp.ndtr(eta),
             log_p=lambda eta, xp: xp.log_ndtr(eta),
             log_q=lambda eta, xp: xp.log_ndtr(-eta),
+            score_p=lambda eta: _normal_hazard(-eta),
+            score_q=lambda eta: -_normal_hazard(eta),
             log_slope=lambda eta: -(eta**2 + log(2 * pi)) / 2,
             bend=np.negative,
         ),
@@ -98,6 +112,8 @@ LINKS = {
             inverse=lambda eta, xp: -xp.expm1(-xp.exp(eta)),
             log_p=_cloglog_log_p,
             log_q=lambda eta, xp: -xp.exp(eta),
+            score_p=lambda eta: 1 / special.exprel(np.exp(eta)),
+            score_q=lambda eta: -np.exp(eta),
             log_slope=lambda eta: eta - np.exp(eta),
             bend=lambda eta: 1 - np.exp(eta),
         ),

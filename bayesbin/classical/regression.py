@@ -49,10 +49,10 @@ class Working(Binomial):
         def value(eta: Array, mean: Array, xp: Namespace) -> Array:
             return outcome * eta - self.cumulant(eta)
 
-        def derivatives(eta: Array, mean: Array) -> tuple[Array, Array]:
-            return outcome - self.link.inverse(eta, NUMPY), -self.information(eta)
+        def score(eta: Array, mean: Array) -> Array:
+            return outcome - self.link.inverse(eta, NUMPY)
 
-        return Part(part.count, value, derivatives)
+        return Part(part.count, value, score, lambda eta, mean, score: -self.information(eta))
 
     @property
     def parts(self) -> tuple[Part, Part]:

@@ -45,6 +45,10 @@ class Diagnostics:
         )
 
     @property
+    def least_ess(self) -> float:
+        return float(np.minimum(self.ess, self.ess_tail).min())
+
+    @property
     def problems(self) -> list[str]:
         """What is wrong with the run. Empty if it passes."""
         found = []
@@ -52,11 +56,10 @@ class Diagnostics:
             found.append(f"the weights' Pareto k is {self.pareto_k:.2f}, above {MOST_PARETO_K}")
         if not self.r_hat.max() < MOST_R_HAT:
             found.append(f"R-hat reaches {self.r_hat.max():.3f}, above {MOST_R_HAT}")
-        least = np.minimum(self.ess, self.ess_tail).min()
         # More draws must be a cure, so a long run is not asked for ever more effective ones.
         enough = LEAST_ESS_SHARE * self.draws if self.sampler == "independence" else 400
-        if not least >= enough:
-            found.append(f"only {least:.0f} of {self.draws} draws are effective")
+        if not self.least_ess >= enough:
+            found.append(f"only {self.least_ess:.0f} of {self.draws} draws are effective")
         if self.divergences:
             found.append(f"{self.divergences} transitions diverged")
         return found

@@ -99,12 +99,13 @@ class JointPrior:
         z = (theta[..., : len(self.shapes)] - self.location) / self.scale
         return sum(s.log_density(z[..., j], xp).sum(axis=-1) for s, j in self._by_shape.items())
 
-    def derivatives(self, theta: Array) -> tuple[Array, Array]:
+    def pull(self, theta: Array) -> tuple[Array, Array]:
+        """The gradient, and each parameter's curvature, at one point or at each of many."""
         z = (theta - self.location) / self.scale
         gradient, curvature = np.empty_like(z), np.empty_like(z)
         for shape, j in self._by_shape.items():
-            gradient[j], curvature[j] = shape.pull(z[j])
-        return gradient / self.scale, np.diag(curvature / self.scale**2)
+            gradient[..., j], curvature[..., j] = shape.pull(z[..., j])
+        return gradient / self.scale, curvature / self.scale**2
 
     def draw(self, rng: np.random.Generator, size: int) -> Array:
         z = np.column_stack([shape.draw(rng, size) for shape in self.shapes])

@@ -85,6 +85,27 @@ class Likelihood:
 
         return over_blocks(of_block, np.add, rows, theta)
 
+    @cached_property
+    def _rounded(self) -> list[tuple[int, Rows, Array, Array]]:
+        def single(values: Array) -> Array:
+            return np.ascontiguousarray(values, self._precision)
+
+        return [
+            (j, Rows(single(rows.matrix), single(rows.offset)), single(count), mean)
+            for j, rows, count, mean in self._parts
+        ]
+
+    def rough_gradients(self, theta: Array) -> Array:
+        """At each of a few points, to some five digits. For models without groups or noise."""
+        total, parts = np.zeros(theta.shape), self.family.parts
+        theta = theta.astype(self._precision)
+        for index, rows, count, mean in self._rounded:
+            for block in slices(len(rows), BLOCK_CELLS // len(theta)):
+                some = rows[block]
+                score = parts[index].score(some.eta(theta), mean[block])
+                total += (score * count[block]) @ some.matrix
+        return total
+
     def derivatives(self, theta: Array) -> tuple[Array, Array]:
         """The gradient, and the observed information. For models without groups."""
         gradient, information = np.zeros(len(theta)), np.zeros((len(theta), len(theta)))

@@ -92,11 +92,9 @@ def maximise_likelihood(problem: Problem, unlimited: Array, firth: bool = False)
             "Maximum likelihood did not converge. Look for covariates that nearly duplicate each "
             "other, or use model.fit(), where the priors steady the estimates."
         )
-    on_boundary = False
-    if problem.inequalities is not None:
-        normals, bounds = problem.inequalities
-        touching = bounds - normals @ peak.theta < touching_distance(likelihood)
-        on_boundary = bool((~moves(normals[touching], unlimited)).any())
+    normals, bounds = problem.inequalities
+    touching = bounds - normals @ peak.theta < touching_distance(likelihood)
+    on_boundary = bool((~moves(normals[touching], unlimited)).any())
     return Maximum(problem, peak.theta, peak.curvature, unlimited, on_boundary, firth)
 
 

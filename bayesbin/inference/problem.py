@@ -26,8 +26,11 @@ class Problem:
         return self.layout.size
 
     @property
-    def inequalities(self) -> tuple[Array, Array] | None:
-        return None if self.region is None else self.region.inequalities
+    def inequalities(self) -> tuple[Array, Array]:
+        """A and b of A theta <= b. They have no rows where every linear predictor is valid."""
+        if self.region is None:
+            return np.empty((0, self.size)), np.empty(0)
+        return self.region.inequalities
 
     def without_groups(self) -> "Problem":
         if not self.layout.shapes:
@@ -63,8 +66,8 @@ class Problem:
         """The mode under `prior`."""
 
         def derivatives(theta: Array) -> tuple[Array, Array]:
-            data, belief = self.likelihood.derivatives(theta), prior.derivatives(theta)
-            return data[0] + belief[0], data[1] + belief[1]
+            data, belief = self.likelihood.derivatives(theta), prior.pull(theta)
+            return data[0] + belief[0], data[1] + np.diag(belief[1])
 
         def value(theta: Array) -> float:
             return self.likelihood.at(theta) + prior.log_density(theta)

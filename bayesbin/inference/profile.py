@@ -44,7 +44,7 @@ def profile_limit(maximum: Maximum, function: Callable[[Array], Array], ci_prob:
             "jac": lambda z: np.nan_to_num(maximum.derivatives(centre + root @ z)[0]) @ root,
         }
     ]
-    normals, bounds = maximum.problem.inequalities or (np.empty((0, size)), np.empty(0))
+    normals, bounds = maximum.problem.inequalities
     lengths = np.linalg.norm(normals @ root, axis=1)
     walls, distances = normals @ root / lengths[:, None], (bounds - normals @ centre) / lengths
     # Stopping just short of the boundary keeps the logs of the risks finite.

@@ -55,7 +55,11 @@ class Proposal:
         weights = _tempered(log_weights, least=2 * points.shape[1] + 10)
         summands = self._summands(self._distances(points))
         owned = np.exp(summands - _log_sum(summands)) * weights
-        means, roots = zip(*(self._matched(points, w, j) for j, w in enumerate(owned)), strict=True)
+        parts = zip(self.means, self.roots, owned, strict=True)
+        means, roots = zip(
+            *(matched(mean, root, points, w, effective_size(w)) for mean, root, w in parts),
+            strict=True,
+        )
         shares = 0.9 * owned.sum(axis=1) + 0.1 / len(owned)
         moved = Proposal(shares / shares.sum(), np.array(means), np.array(roots))
         distances = moved._distances(points)
@@ -83,18 +87,23 @@ class Proposal:
             self.scale,
         )
 
-    def _matched(self, points: Array, weights: Array, index: int) -> tuple[Array, Array]:
-        mean, root = self.means[index], self.roots[index]
-        effective, size = effective_size(weights), len(mean)
-        if not effective > size + 2:
-            return mean, root
-        z, weights = self._whitened(points, index), weights / weights.sum()
-        shift = weights @ z
-        change = ((z - shift).T * weights) @ (z - shift) - np.eye(size)
-        # Shrinking each change by its expected noise keeps many dimensions from doing harm.
-        shift *= max(0, 1 - size / effective / (shift @ shift))
-        change *= max(0, 1 - size * (size + 1) / effective / (change**2).sum())
-        return mean + root @ shift, root @ covariance_root(np.eye(size) + 0.98 * change)
+
+def matched(
+    mean: Array, root: Array, points: Array, weights: Array, effective: float
+) -> tuple[Array, Array]:
+    """A mean and a covariance's root, moved towards those of points that are worth `effective`."""
+    size = len(mean)
+    if not effective > size + 2:
+        return mean, root
+    z, weights = (points - mean) @ np.linalg.inv(root).T, weights / weights.sum()
+    shift = weights @ z
+    covariance = ((z - shift).T * weights) @ (z - shift)
+    variance = np.trace(covariance) / size + 1e-12
+    change = covariance / variance - np.eye(size)
+    # Shrinking each change by its expected noise keeps many dimensions from doing harm.
+    shift *= max(0, 1 - size / effective / (shift @ shift))
+    change *= max(0, 1 - size * (size + 1) / effective / ((change**2).sum() + 1e-12))
+    return mean + root @ shift, root @ covariance_root(variance * (np.eye(size) + 0.98 * change))
 
 
 def lightest_tail(size: int) -> float:

@@ -1,4 +1,4 @@
-"""Choose a sampler, run it, and hand over to NUTS when the run does not pass the gate."""
+"""Choose a sampler, run it, and hand over to the next when the run does not pass the gate."""
 
 from dataclasses import dataclass, replace
 from math import ceil
@@ -9,15 +9,16 @@ from bayesbin import limits
 from bayesbin.arrays import Array
 from bayesbin.errors import require_option, whole_number
 from bayesbin.inference.coordinates import Coordinates
-from bayesbin.inference.diagnostics import Diagnostics, pareto_k
+from bayesbin.inference.diagnostics import LEAST_ESS_SHARE, Diagnostics, pareto_k
 from bayesbin.inference.independence import Sampler
 from bayesbin.inference.modes import Mode, find_modes
 from bayesbin.inference.problem import Problem
 from bayesbin.inference.scaling import Scaling
-from bayesbin.inference.tuning import tuned_sampler
+from bayesbin.inference.tuning import tuned_sampler, warm_walkers
 
 _LEAST_JUDGED = 4000  # fewer draws would fail R-hat by chance
-_MOST_THINNING = 100  # about where NUTS, with its compile time, becomes the quicker
+_MOST_IN_A_CORNER = 16
+_WALKERS = 32
 _MOST_STEPS_FOR_A_DRAW = 1500  # beyond this another NUTS run takes many minutes, so the fit warns
 _MANY_GROUPS = 30
 _MOST_TO_RETUNE = 40  # with more coefficients, a poor proposal does not recover
@@ -39,6 +40,11 @@ class Settings:
     @property
     def total(self) -> int:
         return int(self.draws) * int(self.chains)
+
+    @property
+    def surplus(self) -> int:
+        """How many draws are made for each that is kept, so that the gate has enough to judge."""
+        return ceil(_LEAST_JUDGED / self.total)
 
 
 def resolve_seed(random_seed: int | np.random.Generator | None) -> int:
@@ -65,7 +71,7 @@ def sample_posterior(problem: Problem, scaling: Scaling, settings: Settings) -> 
     modes = find_modes(problem.without_groups())
     handover = ""
     if settings.sampler == "auto" and not problem.layout.shapes:
-        outcome = _independence(tuned_sampler(problem, modes, rng), scaling, settings, rng)
+        outcome = _without_compiling(problem, modes, scaling, settings, rng)
         if not isinstance(outcome, str):
             return outcome
         handover = outcome
@@ -90,11 +96,41 @@ def sample_prior(problem: Problem, scaling: Scaling, settings: Settings) -> tupl
     return sample_posterior(problem, scaling, settings)
 
 
-def _independence(
-    sampler: Sampler, scaling: Scaling, settings: Settings, rng: np.random.Generator
+def _without_compiling(
+    problem: Problem,
+    modes: list[Mode],
+    scaling: Scaling,
+    settings: Settings,
+    rng: np.random.Generator,
 ) -> tuple[Array, Run] | str:
     """A run that passed the gate, or what was wrong with the last try."""
-    surplus = ceil(_LEAST_JUDGED / settings.total)
+    # Walkers cannot cross between modes, and a family's noise has no gradient here.
+    can_walk = len(modes) == 1 and not problem.layout.has_noise
+    if not (can_walk and _is_cornered(problem, modes[0], rng)):
+        # About where the next sampler becomes the quicker. Walkers visit every row at every step.
+        most_thinning = 30 if can_walk and len(problem.likelihood.rows) < 20_000 else 100
+        sampler = tuned_sampler(problem, modes, rng)
+        outcome = _independence(sampler, most_thinning, scaling, settings, rng)
+        if not (can_walk and isinstance(outcome, str)):
+            return outcome
+    return _hamiltonian(problem, modes[0], scaling, settings, rng)
+
+
+def _is_cornered(problem: Problem, mode: Mode, rng: np.random.Generator) -> bool:
+    """Whether so many coefficients press on so many bounds that no proposal would resemble it."""
+    if problem.region is None or problem.size <= _MOST_IN_A_CORNER:
+        return False
+    return bool(problem.region.contains(mode.cloud(rng)).mean() < 0.01)
+
+
+def _independence(
+    sampler: Sampler,
+    most_thinning: int,
+    scaling: Scaling,
+    settings: Settings,
+    rng: np.random.Generator,
+) -> tuple[Array, Run] | str:
+    draws = settings.draws * settings.surplus
     problems = ["too few of its proposals fell where the posterior is"]
     was_near = False
     for effort in (1, 2, 4, 8):
@@ -103,22 +139,46 @@ def _independence(
         # Uneven weights make a chain stick now and then, which costs more than their mean shows.
         margin = 0.6 if sampler.pilot.efficiency > 0.85 else 0.9
         thin = ceil(margin * effort * sampler.steps_per_effective_draw)
-        if thin > _MOST_THINNING:
+        if thin > most_thinning:
             if effort > 1 or len(scaling.spread) > _MOST_TO_RETUNE:
                 break
             continue
-        theta, log_weights = sampler.run(rng, settings.chains, settings.draws * surplus, thin)
+        theta, log_weights = sampler.run(rng, settings.chains, draws, thin)
         coef = scaling.coefficients(theta)
         judged = Diagnostics.of("independence", coef, pareto_k=pareto_k(log_weights))
         if not (problems := judged.problems):
-            if surplus > 1:
-                coef = coef[:, ::surplus]
-                judged = Diagnostics.of("independence", coef, pareto_k=judged.pareto_k)
-            return coef, Run(settings, judged, {})
+            return _without_surplus(coef, judged, settings)
         # A first run that only lacked length is extended; anything worse needs a better proposal.
         has_light_tail = judged.pareto_k is not None and judged.pareto_k < 0.6
         was_near = effort == 1 and has_light_tail and judged.ess_tail.min() > judged.draws / 10
     return " and ".join(problems)
+
+
+def _hamiltonian(
+    problem: Problem, mode: Mode, scaling: Scaling, settings: Settings, rng: np.random.Generator
+) -> tuple[Array, Run] | str:
+    """Each chain is joined from the draws of several walkers."""
+    draws, share = settings.draws * settings.surplus, ceil(_WALKERS / settings.chains)
+    walkers = warm_walkers(problem, mode, share * settings.chains, rng)
+    walked = np.empty((share * settings.chains, 0, problem.size))
+    for thin, more in [(1, 1), (2, 1), (4, 2), (10, 6)]:
+        if thin > 1:
+            walkers = walkers.refitted(walked).with_tuned_step(rng)
+        walkers, theta = walkers.run(rng, more * ceil(draws / share))
+        walked = np.concatenate([walked, theta], axis=1)
+        by_chain = walked[:, ::thin].reshape(settings.chains, -1, problem.size)
+        coef = scaling.coefficients(by_chain[:, :draws])
+        judged = Diagnostics.of("hamiltonian", coef)
+        if not judged.problems and judged.least_ess >= LEAST_ESS_SHARE * judged.draws:
+            break
+    return " and ".join(judged.problems) or _without_surplus(coef, judged, settings)
+
+
+def _without_surplus(coef: Array, judged: Diagnostics, settings: Settings) -> tuple[Array, Run]:
+    if settings.surplus > 1:
+        coef = coef[:, :: settings.surplus]
+        judged = Diagnostics.of(judged.sampler, coef, pareto_k=judged.pareto_k)
+    return coef, Run(settings, judged, {})
 
 
 def _nuts(

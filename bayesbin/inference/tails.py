@@ -17,6 +17,7 @@ from bayesbin.priors import Normal
 
 _NEAR, _FAR = 12, 36  # in standard deviations at the mode
 _LONG_TAIL = 12  # the most that the log density falls by `_NEAR`, where a normal one falls by 72
+_LEAP = 2.0
 _REACH = 22  # under sinh, beyond which a Cauchy distribution has less than 1e-9 of its mass
 
 
@@ -55,10 +56,10 @@ class Tails:
     duals: Array  # in columns: how many of each direction a move holds
 
     @classmethod
-    def of(cls, directions: Array, centre: Array, root: Array) -> "Tails":
-        """`centre` and `root` describe the posterior near its mode."""
+    def of(cls, crests: Array, centre: Array, root: Array) -> "Tails":
+        """From what `long_tails` found. `centre` and `root` describe the peak."""
         whiten, kept = np.linalg.inv(root).T, np.empty((0, len(centre)))
-        for direction in directions @ whiten:
+        for direction in (crests[:, 1] - crests[:, 0]) @ whiten:
             # Two coefficients can share one tail.
             new = direction - direction @ np.linalg.pinv(kept) @ kept
             if np.linalg.norm(new) > 0.3 * np.linalg.norm(direction):
@@ -70,6 +71,13 @@ class Tails:
     def drawn_in(self, positions: Array) -> Array:
         along = (positions - self.centre) @ self.duals
         return positions + (np.arcsinh(along) - along) @ self.directions
+
+    def leap(self, positions: Array, index: int, rng: np.random.Generator) -> tuple[Array, Array]:
+        """A random step along one tail, even in its drawn-in coordinate, and the log Jacobian."""
+        before = np.arcsinh((positions - self.centre) @ self.duals[:, index])
+        after = before + _LEAP * rng.standard_normal(len(positions))
+        moved = positions + np.outer(np.sinh(after) - np.sinh(before), self.directions[index])
+        return moved, np.log(np.cosh(after) / np.cosh(before))
 
     def target(self, outer: Target) -> Target:
         """The same target, as a function of positions that were `drawn_in`."""

@@ -1,4 +1,4 @@
-"""Set the independence sampler up for a posterior, in whichever coordinates suit it best."""
+"""Set the samplers that need no compiler up for a posterior, in coordinates that suit it."""
 
 from functools import partial
 
@@ -8,6 +8,7 @@ from scipy import special
 from bayesbin.arrays import NUMPY, Array
 from bayesbin.inference.coordinates import moments
 from bayesbin.inference.expanded import expanded
+from bayesbin.inference.hamiltonian import Landscape, Walkers
 from bayesbin.inference.independence import Sampler, Target
 from bayesbin.inference.modes import Mode
 from bayesbin.inference.problem import Problem
@@ -52,11 +53,27 @@ def tuned_sampler(problem: Problem, modes: list[Mode], rng: np.random.Generator)
     return max(candidates, key=lambda sampler: sampler.pilot.efficiency)
 
 
+def warm_walkers(problem: Problem, mode: Mode, count: int, rng: np.random.Generator) -> Walkers:
+    def gradient(theta: Array) -> Array:
+        return problem.likelihood.rough_gradients(theta) + problem.prior.pull(theta)[0]
+
+    def log_density(theta: Array) -> Array:
+        return _plain_target(problem, theta)[0]
+
+    tails = Tails.of(long_tails(problem, mode), mode.theta, mode.root)
+    landscape = Landscape(log_density, gradient, *problem.inequalities, tails)
+    # The mode may lie in a corner. Start further in, at about the height of a typical draw.
+    inward = mode.theta + 0.5 ** np.arange(20)[:, None] * (problem.start() - mode.theta)
+    heights = log_density(inward)
+    start = inward[np.argmax(heights > heights.max() - problem.size / 2)]
+    return Walkers(landscape, np.tile(start, (count, 1)), start, mode.root).warmed_up(rng)
+
+
 def _tuned(target: Target, proposal: Proposal, crests: Array, rng: np.random.Generator) -> Sampler:
     """`crests` mark the long tails, in the target's own coordinates."""
     if not len(crests):
         return Sampler.tuned(target, proposal, rng)
-    tails = Tails.of(crests[:, 1] - crests[:, 0], proposal.means[0], proposal.roots[0])
+    tails = Tails.of(crests, proposal.means[0], proposal.roots[0])
     clouds = (
         Mode(*part, 0).cloud(rng) for part in zip(proposal.means, proposal.roots, strict=True)
     )

@@ -17,7 +17,11 @@ from bayesbin.uncertainty import Draws, Uncertain
 if TYPE_CHECKING:
     import xarray as xr
 
-_SAMPLERS = {"independence": "independence Metropolis-Hastings", "nuts": "NUTS"}
+_SAMPLERS = {
+    "independence": "independence Metropolis-Hastings",
+    "hamiltonian": "Hamiltonian Monte Carlo",
+    "nuts": "NUTS",
+}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -36,7 +40,7 @@ class Posterior(Fit):
 
     @property
     def sampler(self) -> str:
-        """Which sampler made the draws: "independence", "nuts", or "direct" for a prior."""
+        """Which made the draws: "independence", "hamiltonian", "nuts", or "direct" for a prior."""
         return self.run.diagnostics.sampler
 
     @property

@@ -58,9 +58,7 @@ def scores(
         row = np.flatnonzero(count)
         # A population that is weighted by outcome tells a row's cases from its controls.
         origin = row + number * len(eta) * (model.prevalence is not None)
-        units.append(
-            (row, origin, count[row], part.derivatives(eta[row], mean[row])[0] * inflation[row])
-        )
+        units.append((row, origin, count[row], part.score(eta[row], mean[row]) * inflation[row]))
     row, origin, count, residual = map(np.concatenate, zip(*units, strict=True))
     people = sample.people.sum()
     pieces = people if clusters is None else clusters.max() + 1

@@ -1,4 +1,4 @@
-"""Both samplers against exact posteriors."""
+"""The samplers against exact posteriors."""
 
 import numpy as np
 import pytest
@@ -9,6 +9,7 @@ from scipy import stats
 import bayesbin as bb
 from bayesbin.inference import sampling
 from bayesbin.inference.diagnostics import Diagnostics, pareto_k
+from bayesbin.inference.hamiltonian import Walkers
 from bayesbin.inference.independence import Sampler, weigh
 from bayesbin.inference.proposal import Proposal
 from tests.cases import (
@@ -110,7 +111,7 @@ def test_a_log_model_without_an_intercept_matches_integration():
         assert_quantile(coefficient_draws(fit).x, q, np.interp(q, below / below[-1], slope))
 
 
-def test_the_gate_refuses_a_bad_run_and_nuts_takes_over(monkeypatch):
+def test_the_gate_refuses_a_bad_run_and_the_next_sampler_takes_over(monkeypatch):
     def too_narrow(problem, modes, rng):
         proposal = Proposal(np.ones(1), modes[0].theta[None], modes[0].root[None] / 12)
 
@@ -124,8 +125,13 @@ def test_the_gate_refuses_a_bad_run_and_nuts_takes_over(monkeypatch):
     monkeypatch.setattr(sampling, "tuned_sampler", too_narrow)
     monkeypatch.setattr(Sampler, "strengthened", lambda self, *_, **__: self)
     fit = posterior_model("wells_logit").fit(random_seed=1)
+    assert fit.sampler == "hamiltonian"
+    assert_posterior("wells_logit", fit)
+
+    monkeypatch.setattr(Walkers, "_path", lambda self, theta, *_: (theta + 1e-4, 0))
+    fit = posterior_model("wells_logit").fit(random_seed=1)
     assert fit.sampler == "nuts"
-    assert "Pareto k" in str(fit)
+    assert "R-hat" in str(fit)
     assert_posterior("wells_logit", fit)
 
 

@@ -1,0 +1,154 @@
+"""Hamiltonian Monte Carlo that bounces off linear walls, with many walkers moving at once.
+
+It serves where no one proposal resembles the posterior: with many coefficients, above all where
+many of them press on the boundary. It knows a density and its walls, and nothing about models.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from math import ceil
+
+import numpy as np
+from scipy import special
+
+from bayesbin.arrays import Array
+from bayesbin.blocks import progress
+from bayesbin.inference.proposal import matched
+from bayesbin.inference.tails import Tails
+
+_DURATION = 1.8  # of a path; a quarter turn of a standard normal distribution takes pi / 2
+_ACCEPTANCE = 0.7
+_MOST_STEPS = 100
+_MOST_BOUNCES = 40  # in one step
+_WARM_UP = (8, 8, 12, 16, 30)  # paths between one estimate of the covariance and the next
+_UNWATCHED = 0.02  # how often a path may be lost through walls that are too far off to bounce on
+
+
+@dataclass(frozen=True, eq=False)
+class Landscape:
+    """A density that is zero unless `normals @ theta < bounds`. Functions take rows of points."""
+
+    log_density: Callable[[Array], Array]
+    gradient: Callable[[Array], Array]  # only steers, so its errors cost speed and not exactness
+    normals: Array
+    bounds: Array
+    tails: Tails  # long ones, which paths of a fixed length would take too long to explore
+
+
+@dataclass(frozen=True, eq=False)
+class Walkers:
+    """They move in the coordinates z of centre + root @ z."""
+
+    landscape: Landscape
+    theta: Array  # by walker
+    centre: Array
+    root: Array
+    step: float = 0.2
+
+    def warmed_up(self, rng: np.random.Generator) -> "Walkers":
+        walkers = self
+        for paths in _WARM_UP:
+            walkers, visited = walkers.run(rng, paths, adapt=True)
+            walkers = walkers.refitted(visited[:, paths // 4 :])
+        return walkers.with_tuned_step(rng)
+
+    def with_tuned_step(self, rng: np.random.Generator) -> "Walkers":
+        return self.run(rng, 12, adapt=True)[0]
+
+    def refitted(self, visited: Array) -> "Walkers":
+        """The same walkers, in coordinates that whiten the points visited."""
+        points = self.landscape.tails.drawn_in(visited.reshape(-1, len(self.centre)))
+        # A path leaves its walker only partly independent of where it was.
+        root = matched(self.centre, self.root, points, np.ones(len(points)), len(points) / 3)[1]
+        return replace(self, centre=points.mean(axis=0), root=root)
+
+    def run(
+        self, rng: np.random.Generator, draws: int, adapt: bool = False
+    ) -> tuple["Walkers", Array]:
+        """The walkers afterwards, and their draws (walker, draw, parameter).
+
+        With `adapt` the step size changes on the way, and the draws are not exact.
+        """
+        theta, step, tails = self.theta.copy(), self.step, self.landscape.tails
+        height = self.landscape.log_density(theta)
+        kept = np.empty((len(theta), draws, theta.shape[1]))
+
+        def offer(proposed: Array, log_factor: Array) -> float:
+            """Move by the Metropolis rule, and return the mean chance of moving."""
+            new_height = self.landscape.log_density(proposed)
+            log_ratio = np.fmax(new_height - height + log_factor, -np.inf)
+            moves = log_ratio > -rng.standard_exponential(len(theta))
+            theta[moves], height[moves] = proposed[moves], new_height[moves]
+            return np.exp(np.minimum(log_ratio, 0)).mean()
+
+        with progress("Sampling", draws) as advance:
+            for path in range(draws):
+                chance = offer(*self._path(theta, step, rng))
+                if adapt:
+                    step = min(step * np.exp(2 * (chance - _ACCEPTANCE) / (1 + path) ** 0.5), 1.0)
+                for index in range(len(tails.directions)):
+                    offer(*tails.leap(theta, index, rng))
+                kept[:, path] = theta
+                advance(1)
+        return replace(self, theta=theta, step=step), kept
+
+    def _pull(self, z: Array) -> Array:
+        return self.landscape.gradient(self.centre + z @ self.root.T) @ self.root
+
+    def _path(self, theta: Array, step: float, rng: np.random.Generator) -> tuple[Array, Array]:
+        """Leapfrog: where each walker ends, and the kinetic energy that it lost."""
+        # Varied steps and durations get a walker out of a stiff corner, or an orbit.
+        steps = step * rng.uniform(0.6, 1.4, (len(theta), 1))
+        count = min(ceil(rng.uniform(0.7, 1.3) * _DURATION / step), _MOST_STEPS)
+        z, velocity = (theta - self.centre) @ self._whiten, rng.standard_normal(theta.shape)
+        energy, pull = np.vecdot(velocity, velocity) / 2, self._pull(z)
+        for _ in range(count):
+            velocity += steps / 2 * pull
+            self._drift(z, velocity, steps[:, 0].copy())
+            pull = self._pull(z)
+            velocity += steps / 2 * pull
+        return self.centre + z @ self.root.T, energy - np.vecdot(velocity, velocity) / 2
+
+    @cached_property
+    def _whiten(self) -> Array:
+        return np.linalg.inv(self.root).T
+
+    @cached_property
+    def _walls(self) -> tuple[Array, Array]:
+        """The unit normals and the distances of the walls that are near enough to matter."""
+        normals = self.landscape.normals @ self.root
+        lengths = np.linalg.norm(normals, axis=1)
+        distances = (self.landscape.bounds - self.landscape.normals @ self.centre) / lengths
+        order = np.argsort(-distances)
+        near = order[np.cumsum(special.ndtr(-distances[order])) > _UNWATCHED]
+        return _single(normals[near] / lengths[near, None]), _single(distances[near])
+
+    def _drift(self, z: Array, velocity: Array, left: Array) -> None:
+        """Move each walker for the time it has `left`, reflected at every wall. Works in place."""
+        normals, distances = self._walls
+        moving = np.arange(len(z) if len(normals) else 0)
+        gaps = distances - _single(z[moving]) @ normals.T
+        for _ in range(_MOST_BOUNCES):
+            if not len(moving):
+                break
+            closing = _single(velocity[moving]) @ normals.T
+            # Rounding can leave the wall that was just met at no distance, or a little behind.
+            urgency = closing / np.maximum(gaps, 1e-30)
+            wall = urgency.argmax(axis=1)
+            soonest = urgency[np.arange(len(moving)), wall]
+            hits = soonest * left[moving] > 1
+            moving, time, normal = moving[hits], 1 / soonest[hits, None], normals[wall[hits]]
+            gaps = gaps[hits] - time * closing[hits]
+            before = velocity[moving]
+            z[moving] += time * before
+            left[moving] -= time[:, 0]
+            velocity[moving] = before - 2 * np.vecdot(before, normal)[:, None] * normal
+        # The reverse path would bounce as often, so giving up on both keeps the chain exact.
+        velocity[moving] = np.nan
+        z += left[:, None] * velocity
+
+
+def _single(values: Array) -> Array:
+    # It is twice as quick, and the density has the last word on what lies inside the walls.
+    return values.astype(np.float32)
