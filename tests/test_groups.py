@@ -24,6 +24,16 @@ def test_the_posterior_sits_near_lme4(herds):
     assert herds.notes == ()
 
 
+def test_a_nuts_fit_comes_back_whole_from_its_file(herds, tmp_path):
+    herds.save(tmp_path / "herds.nc")
+    loaded = bb.load(tmp_path / "herds.nc")
+    assert loaded.sampler == "nuts"
+    assert loaded.idata.identical(herds.idata)
+    assert repr(loaded) == repr(herds)
+    for ask in (lambda f: f, lambda f: f.group_effects(), lambda f: f.effects(new_group=True)):
+        pd.testing.assert_frame_equal(ask(loaded).summary(), ask(herds).summary(), check_exact=True)
+
+
 def test_a_second_fit_of_the_same_structure_compiles_nothing(herds):
     before = nuts._compiled.cache_info().misses
     model = case_model("cbpp_random_intercept", priors={"sd(herd)": bb.Exponential(20)})
