@@ -9,9 +9,10 @@
 from bayesbin.classical.compare import compare_methods
 from bayesbin.classical.description import table_one
 from bayesbin.classical.fourfold import two_by_two
+from bayesbin.classical.mortality import smr, smr_from_counts
 from bayesbin.classical.regression import linear_probability, modified_poisson
 from bayesbin.classical.resampling import bootstrap
-from bayesbin.classical.standardisation import direct_standardisation, smr, smr_from_counts
+from bayesbin.classical.standardisation import direct_standardisation
 from bayesbin.classical.stratified import mantel_haenszel
 from bayesbin.classical.teaching import (
     divide_by_4,

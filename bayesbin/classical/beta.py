@@ -16,8 +16,8 @@ from bayesbin.uncertainty import Draws
 
 # Evenly spaced normal scores reach far into both tails with few nodes.
 _SCORES = np.linspace(-7, 7, 1401)
-_WEIGHTS = special.softmax(-(_SCORES**2) / 2)
-_FARTHEST = 700  # on the log scale, about where floating point ends
+# With every shape this large, no density meets 0 or 1 at an angle, and a tenth of the nodes do.
+_SMOOTH = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,8 +29,8 @@ class Distribution:
     subtracted: Array | None  # the two shapes of a Beta distribution
     added: Array
 
-    def _nodes(self, shapes: Array) -> Array:
-        risks = special.betaincinv(*shapes, special.ndtr(_SCORES))
+    def _quantiles(self, shapes: Array, probabilities: Any) -> Array:
+        risks = special.betaincinv(*shapes, probabilities)
         return self.link.apply(np.clip(risks, 1e-300, 1 - 1e-16))
 
     def _below(self, shapes: Array, eta: Array) -> Array:
@@ -41,11 +41,13 @@ class Distribution:
         added, subtracted = self.added, self.subtracted
         if subtracted is None:
             return partial(self._below, added)
-        first, second = self._nodes(subtracted), self._nodes(added)
+        scores = _SCORES[:: 10 if min(*added, *subtracted) >= _SMOOTH else 1]
+        weights = special.softmax(-(scores**2) / 2)
+        first, second = (self._quantiles(one, special.ndtr(scores)) for one in (subtracted, added))
         # Over the narrower of the two, the other's distribution function varies smoothly.
-        if np.cov(first, aweights=_WEIGHTS, ddof=0) < np.cov(second, aweights=_WEIGHTS, ddof=0):
-            return lambda gap: _WEIGHTS @ self._below(added, first + gap)
-        return lambda gap: 1 - _WEIGHTS @ self._below(subtracted, second - gap)
+        if np.cov(first, aweights=weights, ddof=0) < np.cov(second, aweights=weights, ddof=0):
+            return lambda gap: weights @ self._below(added, first + gap)
+        return lambda gap: 1 - weights @ self._below(subtracted, second - gap)
 
     def cdf(self, value: float) -> float:
         with np.errstate(all="ignore"):
@@ -53,8 +55,13 @@ class Distribution:
             return 0.0 if np.isnan(gap) else float(self._cdf(gap))
 
     def quantile(self, probability: float) -> float:
-        reach = min(self.link.unit_interval[1] - self.link.unit_interval[0], _FARTHEST)
-        gap = _root(lambda gap: self._cdf(np.float64(gap)) - probability, -reach, reach)
+        if self.subtracted is None:
+            gap = float(self._quantiles(self.added, probability))
+        else:
+            # The gap passes either end only if one of the two risks passes its own quantile.
+            tails = np.array([probability, 1 + probability]) / 2
+            ends = self._quantiles(self.added, tails) - self._quantiles(self.subtracted, 1 - tails)
+            gap = _root(lambda gap: self._cdf(np.float64(gap)) - probability, *ends)
         return float(self.scale.inverse(gap, NUMPY))
 
     def summary(self, ci_prob: float) -> list[float]:

@@ -2,20 +2,20 @@
 
 import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from bayesbin import limits
 from bayesbin.blocks import tracked
 from bayesbin.classical.counts import named_strata
+from bayesbin.classical.resampling import require_resampling
 from bayesbin.classical.results import CONTRASTS
 from bayesbin.classical.routes import BAYESIAN, BOOTSTRAP, ROUTES, Route, Study
 from bayesbin.effects.changes import choose_exposure, contrasts
-from bayesbin.errors import BayesbinError, BayesbinWarning, proportion, require_option, whole_number
+from bayesbin.errors import BayesbinError, BayesbinWarning, proportion, require_option
 from bayesbin.inference.sampling import resolve_seed
 from bayesbin.model import Model, Seed
 from bayesbin.results.display import Sheet, Shown, number
@@ -161,23 +161,19 @@ def compare_methods(
     for link, given in (priors or {}).items():
         require_option("link in priors=", link, BAYESIAN.values())
         model.with_priors(given)
-    resampling = {
-        "resamples": whole_number(
-            "resamples", 1000 if resamples is None else resamples, 2, limits.DRAWS
-        ),
-        "n_jobs": whole_number("n_jobs", n_jobs, -1),
-    }
+    resamples = 1000 if resamples is None else resamples
+    require_resampling(resamples, n_jobs)
     study = Study(
-        model,
-        partial(read, exposure=exposure),
-        exposure,
-        compared,
-        {"exposure": exposure, "values": values, "shift": shift},
-        named_strata(model, exposure, strata),
-        cluster,
-        priors or {},
-        resolve_seed(random_seed),
-        resampling,
+        models={"logit": model},
+        build=partial(read, exposure=exposure),
+        exposure=exposure,
+        contrasts=compared,
+        asked={"exposure": exposure, "values": values, "shift": shift},
+        strata=named_strata(model, exposure, strata),
+        cluster=cluster,
+        priors=priors or {},
+        seed=resolve_seed(random_seed),
+        resampling={"resamples": resamples, "n_jobs": n_jobs},
     )
     attempts = tracked((_attempt(route, study) for route in routes), "Comparing", len(routes))
     facts = model.facts | {"Figures": "estimate or posterior median (95% interval)"}
@@ -209,10 +205,7 @@ def _attempt(route: Route, study: Study) -> Attempt:
         warnings.simplefilter("always", BayesbinWarning)
         try:
             result = route.follow(study)
-            if type(result).summary is Estimates.summary:
-                # Profile limits take time, so none is found for a measure that is not shown.
-                result = replace(result, measures={m: result.measures[m] for m in route.measures})
-            result.summary()
+            result.summary()  # finds any profile limits now, so that a failure is this row's
         except BayesbinError as error:
             return Attempt(route, None, (str(error),))
     warned = [str(one.message) for one in caught if one.category is BayesbinWarning]

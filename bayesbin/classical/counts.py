@@ -8,7 +8,9 @@ import pandas as pd
 
 from bayesbin import limits
 from bayesbin.arrays import Array
+from bayesbin.design import outcome
 from bayesbin.design.columns import (
+    Column,
     Columns,
     as_factor,
     convert,
@@ -19,7 +21,7 @@ from bayesbin.design.columns import (
     take,
     with_levels,
 )
-from bayesbin.effects.changes import contrasts
+from bayesbin.effects.changes import choose_exposure, contrasts
 from bayesbin.errors import BayesbinError, plural, require_option
 from bayesbin.model import Model
 
@@ -35,8 +37,8 @@ class Arms:
     contrasts: list[str]
 
     @classmethod
-    def of(cls, model: Model, exposure: str, values: Any = None) -> "Arms":
-        design = model.design
+    def of(cls, model: Model, exposure: str | None, values: Any = None) -> "Arms":
+        design, exposure = model.design, choose_exposure(model.design, exposure)
         if (levels := design.levels(exposure)) is None:
             raise BayesbinError(
                 f"This method compares groups, and '{exposure}' is continuous. Cut it into bands, "
@@ -58,11 +60,20 @@ class Arms:
         return pd.DataFrame({"contrast": self.contrasts})
 
     def target(self, population: object) -> Array:
-        """For each level, whether its people belong to the named population."""
-        reference = np.arange(len(self.names)) == self.pairs[0, 0]
+        """For each level, whether its people belong to the named population.
+
+        As in `effects()`, the unexposed are those at the reference level, whatever is compared.
+        """
+        reference = np.arange(len(self.names)) == 0
         members = {"everyone": reference | True, "exposed": ~reference, "unexposed": reference}
         require_option("population", population, members)
         return members[str(population)].astype(float)
+
+    def described(self, population: str) -> str:
+        if population == "everyone":
+            return population
+        relation = "=" if population == "unexposed" else "other than"
+        return f"the {population} ({self.exposure} {relation} {self.names[0]})"
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,6 +124,17 @@ class Counts:
         return pd.concat([pd.DataFrame(cells), figures], axis=1)
 
 
+def people_in(table: pd.DataFrame, *sizes: str | None) -> Array:
+    """Each row's people, from its columns of trials or weights. NaN where one is missing."""
+    people = np.ones(len(table))
+    for name in (name for name in sizes if name is not None):
+        column = convert(pick(table, name))
+        known = ~is_missing(column)
+        people[known] *= outcome.counts(column[known], name, table.index[known])
+        people[~known] = np.nan
+    return people
+
+
 def require_plain_terms(model: Model) -> None:
     if model.design.groups:
         raise BayesbinError("This method has no varying terms. Remove (... | group), or use fit().")
@@ -140,7 +162,14 @@ def named_strata(model: Model, exposure: str | None, strata: Any) -> Columns:
     for name in (exposure, *model.design.formula.outcome_columns):
         if name in names:
             raise BayesbinError(f"'{name}' is the exposure or the outcome. Remove it from strata=.")
-    return {str(column.name): convert(column) for column in series}
+    return {str(column.name): _stratifier(column) for column in series}
+
+
+def _stratifier(series: pd.Series) -> Column:
+    # As floats, identifiers of 16 digits or more would run into one another.
+    if series.dtype.kind in "iu" and (series >= 10**15).any():
+        return as_factor(series.astype("str"))
+    return convert(series)
 
 
 def all_strata(model: Model, exposure: str | None, strata: Any) -> Columns:

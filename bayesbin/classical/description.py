@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bayesbin.arrays import Array
+from bayesbin.classical.counts import people_in
 from bayesbin.design.columns import (
     Column,
     as_factor,
@@ -18,7 +19,6 @@ from bayesbin.design.columns import (
     pick,
     used_levels,
 )
-from bayesbin.design.outcome import counts
 from bayesbin.design.transforms import weighted_quantile
 from bayesbin.errors import BayesbinError, listing, plural, unknown
 from bayesbin.results.display import Sheet, Shown, number
@@ -70,13 +70,8 @@ def table_one(
     ['arsenic, mean (SD)', '1.66 (1.11)', '1.68 (1.11)', '1.62 (1.10)', '-0.05']
     """
     table = as_table(data)
-    people = np.ones(len(table))
-    for name in (name for name in (trials, weights) if name is not None):
-        sizes = convert(pick(table, name))
-        known = ~is_missing(sizes)
-        people[known] *= counts(sizes[known], name, table.index[known])
-        people[~known] = np.nan
-    convert(pick(table, exposure))
+    people = people_in(table, trials, weights)
+    convert(pick(table, exposure))  # refuses an absent or damaged column
     complete = table[exposure].notna().to_numpy() & ~np.isnan(people)
     lost = f"Left out: {plural((~complete).sum(), 'row')} missing the exposure or a count."
     notes = [lost] * (not complete.all())

@@ -20,9 +20,8 @@ from bayesbin.classical.results import (
     tests_table,
     with_errors,
 )
-from bayesbin.effects.changes import choose_exposure
 from bayesbin.effects.measures import MEASURES, Measure, odds_ratio
-from bayesbin.errors import BayesbinError, finite_number, listing
+from bayesbin.errors import BayesbinError, finite_number, listing, require_option
 from bayesbin.inference.sampling import resolve_seed
 from bayesbin.model import Model, Seed
 from bayesbin.results.display import Sheet
@@ -97,11 +96,15 @@ class TwoByTwo(ByMeasure):
         both = pd.concat(tables, names=["method"]).reset_index("method")
         return both.sort_index(kind="stable").reset_index(drop=True)
 
-    def plot(self, ax: Any = None, *, ci_prob: float = 0.95) -> Any:  # type: ignore[override]
-        """Draw the classical and the posterior RD, RR and OR, on three axes `ax` if given."""
+    def plot(self, ax: Any = None, *, ci_prob: float = 0.95, **options: Any) -> Any:
+        """Draw the classical and the posterior RD, RR and OR, or one `measure`, on axes `ax`."""
         from bayesbin.plots.classical import plot_methods
+        from bayesbin.plots.effects import chosen_measures
 
-        return plot_methods(self.side_by_side(ci_prob), CONTRASTS, self.title, ax, "method")
+        for name in options:
+            require_option("argument", name, ["measure"])
+        measures = chosen_measures(self.measures, options.get("measure"))
+        return plot_methods(self.side_by_side(ci_prob), measures, self.title, ax, "method")
 
     def sheet(self) -> Sheet:
         arms = (f"{row[0]}: {row[1]:,} of {row[2]:,}" for row in self.counts.to_numpy())
@@ -148,7 +151,7 @@ def two_by_two(
     first, second = (finite_number("A shape of the prior", s, positive=True) for s in prior)
     if finite_number("correction", correction) < 0:
         raise BayesbinError(f"correction must be 0 or more, such as 0.5, not {correction!r}.")
-    arms = Arms.of(model, choose_exposure(model.design), values)
+    arms = Arms.of(model, None, values)
     return crude(model, arms, correction, (first, second), resolve_seed(random_seed))
 
 

@@ -4,12 +4,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy import special
 
 from bayesbin.arrays import Array
 from bayesbin.design.transforms import weighted_quantile
 from bayesbin.errors import BayesbinError
-from bayesbin.inference.newton import maximise, solve
+from bayesbin.inference.newton import Peak, maximise, solve
 
 _NO_CHANCE = 1e-9  # where the search leaves a propensity whose true maximum is at 0
 
@@ -24,14 +23,18 @@ class Weighting:
     people: Array
     target: Array  # for each level, 1 if its people belong to the population
     truncate: float
+    start: Array | float = 0  # for the search; a resample sets out from the data's coefficients
 
     @cached_property
     def received(self) -> Array:
-        return np.eye(len(self.target))[self.codes]
+        return (self.codes == np.arange(len(self.target))[:, None]).T.astype(float)
 
     def _logs(self, theta: Array) -> Array:
-        eta = self.basis @ theta.reshape(-1, self.basis.shape[1]).T
-        return special.log_softmax(np.column_stack([np.zeros(len(eta)), eta]), axis=1)
+        # Each level's values lie together in memory, which makes sums over a few levels quick.
+        eta = np.zeros((len(self.target), len(self.codes)))
+        eta[1:] = theta.reshape(-1, self.basis.shape[1]) @ self.basis.T
+        eta -= eta.max(axis=0)
+        return (eta - np.log(np.exp(eta).sum(axis=0))).T
 
     def _information(self, chances: Array) -> Array:
         def block(j: int, k: int) -> Array:
@@ -42,22 +45,31 @@ class Weighting:
         return np.block([[block(j, k) for k in others] for j in others])
 
     @cached_property
-    def chances(self) -> Array:
-        """Each row's propensity for each level."""
+    def peak(self) -> Peak:
+        observed = self.received * self.people[:, None]
 
         def height(theta: Array) -> float:
-            return float(self.people @ np.vecdot(self._logs(theta), self.received))
+            return float((observed * self._logs(theta)).sum())
 
         def derivatives(theta: Array) -> tuple[Array, Array]:
             chances = np.exp(self._logs(theta))
-            residuals = (self.received - chances)[:, 1:] * self.people[:, None]
+            residuals = observed[:, 1:] - chances[:, 1:] * self.people[:, None]
             return (residuals.T @ self.basis).ravel(), self._information(chances)
 
-        start = np.zeros(self.basis.shape[1] * (len(self.target) - 1))
-        peak = maximise(height, derivatives, start, None, 1e-12)
-        chances = np.exp(self._logs(peak.theta))
+        start = self.start + np.zeros(self.basis.shape[1] * (len(self.target) - 1))
+        return maximise(height, derivatives, start, None, 1e-12)
+
+    @cached_property
+    def propensity(self) -> Array:
+        """Each row's chance of the level that it has."""
+        return (self.chances * self.received).sum(axis=1)
+
+    @cached_property
+    def chances(self) -> Array:
+        """Each row's chance of each level."""
+        chances = np.exp(self._logs(self.peak.theta))
         belongs = (chances @ self.target > 1e3 * _NO_CHANCE) | (self.target[self.codes] > 0)
-        if (belongs & (chances.min(axis=1) < _NO_CHANCE)).any() or not peak.converged:
+        if (belongs & (chances.min(axis=1) < _NO_CHANCE)).any() or not self.peak.converged:
             raise BayesbinError(
                 "The covariates leave some people no chance of one of the exposure's levels, so "
                 "nobody can be weighted to stand in for them. Merge or drop rare covariate levels, "
@@ -69,7 +81,7 @@ class Weighting:
     def _untruncated(self) -> Array:
         """Stabilised: scaled so that each level's weights average about 1."""
         shares = self.people @ self.received / self.people.sum()
-        weights = self.chances @ self.target / np.vecdot(self.chances, self.received)
+        weights = self.chances @ self.target / self.propensity
         return weights * shares[self.codes] / (shares @ self.target)
 
     @cached_property

@@ -51,17 +51,14 @@ class Kinds:
 
 
 def of_weighting(result: Weighted, clusters: Array | None) -> tuple[Kinds, Statistic]:
-    kinds, whole, pairs = (
-        Kinds.of(result.model.sample, clusters),
-        result.weighting,
-        result.arms.pairs,
-    )
+    kinds = Kinds.of(result.model.sample, clusters)
+    whole, pairs = result.weighting, result.arms.pairs
 
     def risks(events: Array, people: Array) -> Array:
         here = people > 0
         rows = kinds.first[here]
         arrays = whole.basis[rows], whole.codes[rows], events[here], people[here]
-        return Weighting(*arrays, whole.target, whole.truncate).risks[pairs]
+        return Weighting(*arrays, whole.target, whole.truncate, whole.peak.theta).risks[pairs]
 
     return kinds, risks
 

@@ -13,7 +13,7 @@ from bayesbin.arrays import Array
 from bayesbin.blocks import numerical_work, progress, slices
 from bayesbin.classical.regression import RobustFit
 from bayesbin.classical.replicates import Kinds, Statistic, of_regression, of_weighting
-from bayesbin.classical.results import Classical, announced
+from bayesbin.classical.results import announced
 from bayesbin.classical.weighting import Weighted
 from bayesbin.effects.question import valid_risks
 from bayesbin.errors import BayesbinError, require_option, whole_number
@@ -22,7 +22,7 @@ from bayesbin.links import LINKS, Link
 from bayesbin.model import Model, Seed
 from bayesbin.results.estimates import Estimates
 from bayesbin.results.ml import MaximumLikelihood
-from bayesbin.results.robust import clusters_of
+from bayesbin.results.robust import clusters_of, few_clusters
 from bayesbin.uncertainty import Draws, Uncertain
 
 _BATCH = 50
@@ -50,7 +50,7 @@ class Resampled(Uncertain):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Bootstrap(Classical):
+class Bootstrap(Estimates):
     """The data's estimates, with the resamples' SD and percentile limits."""
 
     failures: dict[str, int]  # how many resamples failed for each reason
@@ -94,9 +94,7 @@ def bootstrap(
     >>> bootstrap(model, resamples=100, random_seed=1).failed
     0
     """
-    whole_number("resamples", resamples, 2, limits.DRAWS)
-    if whole_number("n_jobs", n_jobs, -1) == 0:
-        raise BayesbinError("n_jobs must be a number of workers, or -1 for every core, not 0.")
+    require_resampling(resamples, n_jobs)
     seed = resolve_seed(random_seed)
     original, cluster, kinds, statistic = _prepared(method, exposure, cluster, asked)
     estimate = original.averages.points[0]
@@ -113,6 +111,7 @@ def bootstrap(
         f"interval too narrow. {reason}"
         for reason, count in failures.items()
     ]
+    notes += [note for note in few_clusters(kinds.clusters) if note not in original.notes]
     unit = "people" if cluster is None else f"clusters ({cluster})"
     facts = {
         "Figures": "estimate, bootstrap SD and 95% percentile interval",
@@ -128,6 +127,12 @@ def bootstrap(
         dict(failures),
         seed,
     )
+
+
+def require_resampling(resamples: object, n_jobs: object) -> None:
+    whole_number("resamples", resamples, 2, limits.DRAWS)
+    if whole_number("n_jobs", n_jobs, -1) == 0:
+        raise BayesbinError("n_jobs must be a number of workers, or -1 for every core, not 0.")
 
 
 def _prepared(

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -20,18 +19,7 @@ _ROUNDING = 1e-12
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Classical(Estimates):
-    """Estimates that are drawn as a forest."""
-
-    def plot(self, ax: Any = None, *, ci_prob: float = 0.95) -> Any:  # type: ignore[override]
-        """Draw each measure with its interval, on one of the axes `ax` each. Returns the axes."""
-        from bayesbin.plots.classical import plot_estimates
-
-        return plot_estimates(self, ax, ci_prob)
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class ByMeasure(Classical):
+class ByMeasure(Estimates):
     """Measures that do not follow from one pair of risks: `averages` holds the measures."""
 
     def measure(self, name: str) -> Uncertain:

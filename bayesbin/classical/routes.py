@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayesbin.arrays import NUMPY
+from bayesbin.arrays import NUMPY, Array
 from bayesbin.classical.counts import Arms, Counts, formula_strata
 from bayesbin.classical.fourfold import crude
 from bayesbin.classical.regression import LEAST_SQUARES, POISSON, fit_working
@@ -41,8 +41,8 @@ _SLOPES = {
 class Study:
     """One question, with the fits that its routes share."""
 
-    model: Model  # under the logit link
-    build: Callable[..., Model]  # the same formula and data, given a link and priors
+    models: dict[str, Model]  # by link, each built when a route first needs it
+    build: Callable[..., Model]  # the same formula and data, given a link
     exposure: str
     contrasts: Contrasts
     asked: dict[str, Any]  # the values or the shift
@@ -52,6 +52,15 @@ class Study:
     seed: int
     resampling: dict[str, Any]
     fits: dict[str, Fit] = field(default_factory=dict)
+
+    @property
+    def model(self) -> Model:
+        return self.models["logit"]
+
+    def _under(self, link: str) -> Model:
+        if link not in self.models:
+            self.models[link] = self.build(link=link)
+        return self.models[link]
 
     @cached_property
     def arms(self) -> Arms:
@@ -86,12 +95,19 @@ class Study:
             self.fits[name] = (
                 fit_working(self.model, _WORKING[name], "HC0", self.cluster)
                 if name in _WORKING
-                else self.build(link=_BINOMIAL[name]).fit_ml(cluster=self.cluster)
+                else self._under(_BINOMIAL[name]).fit_ml(cluster=self.cluster)
             )
         return self.fits[name]
 
     def standardised(self, name: str) -> Estimates:
-        return self._fit(name).effects(**self.asked)
+        return self._contrasted(self._fit(name))
+
+    def _contrasted(self, fit: Fit) -> Estimates:
+        """Without the risks, whose profile limits take time, or everyone's counterfactual rows."""
+        found = fit.effects(**self.asked)
+        return Estimates(
+            found.title, found.facts, found.labels, CONTRASTS, found.averages, found.notes
+        )
 
     def resampled(self) -> Estimates:
         fit = self._fit("logistic")
@@ -99,15 +115,16 @@ class Study:
 
     def bayesian(self, name: str) -> Estimates:
         self._require_independence()
-        model = self.build(link=BAYESIAN[name], priors=self.priors.get(BAYESIAN[name]))
+        link = BAYESIAN[name]
+        model = self._under(link).with_priors(self.priors.get(link, {}))
         self.fits[f"Bayesian {name}"] = fit = model.fit(random_seed=self.seed)
-        return fit.effects(**self.asked)
+        return self._contrasted(fit)
 
-    def slope(self, name: str) -> Estimates:
-        """The contrast of linear predictors, where that is the same for everyone."""
-        fit, measure = self._fit(name), CONTRASTS[_SLOPES[name]]
-        design, columns, length = fit.model.design, fit.model.sample.columns, len(fit.model.rows)
-        steps = []
+    @cached_property
+    def _steps(self) -> Array:
+        """How far each contrast moves each design column, and last the offset."""
+        design, sample = self.model.design, self.model.sample
+        columns, length, steps = sample.columns, len(sample.people), []
         for pair in self.contrasts.pairs:
             changes = (self.contrasts.changes[j] for j in pair)
             before, after = (design.rows(c.apply(design, columns, length), length) for c in changes)
@@ -118,8 +135,13 @@ class Study:
                     "conditional effect. Use effects(at=...) for chosen people."
                 )
             steps.append(step[0])
-        slopes, offsets = np.transpose(steps)[:-1], np.transpose(steps)[-1]
-        unknown = np.isin(design.names, fit.undetermined_coefficients) @ (slopes != 0)
+        return np.transpose(steps)
+
+    def slope(self, name: str) -> Estimates:
+        """The contrast of linear predictors, where that is the same for everyone."""
+        fit, measure = self._fit(name), CONTRASTS[_SLOPES[name]]
+        slopes, offsets = self._steps[:-1], self._steps[-1]
+        unknown = np.isin(self.model.design.names, fit.undetermined_coefficients) @ (slopes != 0)
 
         def contrast(coef: Any) -> Any:
             gap = np.where(unknown, np.nan, coef @ slopes + offsets)

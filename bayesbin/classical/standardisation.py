@@ -1,4 +1,4 @@
-"""Direct standardisation, and indirect standardisation's mortality (or morbidity) ratio."""
+"""Direct standardisation: each level's stratum risks, averaged over a standard population."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -6,52 +6,28 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from bayesbin.arrays import Array
-from bayesbin.classical.counts import Arms, Counts, all_strata
+from bayesbin.classical.counts import Arms, Counts, all_strata, people_in
 from bayesbin.classical.results import (
     WALD,
-    ByMeasure,
-    Classical,
     announced,
     checked_risks,
-    with_errors,
 )
 from bayesbin.classical.teaching import numbers
 from bayesbin.design.columns import as_table, convert, label, pick
-from bayesbin.effects.changes import choose_exposure, require_predictor
-from bayesbin.effects.measures import MEASURES, Measure, risk_ratio
-from bayesbin.errors import BayesbinError
+from bayesbin.effects.measures import MEASURES
+from bayesbin.errors import BayesbinError, listing
 from bayesbin.model import Model
+from bayesbin.results.estimates import Estimates
 from bayesbin.uncertainty import Linearised
-
-_SMR = {"SMR": Measure("Standardised mortality ratio", risk_ratio, null=1, log_scale=True)}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Standardised(Classical):
+class Standardised(Estimates):
     """`counts` has each stratum's events, people, risks and `share` of the standard."""
 
     counts: pd.DataFrame
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class MortalityRatio(ByMeasure):
-    """`observed` and `expected` are the events of each contrast."""
-
-    observed: Array
-    expected: Array
-    exact: bool  # whether the expected events are known, and the limits therefore Poisson
-
-    def summary(self, ci_prob: float = 0.95) -> pd.DataFrame:
-        """The tidy table. Against outside risks, its limits are exact Poisson ones."""
-        table = super().summary(ci_prob)
-        if self.exact:
-            lower = np.nan_to_num(special.gammaincinv(self.observed, (1 - ci_prob) / 2))
-            upper = special.gammaincinv(self.observed + 1, (1 + ci_prob) / 2)
-            table["ci_lower"], table["ci_upper"] = lower / self.expected, upper / self.expected
-        return table
 
 
 def direct_standardisation(
@@ -70,7 +46,7 @@ def direct_standardisation(
 
     The strata are the combinations of the formula's other variables and the columns in `strata`.
     `population` is "everyone", "exposed", "unexposed", a dict or Series from each stratum to its
-    size, or a table with one row for each person.
+    size, or a table of people, whose own `trials` or `weights` column counts them if it has one.
 
     >>> import bayesbin as bb
     >>> result = direct_standardisation(
@@ -80,21 +56,23 @@ def direct_standardisation(
     [0.5, 0.5, 0.5, 0.5]
     """
     model = Model(formula, data, trials=trials, weights=weights, event=event)
-    arms = Arms.of(model, choose_exposure(model.design, exposure), values)
+    arms = Arms.of(model, exposure, values)
     counts = Counts.of(model, arms, all_strata(model, arms.exposure, strata))
+    if isinstance(population, pd.DataFrame) and counts.strata:
+        population = _people_by_stratum(model, list(counts.strata), population)
     return standardise(counts, arms, population)
 
 
 def standardise(counts: Counts, arms: Arms, population: Any = "everyone") -> Standardised:
     if isinstance(population, str):
-        sizes = counts.people @ arms.target(population)
-        described = population if population == "everyone" else f"the {population}"
+        sizes, described = counts.people @ arms.target(population), arms.described(population)
     else:
-        sizes, described = _outside_sizes(counts, population), "an outside population"
+        sizes = _outside_sizes(counts, population)
+        described = f"an outside population, whose sizes add up to {sizes.sum():,.10g}"
     if not sizes.any():
         raise BayesbinError("The standard population holds nobody. Give a stratum a size above 0.")
     shares = sizes / sizes.sum()
-    sums = [[_averaged(counts, arms, level, shares) for level in pair] for pair in arms.pairs]
+    sums = [[averaged(counts, arms, level, shares) for level in pair] for pair in arms.pairs]
     risks, variances = np.moveaxis(np.array(sums), -1, 0)
     averages, notes = checked_risks(
         Linearised.around(risks, np.eye(2)[:, None] * np.sqrt(variances))
@@ -112,7 +90,7 @@ def standardise(counts: Counts, arms: Arms, population: Any = "everyone") -> Sta
     )
 
 
-def _averaged(counts: Counts, arms: Arms, level: int, shares: Array) -> tuple[Array, Array]:
+def averaged(counts: Counts, arms: Arms, level: int, shares: Array) -> tuple[Array, Array]:
     """The weighted sum of a level's stratum risks, and its binomial variance."""
     needed = shares > 0
     if (empty := needed & (counts.people[:, level] == 0)).any():
@@ -131,7 +109,7 @@ def _key(values: Any) -> tuple[str, ...]:
     return tuple(label(int(v) if isinstance(v, bool | np.bool_) else v) for v in parts)
 
 
-def _by_stratum(counts: Counts, given: Any, role: str, most: float) -> tuple[Array, dict]:
+def by_stratum(counts: Counts, given: Any, role: str, most: float) -> tuple[Array, dict]:
     """Each stratum's figure, and the figures that are for no stratum of the data."""
     names = list(counts.strata)
     if not isinstance(given, Mapping | pd.Series) or not names:
@@ -147,120 +125,29 @@ def _by_stratum(counts: Counts, given: Any, role: str, most: float) -> tuple[Arr
     return found, left
 
 
+def _people_by_stratum(model: Model, strata: list[str], population: pd.DataFrame) -> pd.Series:
+    table = as_table(population, "population")
+    columns = pd.DataFrame({name: convert(pick(table, name)) for name in strata})
+    counted = [name for name in (model.trials, model.weights) if name in table.columns]
+    people = pd.Series(people_in(table, *counted))
+    if columns.isna().any(axis=None) or people.isna().any():
+        raise BayesbinError("The population has missing values. Fill them in, or drop them.")
+    figures = [name for name in table.select_dtypes("number") if name not in strata]
+    formula = model.design.formula
+    has_cbind = len(formula.outcome) > 1 and set(formula.outcome_columns) <= set(figures)
+    if figures and not counted and (has_cbind or not columns.duplicated().any()):
+        raise BayesbinError(
+            f"The population's rows look like groups, not people, with their sizes in one of "
+            f"{listing(figures)}. Pass the sizes: table.groupby({strata})['{figures[-1]}'].sum()."
+        )
+    return people.groupby([columns[name] for name in strata], observed=True).sum()
+
+
 def _outside_sizes(counts: Counts, population: Any) -> Array:
-    if isinstance(population, pd.DataFrame) and counts.strata:
-        table = as_table(population, "population")
-        columns = pd.DataFrame({name: convert(pick(table, name)) for name in counts.strata})
-        if columns.isna().any(axis=None):
-            raise BayesbinError("The population has missing values. Fill them in, or drop them.")
-        population = columns.value_counts().loc[lambda sizes: sizes > 0]
-    sizes, left = _by_stratum(counts, population, "population", np.inf)
+    sizes, left = by_stratum(counts, population, "population", np.inf)
     if unseen := [key for key, size in left.items() if size]:
         raise BayesbinError(
             f"The population has the stratum ({', '.join(unseen[0])}) of {', '.join(counts.strata)}"
             ", which the data lack, so its risks are unknown. Remove it, or use wider strata."
         )
     return np.nan_to_num(sizes)
-
-
-def smr(
-    formula: str,
-    data: Any,
-    exposure: str | None = None,
-    *,
-    strata: str | list[str] | None = None,
-    reference: Any = None,
-    values: Any = None,
-    trials: str | None = None,
-    weights: str | None = None,
-    event: Any = None,
-) -> MortalityRatio:
-    """The standardised mortality ratio: events observed, over those expected at reference risks.
-
-    `reference` is a dict or Series from each stratum to its risk in an outside population. There is
-    then one ratio for everyone, or one for each level of an `exposure`. Without it the risks are
-    those of the exposure's reference level, and the interval counts their error too.
-
-    >>> cohort = {"age": ["old", "young"], "deaths": [24, 6], "n": [200, 500]}
-    >>> result = smr("deaths ~ age", cohort, trials="n", reference={"old": 0.075, "young": 0.01})
-    >>> result.summary().estimate.item()
-    1.5
-    """
-    model = Model(formula, data, trials=trials, weights=weights, event=event)
-    if reference is None:
-        arms = Arms.of(model, choose_exposure(model.design, exposure), values)
-        return _against_level(
-            Counts.of(model, arms, all_strata(model, arms.exposure, strata)), arms
-        )
-    if values is not None:
-        raise BayesbinError("Give values= or reference=, not both.")
-    groups = None if exposure is None else Arms.of(model, require_predictor(model.design, exposure))
-    counts = Counts.of(model, groups, all_strata(model, exposure, strata))
-    risks, _ = _by_stratum(counts, reference, "reference", 1)
-    if np.isnan(risks).any():
-        stratum = counts.name(int(np.isnan(risks).argmax()))
-        raise BayesbinError(f"reference= has no risk for the stratum {stratum}. Add it.")
-    names = [f"{name} vs reference" for name in (groups.names if groups else ["everyone"])]
-    observed, expected = counts.events.sum(axis=0), risks @ counts.people
-    return _ratio(names, observed, expected, None, counts.facts, list(counts.notes))
-
-
-def _against_level(counts: Counts, arms: Arms) -> MortalityRatio:
-    sums = [
-        [_averaged(counts, arms, level, counts.people[:, pair[1]]) for level in pair]
-        for pair in arms.pairs
-    ]
-    (expected, observed), variances = np.transpose(sums)
-    with np.errstate(all="ignore"):
-        log_variance = variances[0] / expected**2 + variances[1] / observed**2
-    note = "With no event observed there is no interval. Use smr_from_counts(), or a Bayesian fit."
-    notes = [*counts.notes, *[note] * (not observed.all())]
-    return _ratio(arms.contrasts, observed.round(), expected, log_variance, counts.facts, notes)
-
-
-def smr_from_counts(observed: Any, expected: Any) -> MortalityRatio:
-    """The SMR with exact Poisson limits. Counts that are given by stratum are added up.
-
-    >>> smr_from_counts(10, 5).summary()[["ci_lower", "ci_upper"]].round(3).to_numpy().tolist()
-    [[0.959, 3.678]]
-    """
-    seen, due = (
-        np.ravel(numbers("observed", observed, 0)),
-        np.ravel(numbers("expected", expected, 0)),
-    )
-    if not np.isfinite([*seen, *due]).all() or (seen % 1).any():
-        raise BayesbinError("observed must be whole numbers, and no count missing or infinite.")
-    totals = seen.sum(keepdims=True), due.sum(keepdims=True)
-    return _ratio(["observed vs expected"], *totals, None, {}, [])
-
-
-def _ratio(
-    names: list[str],
-    observed: Array,
-    expected: Array,
-    log_variance: Array | None,
-    facts: dict[str, str],
-    notes: list[str],
-) -> MortalityRatio:
-    if not expected.all():
-        raise BayesbinError(
-            f"No event is expected for '{names[expected.argmin()]}', so there is no ratio. Use "
-            "reference risks above 0."
-        )
-    ratio, exact = observed / expected, log_variance is None
-    error = np.sqrt(observed) / expected if log_variance is None else ratio * np.sqrt(log_variance)
-    events = (
-        f"{o:,.0f} observed, {e:,.4g} expected" for o, e in zip(observed, expected, strict=True)
-    )
-    figures = WALD.replace("Wald", "exact Poisson") if exact else WALD
-    return MortalityRatio(
-        "Standardised mortality ratio",
-        facts | {"Events": "; ".join(events), "Figures": figures},
-        pd.DataFrame({"contrast": names}),
-        _SMR,
-        with_errors(ratio[:, None], error[:, None]),
-        announced(notes),
-        observed,
-        expected,
-        exact,
-    )

@@ -18,7 +18,6 @@ from bayesbin.classical.results import (
     tests_table,
     with_errors,
 )
-from bayesbin.effects.changes import choose_exposure
 from bayesbin.errors import BayesbinError, require_option
 from bayesbin.model import Model
 from bayesbin.results.display import Sheet
@@ -61,7 +60,7 @@ def mantel_haenszel(
     """
     require_option("rd_variance", rd_variance, ["sato", "greenland-robins"])
     model = Model(formula, data, trials=trials, weights=weights, event=event)
-    arms = Arms.of(model, choose_exposure(model.design, exposure), values)
+    arms = Arms.of(model, exposure, values)
     return pool(Counts.of(model, arms, all_strata(model, arms.exposure, strata)), arms, rd_variance)
 
 
@@ -79,11 +78,13 @@ def pool(counts: Counts, arms: Arms, rd_variance: str = "sato") -> MantelHaensze
                 f"For '{name}', {lost:,.0f} of {people.sum():,.0f} people add nothing, since their "
                 "strata hold only one of the two levels."
             )
+        # By arm (the exposed first), outcome (the event first) and stratum.
         table = np.stack([events, people - events], axis=1)[..., both]
         if both.sum() > 1 and np.median(table.sum(axis=(0, 1))) < _FEW_PEOPLE:
             notes.append(f"For '{name}', the strata are too small to trust a test of homogeneity.")
         with np.errstate(all="ignore"):
-            estimates, errors, statistics = _common(table, rd_variance)
+            estimates, errors = _common(table, rd_variance)
+            statistics = _tests(table, estimates[-1])
         if not (errors > 0).all():
             notes.append(
                 f"For '{name}', zero cells in every stratum leave a measure without an interval. "
@@ -105,13 +106,11 @@ def pool(counts: Counts, arms: Arms, rd_variance: str = "sato") -> MantelHaensze
     )
 
 
-def _common(table: Array, rd_variance: str) -> tuple[Array, Array, dict[str, tuple[float, int]]]:
-    """`table` is by arm (the exposed first), outcome (the event first) and stratum."""
-    from statsmodels.stats.contingency_tables import StratifiedTable
-
-    pooled = StratifiedTable(table)
+def _common(table: Array, rd_variance: str) -> tuple[Array, Array]:
+    """The RD, RR and OR, and their standard errors."""
     (a, b), (c, d) = table
     exposed, unexposed, total = a + b, c + d, a + b + c + d
+
     weight = (exposed * unexposed / total).sum()
     rd = ((a * unexposed - c * exposed) / total).sum() / weight
     if rd_variance == "sato":
@@ -119,27 +118,37 @@ def _common(table: Array, rd_variance: str) -> tuple[Array, Array, dict[str, tup
         spread = rd * tilt / total**2 + (a * d + b * c) / (2 * total)
     else:
         spread = (a * b * unexposed**3 + c * d * exposed**3) / (exposed * unexposed * total**2)
-    log_rr_variance = ((exposed * unexposed * (a + c) - a * c * total) / total**2).sum() / (
-        (a * unexposed / total).sum() * (c * exposed / total).sum()
-    )
-    rr, odds_ratio = pooled.riskratio_pooled, pooled.oddsratio_pooled
-    errors = [
-        np.sqrt(spread.sum()) / weight,
-        rr * np.sqrt(log_rr_variance),
-        odds_ratio * pooled.logodds_pooled_se,
-    ]
+    rd_error = np.sqrt(spread.sum()) / weight
+
+    top, bottom = (a * unexposed / total).sum(), (c * exposed / total).sum()
+    spread = (exposed * unexposed * (a + c) - a * c * total) / total**2
+    rr, log_rr_error = top / bottom, np.sqrt(spread.sum() / (top * bottom))
+
+    r, s = a * d / total, b * c / total
+    spread = (r / r.sum() + s / s.sum()) * ((a + d) / r.sum() + (b + c) / s.sum()) / (2 * total)
+    odds_ratio, log_or_error = r.sum() / s.sum(), np.sqrt(spread.sum())
+
+    errors = rd_error, rr * log_rr_error, odds_ratio * log_or_error
+    return np.array([rd, rr, odds_ratio]), np.array(errors)
+
+
+def _tests(table: Array, odds_ratio: float) -> dict[str, tuple[float, int]]:
+    """Each chi-squared statistic, with its degrees of freedom."""
+    (a, b), (c, d) = table
+    total, with_events = a + b + c + d, a + c > 0
+    excess = ((a * d - b * c) / total).sum()
+    variance = ((a + b) * (c + d) * (a + c) * (b + d) / (total**2 * (total - 1))).sum()
     padded = table + 0.5 * ~table.all(axis=(0, 1))
     people = padded.sum(axis=1)
-    risks, with_events = padded[:, 0] / people, a + c > 0
-    statistics = {
-        "Test of no effect": (pooled.test_null_odds().statistic, 1),
+    risks = padded[:, 0] / people
+    return {
+        "Test of no effect": (excess**2 / variance, 1),
         "Homogeneity of RD": _cochran(risks, risks * (1 - risks) / people),
         "Homogeneity of RR": _cochran(
             np.log(risks)[:, with_events], ((1 - risks) / padded[:, 0])[:, with_events]
         ),
         "Homogeneity of OR": _breslow_day(table[..., with_events & (b + d > 0)], odds_ratio),
     }
-    return np.array([rd, rr, odds_ratio]), np.array(errors), statistics
 
 
 def _cochran(values: Array, variances: Array) -> tuple[float, int]:

@@ -14,14 +14,15 @@ from bayesbin.classical.counts import Arms, require_plain_terms
 from bayesbin.classical.description import standardised_difference
 from bayesbin.classical.propensity import Weighting
 from bayesbin.classical.regression import require_sandwich
-from bayesbin.classical.results import Classical, announced, checked_risks
+from bayesbin.classical.results import announced, checked_risks
 from bayesbin.design.transforms import weighted_quantile
-from bayesbin.effects.changes import choose_exposure, each_level
+from bayesbin.effects.changes import each_level
 from bayesbin.effects.influence import Influence, factor_covariance
 from bayesbin.effects.measures import MEASURES
 from bayesbin.errors import BayesbinError, finite_number
 from bayesbin.model import Model
 from bayesbin.results.display import Sheet, number
+from bayesbin.results.estimates import Estimates
 from bayesbin.results.robust import clusters_of, few_clusters
 from bayesbin.uncertainty import Linearised
 
@@ -30,7 +31,7 @@ _LEVERAGE_POWER = {"HC0": 0, "HC1": 0, "HC2": 0.5, "HC3": 1}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Weighted(Classical):
+class Weighted(Estimates):
     """Weighted risks and their contrasts, with the weights behind them."""
 
     model: Model
@@ -46,7 +47,7 @@ class Weighted(Classical):
         columns = {
             "level": pd.Categorical.from_codes(found.codes, self.arms.names),
             "people": found.people.astype(int),
-            "propensity": np.vecdot(found.chances, found.received),
+            "propensity": found.propensity,
             "weight": found.weights,
         }
         return pd.DataFrame(columns, self.model.sample.index)
@@ -124,7 +125,7 @@ def iptw(
     if not 0 <= finite_number("truncate", truncate) < 0.5:
         raise BayesbinError(f"truncate is each tail's share, such as 0.01, not {truncate!r}.")
     model = Model(formula, data, trials=trials, weights=weights, event=event)
-    arms = Arms.of(model, choose_exposure(model.design, exposure), values)
+    arms = Arms.of(model, exposure, values)
     return weigh(model, arms, cluster, covariance, population, truncate)
 
 
@@ -139,7 +140,6 @@ def weigh(
     require_plain_terms(model)
     sample, target = model.sample, arms.target(population)
     clusters = None if cluster is None else clusters_of(model, cluster)
-    announced(few_clusters(clusters))
     with numerical_work():
         covariates = _covariates(model, arms.exposure)
         basis = _basis(list(covariates.values()), sample.people)
@@ -148,18 +148,21 @@ def weigh(
         found = Weighting(basis, arms.codes, sample.events, sample.people, target, truncate)
         pieces = _influence(found, covariance, clusters).pieces
         risks = Linearised.around(found.risks, factor_covariance(pieces.T @ pieces))
+    risks = replace(risks, df=np.inf if clusters is None else clusters.max())
     averages, notes = checked_risks(risks.map(lambda levels: levels[:, arms.pairs]))
+    notes += few_clusters(clusters)
     if found.weights.max() > _HEAVY_WEIGHT:
         notes.append(
             f"The largest weight is {number(found.weights.max())} times the usual one, so a few "
             "people decide much. Look at plot_weights(), and try truncate=0.01."
         )
     kind = covariance + ("" if cluster is None else f" cluster-robust ({cluster})")
+    interval = "95% Wald interval" if clusters is None else "95% t interval"
     facts = {
         "Propensity": f"logit model on {', '.join(covariates) or 'no covariate'}",
         **sample.facts,
-        "Averaged over": population if population == "everyone" else f"the {population}",
-        "Figures": f"estimate, {kind} error allowing for estimated weights, 95% Wald interval",
+        "Averaged over": arms.described(population),
+        "Figures": f"estimate, {kind} error allowing for estimated weights, {interval}",
     }
     if truncate:
         facts["Truncated"] = f"{100 * truncate:g}% of the weights at each end"

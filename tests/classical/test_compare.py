@@ -155,6 +155,7 @@ def test_several_levels_strata_clusters_and_priors_reach_their_methods(titanic):
         {"strata": "q"},
         {"priors": {"a": bb.Normal(0, 1)}},
         {"resamples": 0},
+        {"resamples": 9, "n_jobs": 0},
     ],
 )
 def test_a_mistake_in_the_call_is_an_error_not_a_table_of_failures(options):
@@ -172,3 +173,24 @@ def test_no_classical_method_silently_ignores_a_varying_term():
     methods = ["2x2 table", "Mantel-Haenszel", "direct standardisation", "IPTW", "modified Poisson"]
     result = bb.compare_methods("y ~ a + (1 | z)", table_t(), "a", methods=methods)
     assert result.summary().note.str.contains("arying terms").all()
+
+
+@pytest.mark.parametrize("method", ["direct_standardisation", "iptw"])
+@pytest.mark.parametrize("population", ["exposed", "unexposed"])
+def test_the_exposed_are_the_same_people_whichever_way_levels_are_compared(method, population):
+    asked = {"values": (1, 0), "population": population}
+    got = getattr(bb.classical, method)("y ~ a + z", table_t(), "a", **asked)
+    want = bb.logistic("y ~ a * z", table_t()).fit_ml().effects("a", **asked)
+    assert got.summary().estimate.tolist() == pytest.approx(want.summary().estimate.tolist())
+    assert got.facts["Averaged over"].split(";")[0] == want.facts["Averaged over"].split(";")[0]
+
+
+def test_few_clusters_widen_the_interval_and_are_noted_by_every_method():
+    trial, methods = bb.load_data("indo_rct"), ["logistic", "linear probability", "IPTW"]
+    asked = {"methods": methods, "cluster": "site", "resamples": 20, "random_seed": 1}
+    found = bb.compare_methods("outcome ~ rx", trial, **asked).summary().query("measure == 'RD'")
+    assert found.note.str.contains("only 4 clusters").all()
+    robust = found[~found.method.str.contains("bootstrap")]
+    margins = (robust.ci_upper - robust.estimate) / robust.std_error
+    assert margins.tolist() == pytest.approx([3.182446] * 4)  # Student's t on 3 degrees of freedom
+    assert "4 clusters" in repr(bb.classical.iptw("outcome ~ rx", trial, cluster="site"))

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import special, stats
+from scipy import integrate, special, stats
 
 import bayesbin as bb
 from tests.cases import FIGURES, VALUES, assert_matches, by_measure, case_data, table_t, two_arms
@@ -149,3 +149,15 @@ def test_both_kinds_of_figure_are_in_one_table():
     result = table([4, 6], [40, 20])
     both = result.side_by_side(0.9).query("method == 'posterior'").drop(columns="method")
     pd.testing.assert_frame_equal(both.reset_index(drop=True), result.posterior.summary(0.9))
+
+
+@pytest.mark.parametrize("events", [[19, 19], [19, 40], [18, 40], [300, 19]])
+def test_the_exact_posterior_matches_adaptive_quadrature_at_any_size(events):
+    people = [400, 60]
+    result = bb.classical.two_by_two("y ~ a", two_arms(events, people), trials="n")
+    risk0, risk1 = (stats.beta(y + 1, n - y + 1) for y, n in zip(events, people, strict=True))
+    limit = by_measure(result.posterior, "ci_lower")["RR"]
+    below = integrate.quad(
+        lambda p: risk0.pdf(p) * risk1.cdf(limit * p), *risk0.interval(1 - 1e-12)
+    )
+    assert below[0] == pytest.approx(0.025, abs=1e-7)

@@ -118,3 +118,10 @@ def test_a_posterior_or_a_separated_model_is_refused():
 def test_designs_that_are_not_a_sample_of_yes_or_no_outcomes_are_refused(design):
     with pytest.raises(bb.BayesbinError, match="cohort"):
         bootstrap(bb.Model("y ~ a", table_t(), **design))
+
+
+def test_resampling_a_few_clusters_is_warned_of():
+    model = bb.logistic("outcome ~ rx", bb.load_data("indo_rct"))
+    with pytest.warns(bb.BayesbinWarning, match="only 4 clusters"):
+        result = bootstrap(model, cluster="site", resamples=20, random_seed=1)
+    assert "only 4 clusters" in repr(result)

@@ -89,3 +89,19 @@ def test_no_deaths_still_give_an_upper_limit():
 def test_impossible_counts_are_refused(counts):
     with pytest.raises(bb.BayesbinError):
         smr_from_counts(*counts)
+
+
+@pytest.mark.parametrize("form", ["trials", "weights"])
+def test_a_grouped_population_counts_its_people(form):
+    data = table_t(form)
+    result = direct_standardisation("y ~ a + z", data, "a", population=data, **{form: "n"})
+    assert result.summary().estimate[:2].tolist() == pytest.approx([0.26, 0.42])
+
+
+@pytest.mark.parametrize("sizes", [pd.DataFrame({"z": [0, 1], "n": [60, 40]}), table_t("trials")])
+def test_a_table_of_sizes_is_not_taken_for_one_person_a_row(sizes):
+    asked = "cbind(y, n - y) ~ a + z", table_t("trials"), "a"
+    with pytest.raises(bb.BayesbinError, match=r"groupby\(\['z'\]\)\['n'\].sum"):
+        direct_standardisation(*asked, population=sizes)
+    result = direct_standardisation(*asked, population=sizes.groupby(["z"])["n"].sum())
+    assert result.summary().estimate[:2].tolist() == pytest.approx([0.26, 0.42])

@@ -93,3 +93,9 @@ def test_an_arm_without_events_gets_no_interval_for_its_ratios(events):
 def test_useless_strata_are_refused(strata, message):
     with pytest.raises(bb.BayesbinError, match=message):
         mantel_haenszel("y ~ a", table_t().assign(same=lambda t: t.a, gone=np.nan), strata=strata)
+
+
+def test_long_identifiers_make_strata_of_their_own():
+    data = table_t().assign(centre=lambda table: table.z + 10**17)
+    got, want = (mantel_haenszel("y ~ a", data, strata=name) for name in ("centre", "z"))
+    pd.testing.assert_frame_equal(got.summary(), want.summary())

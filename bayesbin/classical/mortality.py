@@ -1,0 +1,147 @@
+"""Indirect standardisation: the standardised mortality (or morbidity) ratio."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from bayesbin.arrays import Array
+from bayesbin.classical.counts import Arms, Counts, all_strata
+from bayesbin.classical.results import (
+    WALD,
+    ByMeasure,
+    announced,
+    with_errors,
+)
+from bayesbin.classical.standardisation import averaged, by_stratum
+from bayesbin.classical.teaching import numbers
+from bayesbin.effects.measures import Measure, risk_ratio
+from bayesbin.errors import BayesbinError
+from bayesbin.model import Model
+from bayesbin.results.display import number
+
+_SMR = {"SMR": Measure("Standardised mortality ratio", risk_ratio, null=1, log_scale=True)}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class MortalityRatio(ByMeasure):
+    """`observed` and `expected` are the events of each contrast."""
+
+    observed: Array
+    expected: Array
+    exact: bool  # whether the expected events are known, and the limits therefore Poisson
+
+    def summary(self, ci_prob: float = 0.95) -> pd.DataFrame:
+        """The tidy table. Against outside risks, its limits are exact Poisson ones."""
+        table = super().summary(ci_prob)
+        if self.exact:
+            lower = np.nan_to_num(special.gammaincinv(self.observed, (1 - ci_prob) / 2))
+            upper = special.gammaincinv(self.observed + 1, (1 + ci_prob) / 2)
+            table["ci_lower"], table["ci_upper"] = lower / self.expected, upper / self.expected
+        return table
+
+
+def smr(
+    formula: str,
+    data: Any,
+    exposure: str | None = None,
+    *,
+    strata: str | list[str] | None = None,
+    reference: Any = None,
+    values: Any = None,
+    trials: str | None = None,
+    weights: str | None = None,
+    event: Any = None,
+) -> MortalityRatio:
+    """The standardised mortality ratio: events observed, over those expected at reference risks.
+
+    `reference` is a dict or Series from each stratum to its risk in an outside population. There is
+    then one ratio for everyone, or one for each level of an `exposure`. Without it the risks are
+    those of the exposure's reference level, and the interval counts their error too.
+
+    >>> cohort = {"age": ["old", "young"], "deaths": [24, 6], "n": [200, 500]}
+    >>> result = smr("deaths ~ age", cohort, trials="n", reference={"old": 0.075, "young": 0.01})
+    >>> result.summary().estimate.item()
+    1.5
+    """
+    model = Model(formula, data, trials=trials, weights=weights, event=event)
+    if reference is None:
+        arms = Arms.of(model, exposure, values)
+        return _against_level(
+            Counts.of(model, arms, all_strata(model, arms.exposure, strata)), arms
+        )
+    if values is not None:
+        raise BayesbinError("Give values= or reference=, not both.")
+    groups = None if exposure is None else Arms.of(model, exposure)
+    counts = Counts.of(model, groups, all_strata(model, exposure, strata))
+    risks, _ = by_stratum(counts, reference, "reference", 1)
+    if np.isnan(risks).any():
+        stratum = counts.name(int(np.isnan(risks).argmax()))
+        raise BayesbinError(f"reference= has no risk for the stratum {stratum}. Add it.")
+    names = [f"{name} vs reference" for name in (groups.names if groups else ["everyone"])]
+    observed, expected = counts.events.sum(axis=0), risks @ counts.people
+    return _ratio(names, observed, expected, None, counts.facts, list(counts.notes))
+
+
+def _against_level(counts: Counts, arms: Arms) -> MortalityRatio:
+    sums = [
+        [averaged(counts, arms, level, counts.people[:, pair[1]]) for level in pair]
+        for pair in arms.pairs
+    ]
+    (expected, observed), variances = np.transpose(sums)
+    with np.errstate(all="ignore"):
+        log_variance = variances[0] / expected**2 + variances[1] / observed**2
+    note = "With no event observed there is no interval. Use smr_from_counts(), or a Bayesian fit."
+    notes = [*counts.notes, *[note] * (not observed.all())]
+    return _ratio(arms.contrasts, observed.round(), expected, log_variance, counts.facts, notes)
+
+
+def smr_from_counts(observed: Any, expected: Any) -> MortalityRatio:
+    """The SMR with exact Poisson limits. Counts that are given by stratum are added up.
+
+    >>> smr_from_counts(10, 5).summary()[["ci_lower", "ci_upper"]].round(3).to_numpy().tolist()
+    [[0.959, 3.678]]
+    """
+    seen, due = (
+        np.ravel(numbers("observed", observed, 0)),
+        np.ravel(numbers("expected", expected, 0)),
+    )
+    if not np.isfinite([*seen, *due]).all() or (seen % 1).any():
+        raise BayesbinError("observed must be whole numbers, and no count missing or infinite.")
+    totals = seen.sum(keepdims=True), due.sum(keepdims=True)
+    return _ratio(["observed vs expected"], *totals, None, {}, [])
+
+
+def _ratio(
+    names: list[str],
+    observed: Array,
+    expected: Array,
+    log_variance: Array | None,
+    facts: dict[str, str],
+    notes: list[str],
+) -> MortalityRatio:
+    if not expected.all():
+        raise BayesbinError(
+            f"No event is expected for '{names[expected.argmin()]}', so there is no ratio. Use "
+            "reference risks above 0."
+        )
+    ratio, exact = observed / expected, log_variance is None
+    error = np.sqrt(observed) / expected if log_variance is None else ratio * np.sqrt(log_variance)
+    events = (
+        f"{o:,.0f} observed, {number(e, 4)} expected"
+        for o, e in zip(observed, expected, strict=True)
+    )
+    figures = WALD.replace("Wald", "exact Poisson") if exact else WALD
+    return MortalityRatio(
+        "Standardised mortality ratio",
+        facts | {"Events": "; ".join(events), "Figures": figures},
+        pd.DataFrame({"contrast": names}),
+        _SMR,
+        with_errors(ratio[:, None], error[:, None]),
+        announced(notes),
+        observed,
+        expected,
+        exact,
+    )
