@@ -64,3 +64,9 @@ def test_labels_cannot_run_in_a_spreadsheet(tmp_path, capsys):
     )
     assert main(["fit", str(tmp_path / "t.csv"), "y ~ a", "--ml", "--format", "csv"]) == 0
     assert set(pd.read_csv(io.StringIO(capsys.readouterr().out)).contrast) == {"'=cmd() vs +1"}
+
+
+def test_a_standard_deviation_takes_a_prior(capsys):
+    command = "fit wcgs 'sbp ~ dibpat' --family gaussian --seed 1 --prior 'sigma=HalfNormal(0.1)'"
+    assert main(shlex.split(command)) == 0
+    assert float(re.search(r"sigma +(\S+)", capsys.readouterr().out)[1]) < 12  # the data's is 15

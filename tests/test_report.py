@@ -16,6 +16,7 @@ import pytest
 import bayesbin as bb
 from bayesbin.cli import main
 from bayesbin.report import pictures
+from bayesbin.report.paragraph import _intervals
 from bayesbin.results.display import formatted
 from tests.cases import case_model, table_t
 
@@ -78,8 +79,10 @@ def test_every_section_holds_the_results_own_figures(report):
     assert "3,140 rows used, 12 rows dropped for missing values (chol: 12)" in page["data"]
     assert "Verdict passed" in page["diagnostics"]
     assert f"Seed 77 bayesbin {bb.__version__}" in page["versions-and-seed"]
-    ratio = formatted(fit.effects().summary()).iloc[3]
-    said = f"risk ratio was {ratio.estimate} (95% interval {ratio.ci_lower} to {ratio.ci_upper})"
+    ratio = fit.effects().summary().iloc[3]
+    said = "ratio was {estimate:.2f} (95% interval {ci_lower:.2f} to {ci_upper:.2f})".format(
+        **ratio
+    )
     assert said in page["methods-and-results"]
     assert "12 rows dropped" in page["methods-and-results"]
     assert len(page.images) == 12
@@ -89,11 +92,28 @@ def test_the_paragraph_gives_the_known_answer_the_right_way_round(report, undraw
     page = report(bb.logistic("y ~ a * z", table_t()).fit_ml(), exposure="a", covariates="fixed")
     assert re.search(
         r"\(1 vs 0\), the standardised risk was 0.420 .* against 0.260 .* difference was 0.160 .* "
-        r"risk ratio was 1.62 \(95% interval 0.870 to 3.00\) and the odds ratio was 2.06",
+        r"risk ratio was 1.62 \(95% interval 0.87 to 3.00\) and the odds ratio was 2.06",
         page["methods-and-results"],
     )
+    assert "Of 100 people, 33 had the event (y = 1)." in page["methods-and-results"]
     assert "uses no prior" in page["priors"]
     assert not page["warnings"]
+
+
+@pytest.mark.parametrize(
+    ("figures", "said"),
+    [
+        ([0.0094, 0.0077, 0.01134], "0.00940 (95% interval 0.00770 to 0.01134)"),
+        ([-0.00003, -0.04, 0.041], "0.0000 (95% interval -0.0400 to 0.0410)"),
+        ([-0.04, -0.08, -0.00002], "-0.04000 (95% interval -0.08000 to -0.00002)"),
+        ([1.62, 0.996, 2.6], "1.620 (95% interval 0.996 to 2.600)"),
+        ([0.5, 0.0012, 210], "0.500 (95% interval 0.00120 to 210)"),
+        ([6, 0.8, np.inf], "6.00 (95% interval 0.800 to inf)"),
+    ],
+)
+def test_a_sentence_has_even_decimals_that_keep_a_limit_off_the_null(figures, said):
+    row = pd.DataFrame([figures], columns=["estimate", "ci_lower", "ci_upper"], dtype=float)
+    assert _intervals(row.assign(std_error=1.0)) == [said]
 
 
 def test_labels_stay_text_and_nothing_is_fetched_or_run(report):
@@ -205,6 +225,7 @@ def test_a_mistake_writes_nothing_and_harms_no_file(tmp_path, undrawn, monkeypat
         (page, {"bye": "z"}, "Did you mean 'by'"),
         (tmp_path / "data.csv", {}, "another kind of file"),
         (tmp_path / "absent" / "page.html", {}, "no such folder"),
+        (tmp_path / "page.pdf", {}, "End the name in .html"),
         (tmp_path, {}, "a folder"),
         (None, {}, "path"),
     ]:

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from bayesbin.arrays import Array
-from bayesbin.checks.fitted import fitted, numerical
+from bayesbin.blocks import numerical_work
+from bayesbin.checks.fitted import fitted
 from bayesbin.checks.result import Pictured
 from bayesbin.design.matrix import Design
 from bayesbin.errors import BayesbinError, listing
@@ -18,10 +19,10 @@ MOST_INFLATION = 10.0
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Inflation(Pictured):
-    pass
+    """The table has a row for each slope."""
 
 
-@numerical
+@numerical_work()
 def vif(fit: Fit) -> Inflation:
     """Each slope's variance inflation, from the fit's information and from the plain design.
 

@@ -8,9 +8,9 @@ import pandas as pd
 from scipy import optimize, special
 
 from bayesbin.arrays import Array
-from bayesbin.checks.fitted import numerical
-from bayesbin.checks.leave_one_out import LeaveOneOut, leave_one_out, total_and_error, unit
-from bayesbin.checks.people import pair_people, require_fit
+from bayesbin.blocks import numerical_work
+from bayesbin.checks.leave_one_out import LeaveOneOut, leave_one_out, left_out, total_and_error
+from bayesbin.checks.people import pair_people, require_fit, unit
 from bayesbin.checks.result import Pictured
 from bayesbin.errors import BayesbinError, listing, warn
 from bayesbin.results.fit import Fit
@@ -29,7 +29,7 @@ class Comparison(Pictured):
         return self.table.index[0]
 
 
-@numerical
+@numerical_work()
 def compare(fits: Mapping[str, Fit] | Sequence[Fit]) -> Comparison:
     """Rank posteriors for the same people by leave-one-person-out cross-validation.
 
@@ -64,8 +64,9 @@ def compare(fits: Mapping[str, Fit] | Sequence[Fit]) -> Comparison:
     for problem in problems:
         warn(problem)
     grouped_first = max((fit.model for fit in named.values()), key=lambda m: len(m.design.groups))
-    facts = {"Unit": unit(grouped_first), "Reading": _reading(table)}
-    return Comparison("Leave-one-person-out comparison", facts, table, problems, results)
+    facts = {"Unit": left_out(grouped_first), "Reading": _reading(table)}
+    title = f"Leave-one-{unit(grouped_first, 1)}-out comparison"
+    return Comparison(title, facts, table, problems, results)
 
 
 def _named(fits: Mapping[str, Fit] | Sequence[Fit]) -> dict[str, Fit]:

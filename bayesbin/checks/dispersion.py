@@ -7,7 +7,9 @@ import pandas as pd
 from scipy import special
 
 from bayesbin.arrays import Array
-from bayesbin.checks.fitted import fitted, numerical
+from bayesbin.blocks import numerical_work
+from bayesbin.checks.fitted import fitted
+from bayesbin.checks.people import used_column
 from bayesbin.checks.result import ALARM, Pictured, p_text
 from bayesbin.checks.smoothing import equal_bins, means
 from bayesbin.errors import BayesbinError
@@ -23,7 +25,7 @@ class Overdispersion(Pictured):
     variances: pd.DataFrame  # in bins of the fitted count: `fitted`, `observed` and `model`
 
 
-@numerical
+@numerical_work()
 def overdispersion(fit: Fit) -> Overdispersion:
     """Pearson's dispersion, which should be near 1, and a score test of extra variance.
 
@@ -39,7 +41,7 @@ def overdispersion(fit: Fit) -> Overdispersion:
     mean = values.central_mean[np.unique(values.people.row, return_index=True)[1]]
     frequency = np.ones(len(mean)) if sample.is_binary else sample.people
     if sample.is_binary and model.weights is not None:
-        frequency = sample.table[model.weights].iloc[sample.used].to_numpy(float)
+        frequency = used_column(model, model.weights)
     trials = sample.people / frequency
     # Rows that hold one outcome each are a way to write people down, not samples of them.
     is_mixed = ((sample.events > 0) & (sample.events < sample.people)).any()

@@ -1,8 +1,7 @@
 """A fit's fitted values and its weighted least-squares form, which most checks are read from."""
 
-from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property, wraps
+from functools import cached_property
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -10,28 +9,11 @@ from scipy import sparse, special
 from scipy.sparse.linalg import splu
 
 from bayesbin.arrays import NUMPY, Array, distinct_rows
-from bayesbin.blocks import BLOCK_CELLS, each, numerical_work, slices
+from bayesbin.checks.draws import from_draws, stand_ins
 from bayesbin.checks.people import People, require_fit
 from bayesbin.results.fit import Fit
 
-_MOST_CELLS = 40_000_000
 _REDUNDANT = 1e-9
-
-
-def numerical[**P, R](check: Callable[P, R]) -> Callable[P, R]:
-    """Run a check under `numerical_work`."""
-
-    @wraps(check)
-    def run(*arguments: P.args, **options: P.kwargs) -> R:
-        with numerical_work():
-            return check(*arguments, **options)
-
-    return run
-
-
-def thinned(points: Array, count: int) -> Array:
-    """At most `count` draws, evenly spaced."""
-    return points[np.linspace(0, len(points) - 1, min(count, len(points))).astype(int)]
 
 
 class Fitted:
@@ -52,13 +34,15 @@ class Fitted:
         """The predicted risk or mean: averaged over a posterior's draws, or at the maximum."""
         first, place = distinct_rows(self.rows.columns, len(self.rows))
         rows, link = self.rows[first], self.family.link
-        points = thinned(self._points, max(_MOST_CELLS // len(rows), 400))
+        mean = link.inverse(stand_ins(rows, self._points)[:2], NUMPY).mean(axis=0)
 
-        def of_block(block: slice) -> Array:
+        def averaged(block: Array, points: Array) -> Array:
             return link.inverse(rows[block].eta(points), NUMPY).mean(axis=0)
 
-        blocks, cells = slices(len(rows), BLOCK_CELLS // len(points)), len(rows) * len(points)
-        return np.concatenate([*each(of_block, blocks, cells=cells, label="Predicting")])[place]
+        rest = np.flatnonzero(np.isnan(mean))
+        for block, found in from_draws(averaged, rest, self._points, "Predicting"):
+            mean[block] = found
+        return mean[place]
 
     @cached_property
     def fixed_eta(self) -> Array:

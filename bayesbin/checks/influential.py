@@ -5,9 +5,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from bayesbin.arrays import Array
-from bayesbin.checks.fitted import Fitted, fitted, inverse_root, numerical
+from bayesbin.blocks import numerical_work
+from bayesbin.checks.fitted import Fitted, fitted, inverse_root
 from bayesbin.checks.leave_one_out import leave_one_out, people_in
+from bayesbin.checks.people import unit
 from bayesbin.checks.result import Pictured
+from bayesbin.errors import BayesbinError
 from bayesbin.inference.likelihood import gram
 from bayesbin.results.display import Sheet, number
 from bayesbin.results.fit import Fit
@@ -25,9 +28,10 @@ class Influence(Pictured):
 
     def sheet(self) -> Sheet:
         by = "cooks_distance" if "cooks_distance" in self.table else "pareto_k"
-        largest = self.table.nlargest(_SHOWN, by).reset_index()
+        sheet = super().sheet()
+        largest = sheet.table.nlargest(_SHOWN, by)
         facts = self.facts | {"Shown": f"the {len(largest)} largest by {by}; summary() has all"}
-        return replace(super().sheet(), facts=facts, table=largest)
+        return replace(sheet, facts=facts, table=largest)
 
 
 def influence(fit: Fit) -> Influence:
@@ -41,28 +45,31 @@ def influence(fit: Fit) -> Influence:
     return measure_influence(fit, smoothed=5000)
 
 
-@numerical
+@numerical_work()
 def measure_influence(fit: Fit, smoothed: int) -> Influence:
     values = fitted(fit)
-    people, problems, facts, good_k = values.people, [], {}, np.nan
-    table = people.table(fit.model, fitted=values.mean)
-    if not fit.model.design.groups:
+    model, people, problems, facts, good_k = fit.model, values.people, [], {}, np.nan
+    if people.total <= len(model.design.names):
+        raise BayesbinError("The model has a coefficient for every row, and so leans on them all.")
+    table = people.table(model, fitted=values.mean)
+    if not model.design.groups:
         table = table.assign(**_deletion_figures(values))
         facts["Cook's distance above 4 / n"] = (
             f"{table.people[table.cooks_distance > 4 / people.total].sum():,} of "
-            f"{people.total:,.0f} people"
+            f"{people.total:,.0f} {unit(model)}"
         )
         if len(far := table[table.cooks_distance > MOST_COOKS_DISTANCE]):
             problems.append(
                 f"Cook's distance reaches {number(far.cooks_distance.max())}: the estimates lean "
-                f"on {people_in(far)}. Check them for errors, and report the fit without them too."
+                f"on {people_in(model, far)}. Check them for errors, and report the fit without "
+                "them too."
             )
     if isinstance(fit, Posterior) and (len(fit.coefficients.points) >= 100 or not facts):
         left_out = leave_one_out(fit, smoothed)
         table["pareto_k"], good_k = left_out.pointwise.pareto_k.to_numpy(), left_out.good_k
         facts["Largest Pareto k"] = number(table.pareto_k.max(), 2)
         problems += left_out.problems
-    return Influence("Influential rows", facts, table, tuple(problems), good_k)
+    return Influence("Influential rows", facts, table, tuple(problems), good_k, counted=unit(model))
 
 
 def _deletion_figures(values: Fitted) -> dict[str, Array]:

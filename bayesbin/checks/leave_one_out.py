@@ -9,11 +9,12 @@ from scipy import special
 
 from bayesbin import limits
 from bayesbin.arrays import NUMPY, Array, distinct_rows
-from bayesbin.blocks import BLOCK_CELLS, each, slices, tracked
-from bayesbin.checks.fitted import numerical, thinned
-from bayesbin.checks.people import People, require_fit
+from bayesbin.blocks import numerical_work, tracked
+from bayesbin.checks.draws import NARROW, from_draws, stand_ins
+from bayesbin.checks.people import People, require_fit, unit
 from bayesbin.checks.result import Check
-from bayesbin.errors import BayesbinError, plural
+from bayesbin.errors import BayesbinError
+from bayesbin.families import Family
 from bayesbin.model import Model
 from bayesbin.results.fit import Fit
 from bayesbin.results.posterior import Posterior
@@ -21,8 +22,6 @@ from bayesbin.rows import Rows
 
 # Below this many times the mean weight there is no tail to smooth, whatever its Pareto k.
 _UNEVEN = 5.0
-_MOST_CELLS = 100_000_000
-_LEAST_DRAWS = 1000
 _MOST_EXPANDED = 20_000_000
 
 
@@ -80,7 +79,7 @@ def loo(fit: Fit) -> LeaveOneOut:
     return leave_one_out(fit, smoothed=1000)
 
 
-@numerical
+@numerical_work()
 def leave_one_out(fit: Fit, smoothed: int) -> LeaveOneOut:
     """All people with uneven weights get a Pareto k, as do the `smoothed` who come nearest."""
     if not isinstance(fit := require_fit(fit), Posterior):
@@ -94,22 +93,13 @@ def leave_one_out(fit: Fit, smoothed: int) -> LeaveOneOut:
     rows = model.rows[people.row]
     first, place = distinct_rows([people.outcome, *rows.columns], len(rows))
     rows, outcome = rows[first], people.outcome[first]
-    some = thinned(points, max(_MOST_CELLS // len(rows), _LEAST_DRAWS))
-
-    def plain(block: slice) -> Array:
-        values = _log_likelihood(model, rows[block], outcome[block], some)
-        lowest = values.min(axis=0)
-        weights = np.exp(lowest - values)
-        mean = weights.mean(axis=0)
-        return np.array([lowest - np.log(mean), lowest + np.log((1 / weights).mean(axis=0)), mean])
-
-    blocks, cells = slices(len(rows), BLOCK_CELLS // len(some)), len(rows) * len(some)
-    elpd, within, evenness = np.hstack([*each(plain, blocks, cells=cells, label="Leaving out")])
+    elpd, within, evenness = _unsmoothed(model, rows, outcome, points)
     is_uneven = ~(evenness > 1 / _UNEVEN) | ~np.isfinite(within)
     chosen = np.union1d(np.flatnonzero(is_uneven), np.argsort(evenness)[:smoothed])
     efficiency = float(np.clip(np.nan_to_num(fit.diagnostics.ess.mean()) / len(points), 0.1, 1))
+    family = model.likelihood.family_at(points)
     figures = (
-        _smoothed(_log_likelihood(model, rows[[i]], outcome[[i]], points)[:, 0], efficiency)
+        _smoothed(_log_likelihood(family, rows[[i]].eta(points), outcome[[i]])[:, 0], efficiency)
         for i in chosen
     )
     k = np.full(len(rows), np.nan)
@@ -122,36 +112,62 @@ def leave_one_out(fit: Fit, smoothed: int) -> LeaveOneOut:
     p, doubtful = float(people.count @ within[place] - total), int(people.count @ unreliable)
     table = pd.DataFrame({"elpd": [total], "se": error, "p": p, "high_pareto_k": doubtful})
     problem = (
-        f"Pareto k is above {good_k:.2g} for {people_in(pointwise[unreliable])}: the posterior "
-        "leans on them, and their leave-one-out figures are unreliable. Check them for errors, "
-        "and try tighter priors or a simpler model."
+        f"Pareto k is above {good_k:.2g} for {people_in(model, pointwise[unreliable])}: the "
+        "posterior leans on them, and their leave-one-out figures are unreliable. Check them for "
+        "errors, and try tighter priors or a simpler model."
     )
-    problems, facts = (problem,) * bool(doubtful), {"Model": model.formula, "Unit": unit(model)}
-    title = "Leave-one-person-out cross-validation"
+    title = f"Leave-one-{unit(model, 1)}-out cross-validation"
+    problems, facts = (problem,) * bool(doubtful), {"Model": model.formula, "Unit": left_out(model)}
     return LeaveOneOut(
         title, facts, table, problems, total, error, p, pointwise, good_k, len(points)
     )
 
 
-def unit(model: Model) -> str:
-    whom = "person" if model.sample.is_binary else "person or observation"
+def left_out(model: Model) -> str:
     within = ", from a group already seen" * bool(model.design.groups)
-    return f"one {whom} of {model.sample.people.sum():,.0f}{within}"
+    return f"one {unit(model, 1)} of {model.sample.people.sum():,.0f}{within}"
 
 
-def people_in(table: pd.DataFrame) -> str:
+def people_in(model: Model, table: pd.DataFrame) -> str:
     """Such as "3 people (rows 4, 17)"."""
     count, rows = table.people.sum(), table.index.unique()
-    whom = plural(count, "person").replace("persons", "people")
+    whom = f"{count:,} {unit(model, count)}"
     if rows.dtype.kind not in "iu":
         return f"{whom} (see this check's summary)"  # such labels may be names
     named = ", ".join(map(str, rows[:5])) + ", ..." * (len(rows) > 5)
     return f"{whom} (row{'s' * (len(rows) > 1)} {named})"
 
 
-def _log_likelihood(model: Model, rows: Rows, outcome: Array, points: Array) -> Array:
+def _unsmoothed(model: Model, rows: Rows, outcome: Array, points: Array) -> Array:
+    """The figures of `_weighed` for every row."""
+    figures = np.full((3, len(rows)), np.nan)
+    if model.family.noise_name is None:  # otherwise the linear predictor is not all that varies
+        values = _log_likelihood(model.family, stand_ins(rows, points), outcome)
+        figures = np.where(np.ptp(values, axis=0) < NARROW / 2, _weighed(values[:2]), np.nan)
+        # The stand-ins lie one SD out, and the furthest of the draws about this many.
+        figures[2] **= np.sqrt(2 * np.log(len(points)))
+
+    def weighed(block: Array, some: Array) -> Array:
+        family = model.likelihood.family_at(some)
+        return _weighed(_log_likelihood(family, rows[block].eta(some), outcome[block]))
+
+    rest = np.flatnonzero(np.isnan(figures[0]))
+    for block, found in from_draws(weighed, rest, points, "Leaving out"):
+        figures[:, block] = found
+    return figures
+
+
+def _weighed(values: Array) -> Array:
+    """The log density when left out and when left in, and the mean weight over the largest."""
+    lowest = values.min(axis=0)
+    weights = np.exp(lowest - values)
+    mean = weights.mean(axis=0)
+    return np.array([lowest - np.log(mean), lowest + np.log((1 / weights).mean(axis=0)), mean])
+
+
+def _log_likelihood(family: Family, eta: Array, outcome: Array) -> Array:
     """Of one person in each row, by draw."""
-    family, eta, one = model.likelihood.family_at(points), rows.eta(points), np.ones(len(rows))
+    one = np.ones(len(outcome))
     parts = [part for part in family.parts if part.count(outcome, one).any()]
     if len(parts) > 1:
         return family.kernel(eta, outcome, one, NUMPY) + family.constant(outcome, one)
@@ -169,5 +185,5 @@ def _smoothed(values: Array, efficiency: float) -> tuple[float, float, float]:
         log_weights, k = -values - special.logsumexp(-values), np.nan
     else:
         log_weights, k = array_stats.psislw(values, r_eff=efficiency)  # it negates its input
-    left_out = np.logaddexp.reduce(log_weights + values)
-    return left_out, np.logaddexp.reduce(values) - np.log(len(values)), float(k)
+    elpd = np.logaddexp.reduce(log_weights + values)
+    return elpd, np.logaddexp.reduce(values) - np.log(len(values)), float(k)

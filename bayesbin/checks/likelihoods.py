@@ -7,7 +7,7 @@ import pandas as pd
 from scipy import special
 
 from bayesbin.arrays import NUMPY, Array
-from bayesbin.checks.fitted import numerical
+from bayesbin.blocks import numerical_work
 from bayesbin.checks.people import People, pair_people, require_fit
 from bayesbin.checks.result import Check
 from bayesbin.errors import BayesbinError
@@ -32,6 +32,7 @@ class Maximised:
     people: People
     eta: Array
     parameters: int
+    is_regular: bool = True  # whether the maximum exists, away from the boundary
 
     @classmethod
     def of(cls, fit: Fit) -> "Maximised":
@@ -44,7 +45,8 @@ class Maximised:
             fit = fit_maximum(model, Options(False, "model", None), fit.extra_rows)
         theta = fit.maximum.theta
         eta = model.rows.eta(model.scaling.coefficients(theta))[people.row]
-        return cls(model.likelihood.family_at(theta), people, eta, fit.parameter_count)
+        is_regular = not (fit.on_boundary or fit.separated)
+        return cls(model.likelihood.family_at(theta), people, eta, fit.parameter_count, is_regular)
 
     @classmethod
     def null(cls, model: Model) -> "Maximised":
@@ -82,7 +84,7 @@ class LikelihoodRatio(Check):
     p_value: float
 
 
-@numerical
+@numerical_work()
 def likelihood_ratio_test(fit: Fit, other: Fit | None = None) -> LikelihoodRatio:
     """Test two nested models, in either order, or one model against its intercept alone.
 
@@ -133,10 +135,7 @@ def likelihood_ratio_test(fit: Fit, other: Fit | None = None) -> LikelihoodRatio
         }
     )
     doubt = "A maximum lies on the boundary or does not exist, so the p-value is only a guide."
-    is_irregular = any(
-        getattr(one, "on_boundary", False) or one.model.unlimited_directions.size for one in fits
-    )
-    problems = (doubt,) * is_irregular
+    problems = () if full.is_regular and reduced.is_regular else (doubt,)
     return LikelihoodRatio(
         "Likelihood-ratio test", facts, table, problems, statistic, df, float(p_value)
     )

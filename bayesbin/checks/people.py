@@ -62,7 +62,22 @@ def require_fit(fit: Any) -> Fit:
 
 def noun(model: Model) -> str:
     """What a fitted value is."""
+    if model.case_control:
+        return "share of cases"
     return {"binary": "risk", "count": "count", "continuous": "mean"}[model.family.outcome]
+
+
+def unit(model: Model, count: float = 2) -> str:
+    """What one, or several, of `People` are called. A count may be of many people's events."""
+    if model.family.outcome == "count":
+        return "observation" if count == 1 else "observations"
+    return "person" if count == 1 else "people"
+
+
+def sampling_facts(model: Model) -> dict[str, str]:
+    """Checks hold a model against its sample, also where a prevalence corrects its risks."""
+    fact = "case-control, so fitted values are shares of cases in this sample and not risks"
+    return {"Design": fact} if model.case_control else {}
 
 
 def used_column(model: Model, name: str) -> Column:
@@ -85,7 +100,7 @@ def pair_people(models: dict[str, Model]) -> tuple[list[Array], Array]:
     if paired := _pair_by_values(list(models.values()), people):
         return paired
     sizes = "; ".join(
-        f"'{name}': {some.total:,.0f} people, mean outcome {some.mean(some.outcome):.4g}"
+        f"'{name}': {some.total:,.0f} {unit(first)}, mean outcome {some.mean(some.outcome):.4g}"
         for name, some in zip(models, people, strict=True)
     )
     raise BayesbinError(

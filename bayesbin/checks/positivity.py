@@ -7,11 +7,13 @@ import pandas as pd
 from scipy import special
 
 from bayesbin.arrays import Array
-from bayesbin.checks.fitted import inverse_root, numerical
-from bayesbin.checks.people import require_fit
+from bayesbin.blocks import numerical_work
+from bayesbin.checks.fitted import inverse_root
+from bayesbin.checks.people import require_fit, unit
 from bayesbin.checks.result import ALARM, Pictured
 from bayesbin.design.columns import as_factor, take
 from bayesbin.effects.changes import choose_exposure, each_level
+from bayesbin.effects.population import Population
 from bayesbin.errors import BayesbinError
 from bayesbin.families import make_family
 from bayesbin.inference.likelihood import Likelihood, gram
@@ -33,7 +35,7 @@ class Overlap(Pictured):
     histograms: dict[str, pd.DataFrame]  # by contrast: each group's share at each propensity
 
 
-@numerical
+@numerical_work()
 def overlap(fit: Fit | Model, exposure: str | None = None) -> Overlap:
     """Compare each exposure level with the reference, by a propensity score on the covariates.
 
@@ -56,9 +58,10 @@ def overlap(fit: Fit | Model, exposure: str | None = None) -> Overlap:
         )
     group = as_factor(sample.columns[exposure]).set_categories(levels).codes
     changes, figures, histograms, problems = each_level(design, exposure), {}, {}, []
+    weights = _weights(model)
     for level in range(1, len(levels)):
         rows = np.flatnonzero((group == 0) | (group == level))
-        people, exposed = sample.people[rows], group[rows] == level
+        people, exposed = weights[rows], group[rows] == level
         # With everyone at one level, the design holds just the covariates, as the model sees them.
         columns = take(sample.columns, rows)
         at_levels = (changes[j].apply(design, columns, len(rows)) for j in (0, level))
@@ -70,8 +73,8 @@ def overlap(fit: Fit | Model, exposure: str | None = None) -> Overlap:
         unmatched = shares[0] @ (relative < -np.log(_RARE)), shares[1] @ (relative > np.log(_RARE))
         contrast = f"{names[level]} vs {names[0]}"
         figures[contrast] = {
-            "people0": int(people @ ~exposed),
-            "people1": int(people @ exposed),
+            "people0": int(sample.people[rows] @ ~exposed),
+            "people1": int(sample.people[rows] @ exposed),
             "unmatched0": unmatched[0],
             "unmatched1": unmatched[1],
             "largest_smd": _largest_difference(covariates, shares),
@@ -90,8 +93,22 @@ def overlap(fit: Fit | Model, exposure: str | None = None) -> Overlap:
             )
     table = pd.DataFrame.from_dict(figures, orient="index").rename_axis("contrast")
     facts = {"Unmatched": f"share with covariates {_RARE} times rarer in the other group"}
+    if model.gives_rates or model.prevalence is not None:
+        facts["Shares of"] = "person-time" if model.gives_rates else "the population sampled from"
     title = f"Overlap between the groups of {exposure}"
-    return Overlap(title, facts, table, tuple(problems), exposure, histograms)
+    return Overlap(title, facts, table, tuple(problems), exposure, histograms, counted=unit(model))
+
+
+def _weights(model: Model) -> Array:
+    """Each row's weight in the effects, on a scale that the evidence of the data bears out."""
+    sample, population = model.sample, Population.of(model.sample, model.prevalence)
+    total = sample.people.sum()
+    if model.gives_rates:
+        # A few rows of person-time may stand for many people, of whom the events give a hint.
+        population, total = population.by_person_time(model.design), max(total, sample.events.sum())
+    row = np.searchsorted(sample.used, population.rows)
+    weights = np.bincount(row, population.people * population.weights)
+    return weights * (total / weights.sum())
 
 
 def _propensity(covariates: Array, exposed: Array, people: Array) -> tuple[Array, float]:

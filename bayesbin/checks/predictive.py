@@ -10,9 +10,9 @@ from scipy import special
 
 from bayesbin import limits
 from bayesbin.arrays import NUMPY, Array, distinct_rows
-from bayesbin.blocks import BLOCK_CELLS, each, slices
-from bayesbin.checks.fitted import numerical, thinned
-from bayesbin.checks.people import require_fit, used_column
+from bayesbin.blocks import BLOCK_CELLS, each, numerical_work, slices
+from bayesbin.checks.draws import thinned
+from bayesbin.checks.people import require_fit, unit, used_column
 from bayesbin.checks.result import ALARM, Pictured
 from bayesbin.checks.smoothing import equal_bins
 from bayesbin.design.columns import distinct, is_factor, is_missing, label, used_levels
@@ -30,7 +30,11 @@ _LARGEST_COUNT = 1e15  # a vague prior can ask for more than NumPy's Poisson sam
 
 # The total of `people` outcomes, by the name and arguments that a family gives its distribution.
 _TOTALS: dict[str, Callable[..., Array]] = {
-    "Binomial": lambda rng, people, n, p: rng.binomial(people, np.clip(p, 0, 1)),
+    "Binomial": lambda rng, people, n, p: (
+        rng.binomial(people, np.clip(p, 0, 1))
+        if people.max() > 1
+        else rng.random(p.shape) < p  # several times quicker
+    ),
     "Poisson": lambda rng, people, mu: rng.poisson(np.fmin(people * mu, _LARGEST_COUNT)),
     "NegativeBinomial": lambda rng, people, mu, alpha: rng.poisson(
         np.fmin(rng.gamma(people * alpha, mu / alpha), _LARGEST_COUNT)
@@ -45,7 +49,7 @@ class Predictive(Pictured):
     ci_prob: float
 
 
-@numerical
+@numerical_work()
 def posterior_predictive(
     fit: Fit,
     by: str | list[str] | None = None,
@@ -69,7 +73,7 @@ def posterior_predictive(
     return _check(title, fit, by, draws, ci_prob, random_seed)
 
 
-@numerical
+@numerical_work()
 def prior_predictive(
     model: Model | Fit,
     by: str | list[str] | None = None,
@@ -94,7 +98,9 @@ def prior_predictive(
     return _check("Prior predictive check", prior, by, draws, ci_prob, random_seed)
 
 
-def _check(title: str, fit: Fit, by: Any, draws: int | None, ci_prob: float, seed: Seed) -> Any:
+def _check(
+    title: str, fit: Fit, by: Any, draws: int | None, ci_prob: float, seed: Seed
+) -> Predictive:
     model, sample = fit.model, fit.model.sample
     proportion("ci_prob", ci_prob)
     seed = resolve_seed(getattr(fit, "random_seed", 0) if seed is None else seed)
@@ -131,7 +137,7 @@ def _check(title: str, fit: Fit, by: Any, draws: int | None, ci_prob: float, see
         "Figures": f"median, MAD_SD and {100 * ci_prob:g}% range of {len(replicates):,} data sets",
     }
     problems = tuple(_problem(fit, rows, by) for _, rows in odd.groupby("statistic"))
-    return Predictive(title, facts, table, problems, replicates, ci_prob)
+    return Predictive(title, facts, table, problems, replicates, ci_prob, counted=unit(model))
 
 
 def _subgroups(model: Model, by: Any) -> tuple[Array, list[str]]:

@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 
 from bayesbin.arrays import NUMPY, Array
-from bayesbin.checks.fitted import Fitted, fitted, numerical
-from bayesbin.checks.people import noun, used_column
+from bayesbin.blocks import numerical_work
+from bayesbin.checks.fitted import Fitted, fitted
+from bayesbin.checks.people import noun, sampling_facts, unit, used_column
 from bayesbin.checks.result import ALARM, Pictured, p_text
 from bayesbin.checks.smoothing import equal_bins, lowess, means, observed_means, standard_errors
 from bayesbin.design.columns import is_factor, is_missing
@@ -31,7 +32,7 @@ class Calibration(Pictured):
     p_value: float
 
 
-@numerical
+@numerical_work()
 def binned_residuals(
     fit: Fit, by: str | None = None, *, bins: int | None = None
 ) -> BinnedResiduals:
@@ -45,15 +46,8 @@ def binned_residuals(
     (20, 5)
     """
     values = fitted(fit)
-    people, along = values.people, f"fitted {noun(fit.model)}" if by is None else by
-    x = values.mean if by is None else _numbers(fit, by)[people.row]
-    if by is None and values.rows.groups:
-        x, along = (
-            values.family.link.inverse(values.fixed_eta, NUMPY),
-            f"{along} in an average group",
-        )
-    if by is None and fit.model.gives_rates:
-        x, along = x / np.exp(values.log_time), along.replace(noun(fit.model), "rate")
+    people = values.people
+    x, along = _fitted_values(values) if by is None else (_numbers(fit, by)[people.row], by)
     if bins is None:
         bins = int(np.clip(np.sqrt(min(people.total, 4 * values.evidence)), 2, 40))
     place = equal_bins(x, people.count, whole_number("bins", bins, 1, _MOST_BINS))
@@ -77,13 +71,21 @@ def binned_residuals(
         facts["Test of a pattern"] = p_text(p_value)
     problem = (
         f"The residuals follow a pattern along {'the ' * (by is None)}{along} ({p_text(p_value)}), "
-        "so the model is too high for some people and too low for others. Try an "
+        "so the model is too high in some places and too low in others. Try an "
         "interaction, another link, or a spline or a transform of any numeric covariate."
     )
     problems = (problem,) * bool(p_value < ALARM)
-    return BinnedResiduals(
-        f"Binned residuals along {along}", facts, table, problems, along, p_value
-    )
+    title = f"Binned residuals along {along}"
+    return BinnedResiduals(title, facts, table, problems, along, p_value, counted=unit(fit.model))
+
+
+def _fitted_values(values: Fitted) -> tuple[Array, str]:
+    """Those to sort the residuals by, and their name."""
+    model = values.model
+    x, name = values.mean, f"fitted {'rate' if model.gives_rates else noun(model)}"
+    if values.rows.groups:
+        x, name = values.family.link.inverse(values.fixed_eta, NUMPY), f"{name} in an average group"
+    return x / np.exp(values.log_time), name
 
 
 def _numbers(fit: Fit, name: str) -> Array:
@@ -106,7 +108,7 @@ def _step_test(values: Fitted, x: Array) -> float:
     return values.score_test(place[:, None] == np.arange(1, place.max() + 1))[2]
 
 
-@numerical
+@numerical_work()
 def calibration(fit: Fit, *, bins: int = 10, ci_prob: float = 0.95) -> Calibration:
     """The observed outcome against the predicted one, in bins and as a LOWESS line.
 
@@ -117,31 +119,31 @@ def calibration(fit: Fit, *, bins: int = 10, ci_prob: float = 0.95) -> Calibrati
     >>> list(bb.checks.calibration(fit).summary())
     ['people', 'predicted', 'observed', 'ci_lower', 'ci_upper']
     """
-    values, name = fitted(fit), noun(fit.model)
-    people, is_binary = values.people, fit.model.sample.is_binary
+    values, model = fitted(fit), fit.model
+    people, is_binary = values.people, model.sample.is_binary
     order = values.mean / np.exp(values.log_time)
     place = equal_bins(order, people.count, whole_number("bins", bins, 1, _MOST_BINS))
     ci_prob = proportion("ci_prob", ci_prob)
     table = observed_means(place, people.outcome, people.count, is_binary, ci_prob)
     table.insert(0, "predicted", means(place, values.mean, people.count))
     table.insert(0, "people", np.bincount(place, people.count).astype(int))
-    grid, line = lowess(order, people.outcome, people.count)
-    along = grid
-    if fit.model.gives_rates:
-        grid = lowess(order, values.mean, people.count)[1]
-    line = np.clip(line, *next(iter(fit.model.measures.values())).bounds)
+    along, (line, predicted) = lowess(order, np.array([people.outcome, values.mean]), people.count)
+    grid = predicted if model.gives_rates else along
+    line = np.clip(line, *next(iter(model.measures.values())).bounds)
     gap = people.mean(np.abs(np.interp(order, along, line - grid)))
-    facts = {"Mean gap from the smooth line": f"{gap:.3g}"}
+    facts = sampling_facts(model) | {"Mean gap from the smooth line": f"{gap:.3g}"}
     fixed, p_value = values.fixed_eta - values.log_time, np.nan
     if values.evidence >= _EVIDENCE_IN_A_BIN and np.ptp(fixed) > 0:
         p_value = values.score_test((fixed - people.mean(fixed)) ** 2)[2]
     if not np.isnan(p_value):
         facts["Link test"] = p_text(p_value)
     problem = (
-        f"The predicted {name}s bend away from the observed ones (link test, {p_text(p_value)}). "
+        f"The predicted values bend away from the observed ones (link test, {p_text(p_value)}). "
         "Try an interaction, a transform of any numeric covariate, or another link, and judge "
         "them with bb.compare."
     )
     smooth = pd.DataFrame({"predicted": grid, "observed": line})
     problems = (problem,) * bool(p_value < ALARM)
-    return Calibration("Calibration", facts, table, problems, name, smooth, p_value)
+    return Calibration(
+        "Calibration", facts, table, problems, noun(model), smooth, p_value, counted=unit(model)
+    )

@@ -1,6 +1,6 @@
 """What every check returns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import pandas as pd
@@ -19,6 +19,7 @@ class Check(Shown):
     facts: dict[str, str]
     table: pd.DataFrame
     problems: tuple[str, ...]
+    counted: str = field(default="people", kw_only=True)  # the printed name of a `people` column
 
     @property
     def passed(self) -> bool:
@@ -31,6 +32,7 @@ class Check(Shown):
     def sheet(self) -> Sheet:
         has_labels = self.table.index.name is not None
         table = self.table.reset_index() if has_labels else self.table
+        table = table.rename(columns=lambda name: name.replace("people", self.counted))
         return Sheet(self.title, self.facts, table, self.problems)
 
 

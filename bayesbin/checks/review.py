@@ -48,7 +48,7 @@ class Review(Pictured):
 
 
 def review(
-    fit: Any,
+    fit: Fit,
     *,
     exposure: str | None = None,
     by: str | list[str] | None = None,
@@ -90,7 +90,7 @@ def review(
                 checks[name] = check(fit)
             except BayesbinError as reason:
                 skipped[name] = str(reason)
-    results = dict.fromkeys(checks, "fine") | dict.fromkeys(_DESCRIPTIVE, "for information")
+    results = dict.fromkeys(_DESCRIPTIVE, "for information")
     results |= dict.fromkeys(_powerless(fit, checks), "could not be tested")
     for name in _explained_by_overdispersion(checks) if not model.sample.is_binary else ():
         checks[name] = replace(checks[name], problems=())

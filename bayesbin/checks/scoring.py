@@ -8,8 +8,10 @@ import pandas as pd
 from scipy import special
 
 from bayesbin.arrays import Array
-from bayesbin.checks.fitted import Fitted, fitted, numerical
+from bayesbin.blocks import numerical_work
+from bayesbin.checks.fitted import Fitted, fitted
 from bayesbin.checks.likelihoods import Maximised
+from bayesbin.checks.people import sampling_facts, unit
 from bayesbin.checks.result import Check, Pictured
 from bayesbin.errors import BayesbinError, choose
 from bayesbin.results.display import Sheet, number
@@ -39,7 +41,7 @@ class Scores(Check):
         return Sheet(self.title, self.facts, self.table.assign(value=shown).reset_index())
 
 
-@numerical
+@numerical_work()
 def roc(fit: Fit) -> Roc:
     """The ROC curve of the fitted risks, and the area under it with DeLong's standard error.
 
@@ -71,7 +73,9 @@ def roc(fit: Fit) -> Roc:
     table = pd.DataFrame(
         {"threshold": thresholds, "sensitivity": caught, "specificity": 1 - alarmed}
     )
-    facts = {"AUC": f"{number(auc)} (standard error {number(error, 2)})"}
+    facts = sampling_facts(fit.model) | {
+        "AUC": f"{number(auc)} (standard error {number(error, 2)})"
+    }
     return Roc("ROC curve", facts, table, (), auc, float(error))
 
 
@@ -83,7 +87,7 @@ def _has_both_outcomes(values: Fitted) -> bool:
     return values.model.sample.is_binary and bool(np.ptp(values.people.outcome))
 
 
-@numerical
+@numerical_work()
 def scores(fit: Fit) -> Scores:
     """The Brier score, AUC, pseudo R-squared measures, AIC, AICc and BIC, counted by people.
 
@@ -97,7 +101,11 @@ def scores(fit: Fit) -> Scores:
     """
     values = fitted(fit)
     figures = _accuracy(values)
-    facts = {"Model": fit.model.formula, "Unit": f"person ({values.people.total:,.0f})"}
+    facts = {
+        "Model": fit.model.formula,
+        "Unit": f"{unit(fit.model, 1)} ({values.people.total:,.0f})",
+    }
+    facts |= sampling_facts(fit.model)
     if _has_both_outcomes(values):
         curve = roc(fit)
         figures |= {"auc": curve.auc, "auc_std_error": curve.std_error}

@@ -7,7 +7,8 @@ import pandas as pd
 from scipy import special
 
 from bayesbin.arrays import Array
-from bayesbin.checks.fitted import Fitted, fitted, numerical
+from bayesbin.blocks import numerical_work
+from bayesbin.checks.fitted import Fitted, fitted
 from bayesbin.checks.result import ALARM, Pictured, p_text
 from bayesbin.checks.smoothing import equal_bins, lowess, means
 from bayesbin.design.expressions import quoted
@@ -26,7 +27,7 @@ class Linearity(Pictured):
     points: dict[str, pd.DataFrame]  # the same columns, in bins
 
 
-@numerical
+@numerical_work()
 def linearity(fit: Fit, variables: str | list[str] | None = None) -> Linearity:
     """Score tests of adding x log x (Box-Tidwell), or a spline, for each numeric variable.
 
@@ -84,7 +85,7 @@ def _spline(x: Array, people: Array) -> Array:
 
 
 def _problem(fit: Fit, name: str, p_value: float, can_log: bool) -> str:
-    model, word = fit.model, name if name.isidentifier() else quoted(name)
+    model, word = fit.model, quoted(name)
     labels = model.design.terms_of(name)
     if all(len(model.design.terms[term]) == 1 for term in labels):
         can_log = can_log and not any("log" in term for term in labels if term != name)
@@ -102,10 +103,14 @@ def _on_link_scale(values: Fitted, x: Array) -> tuple[pd.DataFrame, pd.DataFrame
     people, link = values.people, values.family.link
     low, high = _quantiles(x, people.count, [_TAIL, 1 - _TAIL])
     place = equal_bins(x, people.count, int(np.clip(values.evidence // 10, 4, 15)))
-    smooth, binned = {}, {"value": means(place, x, people.count)}
-    for name, y in {"observed": people.outcome, "model": values.mean}.items():
-        smooth["value"], line = lowess(x, y, people.count)
-        smooth[name], binned[name] = link.apply(line), link.apply(means(place, y, people.count))
-    lines, points = (pd.DataFrame(t).replace([-np.inf, np.inf], np.nan) for t in (smooth, binned))
+    both = np.array([people.outcome, values.mean])
+    grid, smooth = lowess(x, both, people.count)
+    binned = [means(place, y, people.count) for y in both]
+
+    def table(along: Array, observed: Array, model: Array) -> pd.DataFrame:
+        columns = {"value": along, "observed": link.apply(observed), "model": link.apply(model)}
+        return pd.DataFrame(columns).replace([-np.inf, np.inf], np.nan)
+
+    lines, points = table(grid, *smooth), table(means(place, x, people.count), *binned)
     central = lines[lines.value.between(low, high)]
     return central if len(central) > 1 else lines, points

@@ -49,11 +49,13 @@ def observed_means(
 def lowess(x: Array, y: Array, people: Array, span: float = 2 / 3) -> tuple[Array, Array]:
     """A grid, and local straight lines through the nearest `span` of the people, tricube-weighted.
 
-    There is no robustness step, which would take a rare outcome's events for outliers.
+    There is no robustness step, which would take a rare outcome's events for outliers. The
+    rows of a two-dimensional `y` each get a line.
     """
     # Far finer than the window, these bins leave the line as it is and bound the work.
     place = equal_bins(x, people, _LOWESS_BINS)
-    x, y, people = means(place, x, people), means(place, y, people), np.bincount(place, people)
+    y = np.apply_along_axis(lambda values: means(place, values, people), -1, y)
+    x, people = means(place, x, people), np.bincount(place, people)
     if len(x) < 4:
         return x, y
     grid = np.linspace(x[0], x[-1], _LOWESS_POINTS)
@@ -67,5 +69,5 @@ def lowess(x: Array, y: Array, people: Array, span: float = 2 / 3) -> tuple[Arra
     weights /= weights.sum(axis=1, keepdims=True)
     centre = np.vecdot(weights, offsets)
     centred = offsets - centre[:, None]
-    slope = (weights * centred) @ y / np.maximum(np.vecdot(weights, centred**2), 1e-300)
-    return grid, weights @ y - slope * centre
+    slope = y @ (weights * centred).T / np.maximum(np.vecdot(weights, centred**2), 1e-300)
+    return grid, y @ weights.T - slope * centre

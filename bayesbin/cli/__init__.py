@@ -1,6 +1,8 @@
 """The `bayesbin` command. Nothing heavy is imported until a subcommand runs."""
 
 import argparse
+import atexit
+import gc
 import io
 import os
 import sys
@@ -27,6 +29,10 @@ def build_parser() -> argparse.ArgumentParser:
 
 def main(argv: list[str] | None = None) -> int:
     arguments = build_parser().parse_args(argv)
+    if argv is None:
+        # In a process of our own, most objects are libraries that are loading, and none is garbage.
+        gc.set_threshold(500_000)
+        atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a label that the terminal cannot show
     try:

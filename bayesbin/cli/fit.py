@@ -8,6 +8,7 @@ from typing import Any
 
 from bayesbin.errors import BayesbinError, choose
 
+_PRIORS = ["Normal", "StudentT", "Cauchy", "Laplace", "Flat", "HalfNormal", "Exponential"]
 _DESCRIPTION = """\
 Fit a Bayesian regression of a yes/no outcome, and report the exposure's marginal effects.
 
@@ -85,7 +86,7 @@ def register(commands: Any) -> None:
         action="append",
         default=[],
         metavar="NAME=PRIOR",
-        help='such as "age=Normal(0, 0.1)"; also StudentT, Cauchy, Laplace and Flat. Repeatable',
+        help=f'such as "age=Normal(0, 0.1)"; also {", ".join(_PRIORS[1:])}. Repeatable',
     )
 
     effects = parser.add_argument_group("the effects").add_argument
@@ -186,9 +187,7 @@ def _table(arguments: argparse.Namespace) -> Any:
 def _prior(text: str) -> tuple[str, Any]:
     from bayesbin import priors
 
-    kinds = {
-        name: getattr(priors, name) for name in ("Normal", "StudentT", "Cauchy", "Laplace", "Flat")
-    }
+    kinds = {name: getattr(priors, name) for name in _PRIORS}
     mistake = BayesbinError(f'Cannot read the prior "{text}". Write it as "age=Normal(0, 0.1)".')
     parts = re.fullmatch(r"(.+)=\s*(\w+)\s*\(([^()=]*)\)\s*", text)
     if parts is None:

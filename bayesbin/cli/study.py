@@ -4,6 +4,8 @@ import argparse
 import sys
 from typing import Any
 
+from bayesbin.errors import BayesbinError
+
 _DESCRIPTION = """\
 How much does a prior matter at this sample size?
 
@@ -49,7 +51,6 @@ def sizes(text: str) -> list[int]:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from bayesbin.errors import BayesbinError
     from bayesbin.results.export import to_csv
     from bayesbin.simulation.course import course_example, prior_study
 

@@ -18,20 +18,18 @@ from bayesbin.checks.residuals import BinnedResiduals, Calibration
 from bayesbin.checks.review import Review
 from bayesbin.checks.scoring import Roc
 from bayesbin.checks.shape import Linearity
-from bayesbin.effects.measures import Measure
-from bayesbin.plots.marks import OBSERVED_STYLE, intervals, points_with_limits
+from bayesbin.plots.marks import OBSERVED_STYLE, axis_named, intervals, points_with_limits
 from bayesbin.plots.style import (
     GREY,
+    GUIDE,
     colour,
     legend,
-    measure_axis,
     panel_grid,
     panels,
     returned,
     text,
 )
 
-_GUIDE: dict[str, Any] = {"color": GREY, "linestyle": "--", "linewidth": 1, "zorder": 1}
 _PANEL = (4.4, 3.4)
 _MOST_DOTS = 5000
 
@@ -91,7 +89,7 @@ def _predictive(check: Predictive, axes: list[Axes]) -> None:
             ax.set_yticks([])
             ax.spines["left"].set_visible(False)
         else:
-            intervals(ax, rows, list(rows.group))
+            intervals(ax, rows, list(rows.group), axis_named(name))
             (seen,) = ax.plot(rows.observed, range(len(rows)), "x", color=colour(1), mew=2)
             entries = {f"Simulated, {100 * check.ci_prob:g}%": ax.lines[0], "Observed": seen}
             ax.set_ylim(top=-1.3)
@@ -114,7 +112,7 @@ def _binned(check: BinnedResiduals, axes: list[Axes]) -> None:
     (ax,), table = axes, check.table
     x = table.iloc[:, 1]
     band = ax.fill_between(x, -table.two_se, table.two_se, color=GREY, alpha=0.15, linewidth=0)
-    ax.axhline(0, **_GUIDE)
+    ax.axhline(0, **GUIDE)
     for outside, marker in enumerate("oD"):
         rows = table.outside == bool(outside)
         ax.plot(x[rows], table.mean_residual[rows], marker, color=colour(outside), markersize=4)
@@ -130,7 +128,7 @@ def _calibration(check: Calibration, axes: list[Axes]) -> None:
     entries = {
         "Binned": points_with_limits(ax, table.predicted, table.observed, table, **OBSERVED_STYLE),
         "LOWESS": ax.plot(check.smooth.predicted, check.smooth.observed, color=colour(0))[0],
-        "Perfect": ax.axline((table.predicted.mean(),) * 2, slope=1, **_GUIDE),
+        "Perfect": ax.axline((table.predicted.mean(),) * 2, slope=1, **GUIDE),
     }
     legend(ax, entries, loc="upper left")
     _name(ax, check.title, f"Predicted {check.noun}", f"Observed {check.noun}")
@@ -154,7 +152,7 @@ def _linearity(check: Linearity, axes: list[Axes]) -> None:
 def _roc(check: Roc, axes: list[Axes]) -> None:
     (ax,) = axes
     ax.plot(1 - check.table.specificity, check.table.sensitivity, color=colour(0))
-    ax.plot([0, 1], [0, 1], **_GUIDE)
+    ax.plot([0, 1], [0, 1], **GUIDE)
     _name(ax, f"ROC curve, AUC {check.auc:.3f}", "1 - specificity", "Sensitivity")
 
 
@@ -170,7 +168,7 @@ def _influence(check: Influence, axes: list[Axes]) -> None:
             place = row["fitted"], row[name]
             ax.annotate(text(row["row"]), place, (3, 2), textcoords="offset points", size="small")
         if name == "pareto_k":
-            ax.axhline(check.good_k, **_GUIDE)
+            ax.axhline(check.good_k, **GUIDE)
         whom = ", the most influential" * (len(rows) < 0.9 * len(table))
         _name(ax, f"Influence{whom}", "Fitted value", titles[name])
 
@@ -179,8 +177,7 @@ def _influence(check: Influence, axes: list[Axes]) -> None:
 def _inflation(check: Inflation, axes: list[Axes]) -> None:
     (ax,), values = axes, check.table.vif
     figures = pd.DataFrame({"estimate": values, "ci_lower": 1.0, "ci_upper": values})
-    intervals(ax, figures, list(values.index))
-    measure_axis(ax, Measure("VIF", np.positive, null=MOST_INFLATION, log_scale=True))
+    intervals(ax, figures, list(values.index), axis_named("VIF", MOST_INFLATION, log_scale=True))
     _name(ax, check.title, "Variance inflation factor")
 
 
@@ -212,6 +209,5 @@ def _overdispersion(check: Overdispersion, axes: list[Axes]) -> None:
 def _comparison(check: Comparison, axes: list[Axes]) -> None:
     (ax,), gap, margin = axes, check.table.elpd_diff, 2 * check.table.dse
     figures = pd.DataFrame({"estimate": gap, "ci_lower": gap - margin, "ci_upper": gap + margin})
-    intervals(ax, figures, list(gap.index))
-    ax.axvline(0, **_GUIDE)
+    intervals(ax, figures, list(gap.index), axis_named("elpd", null=0))
     _name(ax, check.title, "elpd less the best model's, with 2 standard errors")

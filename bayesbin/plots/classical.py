@@ -11,7 +11,8 @@ from matplotlib.lines import Line2D
 
 from bayesbin.effects.measures import Measure
 from bayesbin.plots.effects import contrasting
-from bayesbin.plots.style import GREY, colour, legend, measure_axis, panels, returned, text
+from bayesbin.plots.marks import intervals
+from bayesbin.plots.style import GREY, GUIDE, colour, legend, panels, returned, text
 from bayesbin.results.estimates import Estimates
 from bayesbin.uncertainty import COLUMNS
 
@@ -50,15 +51,11 @@ def plot_methods(
     axes = panels(
         ax, len(measures), (2.7 * len(measures) + 1 + 0.07 * max(map(len, names)), height)
     )
+    placed = pd.concat([figures.assign(place=place) for place, figures in enumerate(rows)])
     for one, (name, measure) in zip(axes, measures.items(), strict=True):
-        measure_axis(one, measure)
-        _span(one, table[table.measure == name], measure)
-        for place, figures in enumerate(rows):
-            for row in figures[figures.measure == name].itertuples():
-                _interval(one, place, row, shades[getattr(row, colour_by)])
-        one.set_yticks(range(len(rows)), map(text, names))
-        one.set_ylim(len(rows) - 0.5, -0.5)
-        one.tick_params(axis="y", length=0, labelleft=one is axes[0])
+        shown = placed[placed.measure == name]
+        intervals(one, shown, names, measure, [shades[key] for key in shown[colour_by]])
+        one.tick_params(labelleft=one is axes[0])
         one.grid(axis="y", color="#eeeeee")
         one.set_axisbelow(True)
     if ax is None:
@@ -66,35 +63,6 @@ def plot_methods(
         if notes:
             axes[0].figure.supxlabel(text(footnotes), x=0.01, ha="left", size="small", color=GREY)
     return returned(axes)
-
-
-def _span(ax: Axes, table: pd.DataFrame, measure: Measure) -> None:
-    """Fix the axis on the finite figures, so that the others can be drawn to its edge."""
-    values = np.append(
-        table[["estimate", "ci_lower", "ci_upper"]].to_numpy(float), measure.null or 0
-    )
-    with np.errstate(all="ignore"):
-        values = measure.scale.apply(values)
-    values = values[np.abs(values) < 100]
-    margin = 0.08 * np.ptp(values) or 1
-    ends = np.array([values.min() - margin, values.max() + margin])
-    ax.set_xlim(*(np.exp(ends) if measure.log_scale else ends))
-
-
-def _interval(ax: Axes, place: int, row: Any, shade: str) -> None:
-    if np.isnan(row.estimate):
-        where = ax.get_yaxis_transform()
-        ax.text(0.02, place, "no estimate", transform=where, va="center", color=GREY, size="small")
-        return
-    left, right = ax.get_xlim()
-    limits = np.array([row.ci_lower, row.ci_upper])
-    ax.plot(np.clip(limits, left, right), [place, place], color=shade, linewidth=1.8)
-    if left < row.estimate < right:
-        ax.plot(row.estimate, place, "o", color=shade, markersize=5)
-    figures = np.append(limits, row.estimate)
-    for edge, arrow, beyond in ((left, "<", figures < left), (right, ">", figures > right)):
-        if beyond.any():
-            ax.plot(edge, place, arrow, color=shade, markersize=6, clip_on=False)
 
 
 def plot_weights(result: "Weighted", ax: Any) -> Any:
@@ -137,7 +105,7 @@ def _balance(ax: Axes, table: pd.DataFrame) -> None:
             markerfacecolor=face,
             clip_on=worst.empty,
         )
-    ax.axvline(_IMBALANCE, color=GREY, linestyle="--", linewidth=1)
+    ax.axvline(_IMBALANCE, **GUIDE)
     ax.set_yticks(range(len(worst)), map(text, worst.index))
     ax.set(xlabel="Absolute standardised difference", ylim=(-1, max(len(worst), 1) - 0.5))
     ax.set_xlim(0, 1.1 * ax.get_xlim()[1])

@@ -8,9 +8,8 @@ from matplotlib.axes import Axes
 
 from bayesbin.arrays import Array
 from bayesbin.design.matrix import INTERCEPT
-from bayesbin.effects.measures import Measure
 from bayesbin.errors import BayesbinError, proportion, require_option
-from bayesbin.plots.marks import PRIOR_STYLE, density, intervals, widened
+from bayesbin.plots.marks import PRIOR_STYLE, axis_named, density, intervals, widened
 from bayesbin.plots.style import (
     colour,
     legend,
@@ -22,13 +21,14 @@ from bayesbin.plots.style import (
     text,
 )
 from bayesbin.priors import Prior
+from bayesbin.results.fit import Fit
 from bayesbin.results.posterior import Posterior
 
 _MOST_DENSITIES = 12
 
 
 def plot_coefficients(
-    fit: Any,
+    fit: Fit,
     ax: Any = None,
     *,
     terms: str | list[str] | None = None,
@@ -42,24 +42,22 @@ def plot_coefficients(
     no_other_options(others, ["ax", "terms", "kind", "prior", "ratios", "ci_prob"])
     require_option("kind of plot", kind, ["auto", "density", "forest"])
     proportion("ci_prob", ci_prob)
-    is_posterior = isinstance(fit, Posterior)
-    if kind == "density" and (ratios or not is_posterior):
-        raise BayesbinError("Densities are of a posterior's coefficients. Use kind='forest'.")
-    if kind == "auto" and is_posterior and not ratios:
-        count = len(_chosen(fit, terms, list(fit.model.priors)) if _have_priors(fit, terms) else [])
-        one_axes_for_many = isinstance(ax, Axes) and count > 1
-        kind = "density" if 0 < count <= _MOST_DENSITIES and not one_axes_for_many else "forest"
-    if kind == "density":
-        return _densities(fit, ax, _chosen(fit, terms, list(fit.model.priors)), prior, ci_prob)
+    if not isinstance(fit, Posterior) or ratios:
+        if kind == "density":
+            raise BayesbinError("Densities are of a posterior's coefficients. Use kind='forest'.")
+    elif kind == "density" or (kind == "auto" and _have_priors(fit, terms)):
+        names = _chosen(fit, terms, list(fit.model.priors))
+        if kind == "density" or len(names) <= (1 if isinstance(ax, Axes) else _MOST_DENSITIES):
+            return _densities(fit, ax, names, prior, ci_prob)
     return _forest(fit, ax, terms, ratios, ci_prob)
 
 
-def _have_priors(fit: Any, terms: Any) -> bool:
+def _have_priors(fit: Fit, terms: Any) -> bool:
     known = [*fit.model.priors, *fit.model.design.terms]
     return terms is None or all(name in known for name in np.atleast_1d(terms))
 
 
-def _chosen(fit: Any, terms: Any, names: list[str]) -> list[str]:
+def _chosen(fit: Fit, terms: Any, names: list[str]) -> list[str]:
     """The names that `terms` picks, where a term stands for all its coefficients."""
     if terms is None:
         return names
@@ -73,22 +71,21 @@ def _chosen(fit: Any, terms: Any, names: list[str]) -> list[str]:
     return list(dict.fromkeys(found for name in wanted for found in meanings[name]))
 
 
-def _forest(fit: Any, ax: Any, terms: Any, ratios: bool, ci_prob: float) -> Any:
+def _forest(fit: Fit, ax: Any, terms: Any, ratios: bool, ci_prob: float) -> Any:
     if ratios:
         table = fit.conditional_effects(ci_prob)
         if table.empty:
             raise BayesbinError("This model has no slopes, and so no ratios to draw.")
         title = table.measure.iloc[0]
-        measure = Measure(title[0].upper() + title[1:], np.positive, null=1, log_scale=True)
+        measure = axis_named(title[0].upper() + title[1:], null=1, log_scale=True)
         names = _chosen(fit, terms, list(table.index))
     else:
         table = fit.summary(ci_prob)
-        measure = Measure(f"Coefficient, {fit.model.link} scale", np.positive, null=0)
+        measure = axis_named(f"Coefficient, {fit.model.link} scale", null=0)
         names = fit.model.design.names if terms is None else _chosen(fit, terms, list(table.index))
     size = (4.5 + 0.08 * max(map(len, names)), min(1.4 + 0.3 * len(names), 60))
     (one,) = panels(ax, 1, size)
-    intervals(one, table.loc[names], names)
-    measure_axis(one, measure)
+    intervals(one, table.loc[names], names, measure)
     if ax is None:
         one.set_title(f"Estimates and {100 * ci_prob:g}% intervals", size="medium")
     return one
@@ -116,7 +113,7 @@ def _densities(fit: Posterior, ax: Any, names: list[str], prior: bool, ci_prob: 
             title += " (flat prior)"
         view = one.get_xlim()
         is_slope = not is_positive and name not in model.design.baselines
-        measure_axis(one, Measure(title, np.positive, null=0 if is_slope else None))
+        measure_axis(one, axis_named(title, null=0 if is_slope else None))
         one.set(xlim=view, ylim=(0, 1.25 * one.get_ylim()[1]))
     if len(entries) > 1:
         legend(axes[0], entries, loc="upper left", ncols=2, columnspacing=0.8, handlelength=1.2)

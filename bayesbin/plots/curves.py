@@ -15,7 +15,7 @@ from bayesbin.plots.style import (
     GREY,
     colour,
     dashes,
-    legend,
+    legend_beside,
     measure_axis,
     no_other_options,
     panels,
@@ -47,7 +47,7 @@ def plot_curve(
     measures, table = chosen_measures(curve.measures, measure), curve.summary(ci_prob)
     lines = _lines(curve, table)
     levels = _levels(curve, table)
-    size = (6.4, 4.0) if len(measures) == 1 else (3.5 * len(measures) + 0.5, 3.5)
+    size = (7.4, 4.0) if len(measures) == 1 else (3.5 * len(measures) + 1, 3.5)
     axes = panels(ax, len(measures), size)
     entries: dict[str, Any] = {}
     for one, (name, shown) in zip(axes, measures.items(), strict=True):
@@ -55,7 +55,7 @@ def plot_curve(
             rows = rows[rows.measure == name]
             x = _positions(rows[curve.variable], levels)
             if levels is None:
-                mark = band(one, x, rows, index)
+                mark = _band(one, x, rows, index)
             else:
                 mark = points_with_limits(
                     one, x + _dodge(index, len(lines)), rows.estimate, rows, color=colour(index)
@@ -69,7 +69,7 @@ def plot_curve(
     if len(curve.measures) == 1 and data not in (None, False, "none"):
         entries |= _draw_data(axes[0], curve, lines, levels, data == "lowess", bins, ci_prob)
     if len(entries) > 1:
-        legend(axes[0], entries)
+        legend_beside(axes[-1], entries)
     if ax is None:
         about = f"{curve.title}, {next(iter(entries))}" if "contrast" in table else curve.title
         title = about if len(lines) == 1 else curve.title
@@ -77,7 +77,7 @@ def plot_curve(
     return returned(axes)
 
 
-def band(ax: Axes, x: Any, rows: pd.DataFrame, index: int) -> Any:
+def _band(ax: Axes, x: Any, rows: pd.DataFrame, index: int) -> Any:
     """The estimates of a summary table as a line, within their limits. Returns the line."""
     order = np.argsort(x)
     x, rows = np.asarray(x)[order], rows.iloc[order]

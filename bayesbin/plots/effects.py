@@ -12,7 +12,16 @@ from bayesbin.blocks import numerical_work
 from bayesbin.effects.measures import Measure
 from bayesbin.errors import BayesbinError, choose
 from bayesbin.plots.marks import PRIOR_STYLE, density, intervals, widened
-from bayesbin.plots.style import COLOURS, colour, legend, measure_axis, panels, returned, text
+from bayesbin.plots.style import (
+    COLOURS,
+    colour,
+    legend,
+    measure_axis,
+    no_other_options,
+    panels,
+    returned,
+    text,
+)
 from bayesbin.results.display import number
 from bayesbin.results.effects import Effects
 from bayesbin.results.estimates import Estimates
@@ -40,11 +49,13 @@ def plot_effects(
     ci_prob: float,
     prior: bool | Estimates = False,
     measure: str | list[str] | None = None,
+    **others: Any,
 ) -> Any:
     """Densities for a few contrasts of a posterior, and a forest for anything else.
 
     `prior` overlays what the priors imply: True, or the same estimates from `sample_prior()`.
     """
+    no_other_options(others, ["ax", "ci_prob", "prior", "measure"])
     measures, names = chosen_measures(effects.measures, measure), effects.cell_names
     table, implied = effects.summary(ci_prob), _implied(effects, prior)
     if (
@@ -58,7 +69,9 @@ def plot_effects(
         return drawn
     axes = panels(ax, len(measures), (3.3 * len(measures) + 0.5, 3.2))
     for one, (name, shown) in zip(axes, measures.items(), strict=True):
-        draws = effects.measure(name).points
+        rows = table[table.measure == name]
+        # Too few valid draws for a number are too few for a density.
+        draws = np.where(rows.estimate.isna(), np.nan, effects.measure(name).points)
         curves = {
             cell or "Posterior": density(one, column, shown.log_scale, ci_prob, color=colour(index))
             for index, (cell, column) in enumerate(zip(names, draws.T, strict=True))
@@ -68,7 +81,7 @@ def plot_effects(
             curves["Prior"] = _prior_densities(one, draws, implied.measure(name).points, shown)
         one.set_ylim(0, one.get_ylim()[1] * (1 + 0.12 * len(curves) * (len(curves) > 1)))
         if len(names) == 1:
-            row = table[table.measure == name].iloc[0]
+            row = rows.iloc[0]
             limits = f"{number(row.ci_lower)} to {number(row.ci_upper)}"
             one.set_title(f"{name} {number(row.estimate)} ({limits})", size="medium")
     if len(curves) > 1:
@@ -82,9 +95,7 @@ def plot_effects(
 def _implied(effects: Estimates, prior: bool | Estimates) -> Estimates | None:
     """The same estimates from the priors alone."""
     if isinstance(prior, Estimates):
-        same = prior.cell_names == effects.cell_names and list(prior.measures) == [
-            *effects.measures
-        ]
+        same = (prior.cell_names, [*prior.measures]) == (effects.cell_names, [*effects.measures])
         if not same or not isinstance(prior.averages, Draws):
             raise BayesbinError("prior= needs the same estimates, made from model.sample_prior().")
         return prior
@@ -148,8 +159,7 @@ def plot_forest(
     size = (2.7 * len(measures) + 0.08 * max(map(len, names)) + 1, 1.3 + 0.3 * len(names))
     axes = panels(ax, len(measures), size)
     for one, (name, measure) in zip(axes, measures.items(), strict=True):
-        intervals(one, table[table.measure == name], names, shades)
-        measure_axis(one, measure)
+        intervals(one, table[table.measure == name], names, measure, shades)
         one.tick_params(labelleft=one is axes[0])
     if ax is None and title:
         axes[0].figure.suptitle(text(title))

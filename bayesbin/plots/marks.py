@@ -7,7 +7,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from bayesbin.arrays import Array
-from bayesbin.plots.style import GREY, colour, text
+from bayesbin.effects.measures import Measure
+from bayesbin.plots.style import GREY, colour, measure_axis, text
 
 PRIOR_STYLE: dict[str, Any] = {"color": colour(4), "linestyle": "-.", "linewidth": 1.4}
 OBSERVED_STYLE: dict[str, Any] = {"color": GREY, "markerfacecolor": "white", "linewidth": 0.7}
@@ -55,18 +56,48 @@ def density(ax: Axes, draws: Array, log_scale: bool, ci_prob: float | None, **st
     return curve
 
 
-def intervals(ax: Axes, table: pd.DataFrame, names: list[str], shades: Any = None) -> None:
-    """A forest: one row for each row of a summary table, from the top down."""
-    shades = [colour(0)] * len(table) if shades is None else list(shades)
-    for row, (figures, shade) in enumerate(zip(table.itertuples(), shades, strict=True)):
-        if np.isnan(figures.estimate):
+def intervals(
+    ax: Axes, table: pd.DataFrame, names: list[str], measure: Measure, shades: Any = None
+) -> None:
+    """A forest of a summary table. Its rows go from the top down, or to a column `place`."""
+    places = table["place"] if "place" in table else range(len(table))
+    shades = [colour(0)] * len(table) if shades is None else shades
+    values = table[["estimate", "ci_lower", "ci_upper"]].to_numpy(float)
+    with np.errstate(all="ignore"):
+        is_far = np.abs(measure.scale.apply(values)) > (100 if measure.log_scale else 1e300)
+    left, right = -np.inf, np.inf
+    if is_far.any():
+        left, right = _span(values[~is_far], measure)
+    for place, figures, shade in zip(places, values, shades, strict=True):
+        if np.isnan(estimate := figures[0]):
             where = ax.get_yaxis_transform()
             ax.text(
-                0.02, row, "no estimate", transform=where, va="center", color=GREY, size="small"
+                0.02, place, "no estimate", transform=where, va="center", color=GREY, size="small"
             )
-        else:
-            ax.plot([figures.ci_lower, figures.ci_upper], [row, row], color=shade, linewidth=1.8)
-            ax.plot(figures.estimate, row, "o", color=shade, markersize=5)
-    ax.set_yticks(range(len(table)), [text(name) for name in names])
-    ax.set_ylim(len(table) - 0.5, -0.5)
+            continue
+        ax.plot(np.clip(figures[1:], left, right), [place, place], color=shade, linewidth=1.8)
+        if left < estimate < right:
+            ax.plot(estimate, place, "o", color=shade, markersize=5)
+        for edge, arrow, beyond in ((left, "<", figures < left), (right, ">", figures > right)):
+            if beyond.any():
+                ax.plot(edge, place, arrow, color=shade, markersize=6, clip_on=False)
+    measure_axis(ax, measure)
+    if is_far.any():
+        ax.set_xlim(left, right)
+    ax.set_yticks(range(len(names)), [text(name) for name in names])
+    ax.set_ylim(len(names) - 0.5, -0.5)
     ax.tick_params(axis="y", length=0)
+
+
+def _span(values: Array, measure: Measure) -> Array:
+    """The ends of an axis that holds these figures, so that unbounded ones can run to its edge."""
+    null = float(measure.log_scale) if measure.null is None else measure.null
+    values = measure.scale.apply(np.append(values[~np.isnan(values)], null))
+    margin = 0.08 * np.ptp(values) or 1
+    ends = np.array([values.min() - margin, values.max() + margin])
+    return np.exp(ends) if measure.log_scale else ends
+
+
+def axis_named(title: str, null: float | None = None, *, log_scale: bool = False) -> Measure:
+    """For an axis whose values are no measure of effect."""
+    return Measure(title, np.positive, null, log_scale)

@@ -2,14 +2,15 @@
 
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from bayesbin.effects.measures import Measure
+from bayesbin.checks.people import unit
 from bayesbin.errors import BayesbinError
 from bayesbin.plots.effects import contrasting, plot_forest
-from bayesbin.plots.style import GREY, colour, legend, measure_axis, panels, returned
+from bayesbin.plots.marks import axis_named
+from bayesbin.plots.style import GUIDE, colour, legend, measure_axis, panels, returned
 from bayesbin.sensitivity.comparison import PriorComparison
+from bayesbin.sensitivity.implied import worth_in_words
 from bayesbin.sensitivity.power import PowerScaling
 from bayesbin.sensitivity.tipping import TippingPoint
 
@@ -44,26 +45,21 @@ def plot_power_scaling(scaling: PowerScaling, ax: Any, ci_prob: float) -> Any:
                 _POWERS, rows.estimate, "o-", color=colour(index), markersize=3
             )
     for one, measure in zip(axes, measures.values(), strict=True):
-        measure_axis(one, Measure("Power", np.positive, log_scale=True))
+        measure_axis(one, axis_named("Power", log_scale=True))
         measure_axis(one, measure, "y")
     legend(axes[0], marks, loc="lower left", bbox_to_anchor=(0, 1), ncols=2)
     return returned(axes)
 
 
 def plot_tipping_point(tipping: TippingPoint, ax: Any) -> Any:
-    (axes,) = panels(ax)
-    units = "rows like these" if tipping.translation.model.family.outcome == "count" else "people"
-    people = tipping.translation.variance / tipping.path.sigma**2
-    axes.plot(people, tipping.path.probability, color=colour(0))
-    axes.axhline((1 + tipping.ci_prob) / 2, color=GREY, linestyle="--", linewidth=1)
+    (one,), found, needed = panels(ax), tipping.translation, (1 + tipping.ci_prob) / 2
+    one.plot(found.variance / tipping.path.sigma**2, tipping.path.probability, color=colour(0))
+    one.axhline(needed, **GUIDE)
     if tipping.prior is not None:
-        axes.plot(tipping.people, (1 + tipping.ci_prob) / 2, "o", color=colour(1))
-        axes.set_title(
-            f"The conclusion tips at about {tipping.translation.worth_in_words(tipping.prior)}",
-            size="medium",
-        )
-    measure_axis(
-        axes, Measure(f"Worth of the sceptical prior, in {units}", np.positive, log_scale=True)
-    )
-    axes.set_ylabel("Posterior probability of the effect's direction")
-    return axes
+        one.plot(tipping.people, needed, "o", color=colour(1))
+        title = f"The conclusion tips at about {worth_in_words(found, tipping.prior)}"
+        one.set_title(title, size="medium")
+    along = f"Worth of the sceptical prior, in {unit(found.model)}"
+    measure_axis(one, axis_named(along, log_scale=True))
+    one.set_ylabel("Posterior probability of the effect's direction")
+    return one

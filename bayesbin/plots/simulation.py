@@ -8,7 +8,7 @@ from matplotlib import ticker
 from matplotlib.axes import Axes
 
 from bayesbin.errors import BayesbinError, choose, require_option
-from bayesbin.plots.style import GREY, colour, legend, panels, returned, text
+from bayesbin.plots.style import GREY, GUIDE, colour, legend, legend_beside, panels, returned, text
 from bayesbin.simulation.performance import Study
 from bayesbin.simulation.planning import Chances, SampleSize
 
@@ -19,7 +19,6 @@ _TITLES = {
     "width": "Interval width",
     "power": "Power",
 }
-_GUIDE: dict[str, Any] = {"color": GREY, "linestyle": "--", "linewidth": 1, "zorder": 1}
 _SHARES = (-0.03, 1.03)
 
 
@@ -53,8 +52,8 @@ def plot_study(study: Study, quantity: str | None, metrics: Any, ax: Any) -> Any
             one.yaxis.set_major_formatter(ticker.StrMethodFormatter("{x:g}"))
             one.yaxis.set_minor_locator(ticker.NullLocator())
         if metric in ("bias", "coverage"):
-            one.axhline(plan.ci_prob if is_share else 0, **_GUIDE)
-    legend(axes[-1], lines, loc="upper left", bbox_to_anchor=(1, 1))
+            one.axhline(plan.ci_prob if is_share else 0, **GUIDE)
+    legend_beside(axes[-1], lines)
     key = "Bars: two Monte Carlo errors."
     key += " Hollow: conditional on an estimate existing." * bool(table.conditional.any())
     if ax is None:
@@ -71,9 +70,9 @@ def plot_chances(chances: Chances, ax: Any) -> Any:
     _size_axis(one, table.n)
     one.set(ylim=_SHARES, ylabel=text(f"Chance that {chances.rule}"))
     if isinstance(chances, SampleSize):
-        one.axhline(chances.target, **_GUIDE)
+        one.axhline(chances.target, **GUIDE)
         if chances.n is not None:
-            one.axvline(chances.n, **_GUIDE)
+            one.axvline(chances.n, **GUIDE)
             one.set_title(f"Smallest n: {chances.n:,}", size="medium")
     return one
 

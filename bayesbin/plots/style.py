@@ -3,10 +3,10 @@
 from math import ceil
 from typing import Any
 
-import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib import ticker
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from bayesbin.effects.measures import Measure
 from bayesbin.errors import BayesbinError, require_option
@@ -14,6 +14,7 @@ from bayesbin.errors import BayesbinError, require_option
 # Okabe and Ito's palette, which readers with any common colour-vision deficiency can tell apart.
 COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"]
 GREY = "#666666"
+GUIDE: dict[str, Any] = {"color": GREY, "linestyle": "--", "linewidth": 1, "zorder": 1}
 
 
 def colour(index: int) -> str:
@@ -35,12 +36,18 @@ def text(label: object) -> str:
     return str(label).replace("$", r"\$")
 
 
+def _figure(size: tuple[float, float]) -> Figure:
+    import matplotlib.pyplot as plt  # a report brings its own figures, and needs no backend
+
+    return plt.figure(figsize=size, layout="constrained")
+
+
 def panels(
     ax: Any, count: int = 1, size: tuple[float, float] = (6.4, 4.0), **options: Any
 ) -> list[Axes]:
     """The user's `count` axes, or those of a new figure of the given size, side by side."""
     if ax is None:
-        ax = plt.subplots(1, count, figsize=size, layout="constrained", **options)[1]
+        ax = _figure(size).subplots(1, count, **options)
     axes = list(np.ravel(ax))
     if len(axes) != count or not all(isinstance(one, Axes) for one in axes):
         raise BayesbinError(
@@ -55,8 +62,7 @@ def panel_grid(ax: Any, count: int, across: int, each: tuple[float, float]) -> l
     """Like `panels`, but a new figure wraps after `across` panels, each of the given size."""
     if ax is None:
         down = ceil(count / across)
-        size = (each[0] * across + 0.5, each[1] * down + 0.5)
-        figure = plt.figure(figsize=size, layout="constrained")
+        figure = _figure((each[0] * across + 0.5, each[1] * down + 0.5))
         ax = [figure.add_subplot(down, across, place + 1) for place in range(count)]
     return panels(ax, count)
 
@@ -94,10 +100,19 @@ def measure_axis(ax: Axes, measure: Measure, which: str = "x") -> None:
         axis.set_major_locator(ticker.MaxNLocator(5))
     if measure.null is not None:
         line = ax.axvline if which == "x" else ax.axhline
-        line(measure.null, color=GREY, linestyle="--", linewidth=1, zorder=1)
+        line(measure.null, **GUIDE)
 
 
 def legend(ax: Axes, entries: dict[str, Any], **options: Any) -> None:
     # The leading space keeps matplotlib from hiding a label that starts with an underscore.
     labels = [f" {text(name)}" for name in entries]
     ax.legend(list(entries.values()), labels, frameon=False, fontsize="small", **options)
+
+
+def legend_beside(ax: Axes, entries: dict[str, Any]) -> None:
+    """Outside the axes, where it covers nothing, if the figure's layout will make room there."""
+    figure = ax.get_figure(root=True)
+    if figure is not None and figure.get_layout_engine() is not None:
+        legend(ax, entries, loc="upper left", bbox_to_anchor=(1, 1))
+    else:
+        legend(ax, entries)

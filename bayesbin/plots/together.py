@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from bayesbin.design.expressions import quoted, tokenise
 from bayesbin.errors import BayesbinError
 from bayesbin.model import Model
 from bayesbin.plots.curves import plot_curve
@@ -12,6 +13,7 @@ from bayesbin.plots.effects import chosen_measures, plot_forest
 from bayesbin.plots.style import colour, panels, returned, text
 from bayesbin.results.estimates import Estimates
 from bayesbin.results.fit import Fit
+from bayesbin.results.ml import MaximumLikelihood
 from bayesbin.results.posterior import Posterior
 
 
@@ -80,14 +82,14 @@ def links(
     curves = [one.curve(variable, **curve_options) for one in fits]
     if len(curves[0].measures) > 1:
         raise BayesbinError("This picture is of risks. For effects under each link, use forest().")
-    axes = panels(ax, len(fits), (3.5 * len(fits) + 0.5, 3.6), sharey=True)
+    axes = panels(ax, len(fits), (3.5 * len(fits) + 1.5, 3.6), sharey=True)
     for one, name, curve in zip(axes, names, curves, strict=True):
         plot_curve(curve, one, ci_prob, data=data)
         one.set_title(text(name), size="medium")
         if one is not axes[0]:
             one.set_ylabel("")
-            if key := one.get_legend():
-                key.remove()
+        if one is not axes[-1] and (key := one.get_legend()):
+            key.remove()
     return returned(axes)
 
 
@@ -98,7 +100,18 @@ def _under(fit: Fit, link: str) -> Fit:
     if not model.sample.is_binary or model.case_control:
         raise BayesbinError("The three links are for a yes/no outcome that was not sampled on.")
     kept = {name: getattr(model, name) for name in ("exposure", "trials", "weights", "event")}
-    other = Model(model.formula, model.sample.table, link=link, **kept)
-    if not isinstance(fit, Posterior):
-        return other.fit_ml()
+    other = Model(_spelt_out(model), model.sample.table, link=link, **kept)
+    if isinstance(fit, MaximumLikelihood):
+        return other.fit_ml(covariance=fit.options.covariance, cluster=fit.options.cluster)
+    assert isinstance(fit, Posterior)
     return (other.sample_prior if fit.prior_only else other.fit)(random_seed=fit.random_seed)
+
+
+def _spelt_out(model: Model) -> str:
+    """The formula without a dot, which would take in any column that `bb.load` has added."""
+    formula, tokens = model.design.formula, tokenise(model.formula)
+    if "." not in tokens:
+        return model.formula
+    apart = {*formula.outcome_columns, model.trials, model.weights}
+    names = " + ".join(quoted(name) for name in formula.predictors if name not in apart)
+    return " ".join(f"({names or 1})" if token == "." else token for token in tokens)

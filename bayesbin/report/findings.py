@@ -8,6 +8,7 @@ from typing import Any
 
 import pandas as pd
 
+from bayesbin.checks.people import unit
 from bayesbin.checks.predictive import Predictive, prior_predictive
 from bayesbin.checks.review import Review, review
 from bayesbin.effects.changes import choose_exposure
@@ -15,12 +16,12 @@ from bayesbin.errors import BayesbinError, BayesbinWarning, require_option
 from bayesbin.results.effects import Effects
 from bayesbin.results.fit import Fit
 from bayesbin.results.posterior import Posterior
-from bayesbin.sensitivity.power import PowerScaling, power_scale
-from bayesbin.sensitivity.translation import implied_prior
+from bayesbin.sensitivity.implied import implied_prior
+from bayesbin.sensitivity.power import PowerScaling, power_scale_of
 
 # The check's own message names rows by the table's index, which may identify people.
 _INFLUENCE = (
-    "The estimates lean heavily on a few people, by Cook's distance or Pareto k. See who with "
+    "The estimates lean heavily on a few {}, by Cook's distance or Pareto k. See which with "
     "bb.checks.influence(fit), and check those rows for errors."
 )
 _PRIOR_ONLY = "This fit saw no outcome: its figures come from the priors alone, not from the data."
@@ -73,26 +74,26 @@ class Findings:
     def problems(self) -> dict[str, tuple[str, ...]]:
         """For each check that ran, what it found wrong, in words that name no row."""
         checks = self.review.checks if isinstance(self.review, Review) else {}
+        influence = (_INFLUENCE.format(unit(self.fit.model)),)
         return {
-            name: (_INFLUENCE,) if name == "influence" and check.problems else check.problems
+            name: influence if name == "influence" and check.problems else check.problems
             for name, check in checks.items()
         }
 
     @property
     def warnings(self) -> list[str]:
         found = self.cautions + [text for some in self.problems.values() for text in some]
-        verdict = self.sensitivity.verdict if isinstance(self.sensitivity, PowerScaling) else ""
-        return found + [verdict] * (bool(verdict) and not verdict.startswith("The data decide"))
+        if isinstance(self.sensitivity, PowerScaling) and not self.sensitivity.passed:
+            found.append(self.sensitivity.verdict)
+        return found
 
 
 def gather(fit: Fit, exposure: str | None, options: dict[str, Any]) -> Findings:
     for name in options:
         require_option("argument", name, inspect.signature(fit.effects).parameters)
     effects = _effects(fit, exposure, options)
-    if isinstance(effects, Effects):
-        exposure, asked = effects.exposure, options | {"exposure": effects.exposure}
-    else:
-        asked = {}
+    found = effects if isinstance(effects, Effects) else None
+    exposure = found.exposure if found else exposure
     with warnings.catch_warnings():
         # These repeat the fit's own warnings, or are about draws that the user never sees.
         warnings.simplefilter("ignore", BayesbinWarning)
@@ -102,15 +103,14 @@ def gather(fit: Fit, exposure: str | None, options: dict[str, Any]) -> Findings:
             reason = "The priors behind these draws are not known to bayesbin."
             none = Absent(reason if isinstance(fit, Posterior) else "This fit uses no prior.")
             return Findings(fit, effects, conditional, none, none, checks, none)
-        answered = effects.fit if isinstance(effects, Effects) else fit
         return Findings(
             fit,
             effects,
             conditional,
-            _attempt(_under_the_priors, fit, asked),
-            _attempt(implied_prior, fit.model, exposure) if asked else Absent("No exposure."),
+            _attempt(_under_the_priors, fit, found, options),
+            _attempt(implied_prior, fit.model, exposure) if found else Absent("No exposure."),
             checks,
-            _attempt(power_scale, answered, **asked),
+            _attempt(power_scale_of, fit, found, options),
         )
 
 
@@ -124,10 +124,12 @@ def _effects(fit: Fit, exposure: str | None, options: dict[str, Any]) -> Effects
     return refusal if isinstance(refusal, Absent) else fit.effects(exposure, **options)
 
 
-def _under_the_priors(fit: Posterior, asked: dict[str, Any]) -> Effects | Predictive:
+def _under_the_priors(
+    fit: Posterior, effects: Effects | None, options: dict[str, Any]
+) -> Effects | Predictive:
     fit.model.require_risks()
     prior = fit if fit.prior_only else fit.model.sample_prior(random_seed=fit.random_seed)
-    return prior.effects(**asked) if asked else prior_predictive(prior)
+    return prior.effects(effects.exposure, **options) if effects else prior_predictive(prior)
 
 
 def _attempt[T](call: Callable[..., T], *arguments: Any, **options: Any) -> T | Absent:

@@ -1,7 +1,6 @@
 """The methods and the results in sentences, with the figures that the tables show."""
 
 from collections.abc import Iterable
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -51,7 +50,12 @@ def _joined(items: Iterable[str]) -> str:
 
 def _data_and_model(found: Findings) -> list[str]:
     fit, model = found.fit, found.fit.model
-    facts, kind = model.facts, "event" if model.sample.is_binary else "outcome"
+    facts, sample = model.facts, model.sample
+    if sample.is_binary:
+        people, events = sample.people.sum(), sample.events.sum()
+        outcome = f"Of {people:,.0f} people, {events:,.0f} had the event ({sample.event})."
+    else:
+        outcome = f"The outcome was {facts['Outcome']}."
     if isinstance(fit, MaximumLikelihood):
         method = "Firth's penalised likelihood" if fit.options.firth else "maximum likelihood"
         how = f"a {model.family.title} regression by {method}"
@@ -59,7 +63,8 @@ def _data_and_model(found: Findings) -> list[str]:
         how = f"a Bayesian {model.family.title} regression"
     groups = f" and varying terms (groups of {facts['Groups']})" if "Groups" in facts else ""
     return [
-        f"The {kind} was {facts[kind.capitalize()]}, with {facts['Data']}.",
+        outcome,
+        f"There were {facts['Data']}.",
         *([f"The design was {facts['Design']}."] if "Design" in facts else []),
         f"We fitted {how}, {model.formula}, with the {model.link} link{groups}.",
     ]
@@ -82,17 +87,15 @@ def _priors(model: Model) -> list[str]:
 def _sampling(name: str, fit: Posterior) -> str:
     run, judged = fit.run.settings, fit.diagnostics
     size = f"{plural(run.chains, 'chain')} of {run.draws:,} draws"
-    source = f"supplied draws, {size}" if fit.sampler == "supplied" else sampler_text(fit)
+    source = (
+        f"supplied draws, {size}" if fit.sampler == "supplied" else fit.sheet().facts["Sampler"]
+    )
     verdict = "passed" if fit.run.passed else "FAILED"
     diverged = f", {plural(judged.divergences, 'divergence')}" * (fit.sampler == "nuts")
     return (
         f"The {name} ({source}) {verdict} its diagnostics: largest R-hat {judged.r_hat.max():.3f}, "
         f"smallest bulk effective sample size {judged.ess.min():,.0f}{diverged}."
     )
-
-
-def sampler_text(fit: Posterior) -> str:
-    return fit.sheet().facts["Sampler"]
 
 
 def _standardisation(effects: Effects) -> str:
@@ -106,37 +109,54 @@ def _standardisation(effects: Effects) -> str:
     )
 
 
-def _interval(row: Any) -> str:
-    if row.estimate == "-":
+def _intervals(rows: pd.DataFrame) -> list[str]:
+    """Estimates that are read together, with their intervals, all to the same decimals."""
+    columns = ["estimate", "ci_lower", "ci_upper"]
+    values, shown = rows[columns].to_numpy(float), formatted(rows)[columns].to_numpy(str)
+    places = np.sort([len(figure.partition(".")[2]) for figure in shown.ravel()])
+    # Extreme figures, and ratios that differ by orders of magnitude, keep the digits of the table.
+    is_plain = ((np.abs(values) > 1e-5) & (np.abs(values) < 1e7)).all()
+    if is_plain and not 0 < values.min() < values.max() / 100:
+        decimals = places[len(places) // 2]
+        # A limit must not seem to touch a null that it stops short of.
+        while decimals < places[-1] and np.isin(values[:, 1:].round(decimals), [0, 1]).any():
+            decimals += 1
+        shown = np.strings.mod(f"%.{decimals}f", values.round(decimals) + 0.0)
+    return [_interval(*figures) for figures in shown]
+
+
+def _interval(estimate: str, lower: str, upper: str) -> str:
+    if estimate == "-":
         return "not estimable"
-    if "-" in (row.ci_lower, row.ci_upper):
-        return f"{row.estimate} (no interval)"
-    return f"{row.estimate} (95% interval {row.ci_lower} to {row.ci_upper})"
+    if "-" in (lower, upper):
+        return f"{estimate} (no interval)"
+    return f"{estimate} (95% interval {lower} to {upper})"
 
 
 def _effects(effects: Effects) -> list[str]:
     if (count := len(effects.labels)) > _MOST_CONTRASTS:
         return [f"The {count:,} contrasts are in the table of effects."]
     names = list(effects.measures)
-    rows, chances = list(formatted(effects.summary()).itertuples()), np.full(count, np.nan)
+    table, chances = effects.summary(), np.full(count, np.nan)
     if isinstance(effects.fit, Posterior):
         chances = np.atleast_1d(effects.probability(names[2], below=0))
     level, sentences = names[0][:-1], []
     unit = " for each unit of person-time" * effects.fit.model.gives_rates
     for cell, (label, chance) in enumerate(zip(effects.cell_names, chances, strict=True)):
-        reference, compared, *others = rows[cell * len(names) :][: len(names)]
+        rows = table[cell * len(names) :][: len(names)]
+        reference, compared = _intervals(rows[:2])
         contrasts = [
-            f"the {effects.measures[row.measure].title.lower()} was {_interval(row)}"
-            for row in others
+            f"the {measure.title.lower()} was {_intervals(rows[rows.measure == name])[0]}"
+            for name, measure in effects.measures.items()
             # A ratio of means that can be negative says nothing in a sentence.
-            if effects.measures[row.measure].null == 0 or effects.measures[row.measure].log_scale
+            if measure.null == 0 or measure.log_scale
         ]
-        if reference.estimate == compared.estimate == "-":
+        if rows.estimate[:2].isna().all():
             sentences.append(f"For {effects.exposure} ({label}), no estimate exists.")
             continue
         sentences.append(
             f"For {effects.exposure} ({label}), the standardised {level}{unit} was "
-            f"{_interval(compared)} against {_interval(reference)}; {_joined(contrasts)}."
+            f"{compared} against {reference}; {_joined(contrasts)}."
         )
         if not np.isnan(chance):
             sign, chance = ("negative", chance) if chance >= 0.5 else ("positive", 1 - chance)
@@ -156,8 +176,10 @@ def _coefficients(found: Findings) -> list[str]:
         table = fit.summary().loc[fit.model.design.names].assign(measure="coefficient")
     if len(table) > _MOST_TERMS:
         return [opening]
-    rows = formatted(table).itertuples()
-    figures = _joined(f"the {row.measure} for {row.Index} was {_interval(row)}" for row in rows)
+    figures = _joined(
+        f"the {measure} for {term} was {_intervals(table.loc[[term]])[0]}"
+        for term, measure in table.measure.items()
+    )
     return [opening, f"In the model, {figures}."]
 
 

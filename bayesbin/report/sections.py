@@ -8,6 +8,7 @@ from importlib.metadata import version
 import pandas as pd
 
 from bayesbin import __version__
+from bayesbin.checks.people import unit
 from bayesbin.report import pictures
 from bayesbin.report.findings import Absent, Findings
 from bayesbin.report.paragraph import CHECK_NAMES
@@ -89,10 +90,11 @@ def _priors(found: Findings) -> list[Part]:
         facts = {"Figures": sheet.facts["Figures"]}
         parts.append(Part(replace(sheet, title="What the priors imply together", facts=facts)))
     if not isinstance(found.exposure_prior, Absent):
-        sheet = Sheet("What the exposure's prior implies alone", {}, found.exposure_prior)
+        table = found.exposure_prior.rename(columns={"people": unit(fit.model)})
+        sheet = Sheet("What the exposure's prior implies alone", {}, table)
         remark = (
             "Medians and 95% intervals, with the other coefficients held at the data's overall "
-            "level. The last column is how many people like these the prior is worth."
+            f"level. The last column is how many {unit(fit.model)} like these the prior is worth."
         )
         parts.append(Part(sheet, remark=remark))
     return parts

@@ -24,12 +24,8 @@ from bayesbin.sensitivity.reweighting import (
 THRESHOLD = 0.05  # of sensitivity, as Kallioinen and others (2023) suggest
 CONFLICT_BELOW = 0.05
 _NUDGE = 1.01
-_CONFLICT, _PRIOR, _BOTH, _DATA = (
-    "prior-data conflict",
-    "the prior decides",
-    "prior and data both matter",
-    "the data decide",
-)
+_DATA, _PRIOR = "the data decide", "the prior decides"
+_CONFLICT, _BOTH = "prior-data conflict", "prior and data both matter"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -48,18 +44,31 @@ class PowerScaling(Shown):
         return self.table.copy()
 
     @property
+    def _surprising(self) -> list[str]:
+        return list(self.conflict.index[self.conflict < CONFLICT_BELOW])
+
+    @property
+    def _swayed(self) -> pd.DataFrame:
+        """The effects that are sensitive to the prior or, without effects, the parameters."""
+        judged = self.table if self.effects is None else self.table[self.table.kind == "effect"]
+        return judged[judged.prior >= THRESHOLD]
+
+    @property
+    def passed(self) -> bool:
+        """Whether the data decide, and no prior conflicts with them."""
+        return self._swayed.empty and not self._surprising
+
+    @property
     def verdict(self) -> str:
         """The finding, in plain words."""
-        surprising = list(self.conflict.index[self.conflict < CONFLICT_BELOW])
-        judged = self.table if self.effects is None else self.table[self.table.kind == "effect"]
-        swayed = judged.quantity[judged.prior >= THRESHOLD]
+        surprising, swayed = self._surprising, self._swayed.quantity
         if surprising:
             pull = f"It sways {listing(swayed, 5)}. " if len(swayed) else ""
             return (
                 f"The prior on {listing(surprising)} conflicts with the data. {pull}Check where it "
                 "came from, and report the result under a weaker or a robust prior beside it."
             )
-        if (decided := judged.quantity[judged.verdict == _PRIOR]).size:
+        if (decided := swayed[self._swayed.verdict == _PRIOR]).size:
             return f"The prior decides {listing(decided, 5)}: the data add little to it."
         if swayed.size:
             return (
@@ -108,12 +117,20 @@ def power_scale(fit: Posterior, exposure: str | None = None, **options: Any) -> 
     >>> fit.power_scale().verdict
     'The data decide: no marginal effect is sensitive to the priors.'
     """
-    model, effects = require_posterior(fit).model, None
-    quantities: list[tuple[str, str, Array]] = []
+    model = require_posterior(fit).model
     has_risks = not model.case_control or model.prevalence is not None
     has_exposure = model.exposure or len(model.design.formula.contrastable) == 1
-    if exposure is not None or options or (has_exposure and has_risks):
-        effects = fit.effects(exposure, **options)
+    is_asked = exposure is not None or options or (has_exposure and has_risks)
+    return power_scale_of(fit, fit.effects(exposure, **options) if is_asked else None, options)
+
+
+def power_scale_of(
+    fit: Posterior, effects: Effects | None, options: dict[str, Any]
+) -> PowerScaling:
+    """The same for effects that were already found with these `options`, or for none."""
+    model = require_posterior(fit).model
+    quantities: list[tuple[str, str, Array]] = []
+    if effects is not None:
         fit = require_posterior(effects.fit)
         for name, measure in effects.measures.items():
             if measure.null is not None:
@@ -128,14 +145,14 @@ def power_scale(fit: Posterior, exposure: str | None = None, **options: Any) -> 
         columns=["kind", "quantity", "prior", "likelihood"],
     )
     conflict = _conflict(fit)
-    cases = [
-        table.prior < THRESHOLD,
-        [(conflict < CONFLICT_BELOW).any()],
-        table.likelihood < THRESHOLD,
-    ]
     # The data reach a group SD only through the groups' effects, which this scaling holds still.
-    cases[2] &= ~table.quantity.isin(model.parameter_names[model.design.layout.ungrouped :])
-    table["verdict"] = np.select(cases, [_DATA, _CONFLICT, _PRIOR], _BOTH)
+    is_of_groups = table.quantity.isin(model.parameter_names[model.design.layout.ungrouped :])
+    cases = {
+        _DATA: table.prior < THRESHOLD,
+        _CONFLICT: (conflict < CONFLICT_BELOW).any(),
+        _PRIOR: (table.likelihood < THRESHOLD) & ~is_of_groups,
+    }
+    table["verdict"] = np.select(list(cases.values()), list(cases), _BOTH)
     return PowerScaling(table, conflict, effects, options, *components)
 
 

@@ -10,6 +10,8 @@ from bayesbin.arrays import Array
 from bayesbin.blocks import numerical_work
 from bayesbin.errors import BayesbinError
 from bayesbin.inference.diagnostics import MOST_PARETO_K, pareto_k
+from bayesbin.inference.expanded import expanded
+from bayesbin.inference.modes import find_modes
 from bayesbin.inference.proposal import effective_size, normalised
 from bayesbin.model import Model
 from bayesbin.priors import Prior
@@ -36,9 +38,13 @@ def log_prior(fit: Posterior, priors: Mapping[str, Prior]) -> Array:
     )
 
 
+@numerical_work()
 def log_likelihood(fit: Posterior) -> Array:
-    with numerical_work():
-        return fit.model.likelihood.at_each(fit.model.scaling.theta(fit.coefficients.points))
+    """At each draw, by the same route as the sampler took."""
+    problem = fit.model.problem(fit.extra_rows)
+    if not fit.model.design.groups:
+        problem = expanded(problem, find_modes(problem))
+    return problem.likelihood.at_each(fit.model.scaling.theta(fit.coefficients.points))
 
 
 def trusted(log_weights: Array) -> bool:
@@ -50,11 +56,11 @@ def trusted(log_weights: Array) -> bool:
         return np.ptp(log_weights) < 1 or pareto_k(np.unique(log_weights)) < MOST_PARETO_K
 
 
-def refitted(fit: Posterior, model: Model, more: int = 1) -> Posterior:
-    settings = fit.run.settings
-    draws, sampler = more * settings.draws, settings.sampler
+def refitted(fit: Posterior, model: Model) -> Posterior:
+    """Another model, sampled as this fit was."""
+    asked = fit.run.settings
     return model.fit(
-        draws=draws, chains=settings.chains, sampler=sampler, random_seed=settings.seed
+        draws=asked.draws, chains=asked.chains, sampler=asked.sampler, random_seed=asked.seed
     )
 
 
@@ -69,9 +75,8 @@ def effects_under(
     count = len(log_weights)
     chosen = np.searchsorted(np.cumsum(normalised(log_weights)), (np.arange(count) + 0.5) / count)
     moved = replace(fit, model=model, coefficients=fit.coefficients.map(lambda v: v[chosen]))
-    return replace(
-        effects, averages=effects.averages.map(lambda v: v[chosen]), fit=moved
-    ), "reweighted"
+    averages = effects.averages.map(lambda v: v[chosen])
+    return replace(effects, averages=averages, fit=moved), "reweighted"
 
 
 def prior_change(fit: Posterior, model: Model) -> Array | None:

@@ -9,6 +9,7 @@ from bayesbin.effects.measures import MEASURES
 from bayesbin.errors import BayesbinError, finite_number, proportion
 from bayesbin.model import Model
 from bayesbin.priors import Mixture, Normal, Prior, Statement
+from bayesbin.sensitivity.implied import percent, sentence
 from bayesbin.sensitivity.translation import Translation
 
 
@@ -50,13 +51,8 @@ class _Quantiles(Statement):
         has_risks = not model.case_control or model.prevalence is not None
         if not (has_risks or self.conditional):
             raise BayesbinError("Without a prevalence, state an OR with conditional=True.")
-        found = Translation.of(model, coefficient, *self.contrast) if has_risks else None
-        values = []
-        for effect in self.effects:
-            if effect is None or self.conditional:
-                values.append(np.log(effect or 1) / (found.step if found else 1))
-            elif found is not None:
-                values.append(found.value_for(self.measure, effect))
+        found = Translation.of(model, coefficient, *self.contrast)
+        values = [self._coefficient(found, effect) for effect in self.effects]
         low, high = special.ndtri(self.probabilities)
         slope = (values[1] - values[0]) / (high - low)
         centre = values[0] - slope * low
@@ -67,9 +63,15 @@ class _Quantiles(Statement):
             prior = Mixture(
                 [1 - self.robust, self.robust], [prior, model.default_priors[coefficient]]
             )
-        return prior, f"{self.words}. " + (
-            found.sentence(prior, self.measure) if found else str(prior)
-        )
+        implication = sentence(found, prior, self.measure) if has_risks else str(prior)
+        return prior, f"{self.words}. {implication}"
+
+    def _coefficient(self, found: Translation, effect: float | None) -> float:
+        if effect is None:
+            return 0.0
+        if self.conditional:
+            return np.log(effect) / found.step
+        return found.value_for(self.measure, effect)
 
 
 class Interval(_Quantiles):
@@ -93,7 +95,7 @@ class Interval(_Quantiles):
         conditional: bool = False,
     ) -> None:
         tails = _tails(lower, upper, prob)
-        words = f"{prob:.0%} sure that the {measure} is between {lower:g} and {upper:g}"
+        words = f"{percent(prob)} sure that the {measure} is between {lower:g} and {upper:g}"
         super().__init__(measure, (lower, upper), tails, words, conditional)
 
 
@@ -119,7 +121,7 @@ def sceptical(
     """
     tails = 0.5, _chance(chance)
     target = finite_number("target", target)
-    words = f"Sceptical: a {chance:.0%} chance that the {measure} reaches {target:g}"
+    words = f"Sceptical: a {percent(chance)} chance that the {measure} reaches {target:g}"
     return _Quantiles(measure, (None, target), tails, words, conditional)
 
 
@@ -134,7 +136,7 @@ def enthusiastic(
     tails = _chance(chance), 0.5
     words = (
         f"Enthusiastic: the {measure} is about {finite_number('target', target):g}, with a "
-        f"{chance:.0%} chance of no such effect"
+        f"{percent(chance)} chance of no such effect"
     )
     return _Quantiles(measure, (None, target), tails, words, conditional)
 
@@ -164,5 +166,5 @@ def earlier_study(
     ):
         raise BayesbinError("weight must be above 0 and at most 1, and robust from 0 to below 1.")
     words = f"An earlier study's {measure} of {lower:g} to {upper:g}, at weight {weight:g}"
-    words += f", with a {robust:.0%} chance that it does not apply" * bool(robust)
+    words += f", with a {percent(robust)} chance that it does not apply" * bool(robust)
     return _Quantiles(measure, (lower, upper), tails, words, conditional, weight, robust)

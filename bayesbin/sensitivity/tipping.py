@@ -1,6 +1,6 @@
 """The tipping point: how sceptical a prior has to be for the conclusion to go."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,10 +14,12 @@ from bayesbin.inference.proposal import normalised
 from bayesbin.priors import Normal
 from bayesbin.results.display import Sheet, Shown
 from bayesbin.results.posterior import Posterior
+from bayesbin.sensitivity.implied import implied, implied_in_words, percent, worth, worth_in_words
 from bayesbin.sensitivity.reweighting import prior_change, refitted, require_posterior, trusted
 from bayesbin.sensitivity.translation import Translation, translations
 
 _MOST_REFITS = 12
+_DRAWS = 32_000  # a tail probability needs many
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -33,31 +35,28 @@ class TippingPoint(Shown):
     @property
     def people(self) -> float:
         """The worth of that prior: the size of a study that found no effect at all."""
-        return 0.0 if self.prior is None else self.translation.worth(self.prior)
+        return 0.0 if self.prior is None else worth(self.translation, self.prior)
 
     def summary(self) -> pd.DataFrame:
         """That prior's central interval for each marginal measure."""
-        rows = [
-            (name, *self.translation.implied(self.prior, name, self.ci_prob)[1:])
-            for name, measure in self.translation.model.measures.items()
-            if measure.null is not None and self.prior is not None
-        ]
-        return pd.DataFrame(rows, columns=["measure", "ci_lower", "ci_upper"])
+        if self.prior is None:
+            return pd.DataFrame(columns=["measure", "ci_lower", "ci_upper"])
+        table = implied(self.translation, self.prior, self.ci_prob)
+        return table.drop(columns="estimate").reset_index()
 
     @property
     def verdict(self) -> str:
-        level = f"{self.ci_prob:.0%}"
+        """The finding, in plain words."""
+        found, level = self.translation, percent(self.ci_prob)
         if self.prior is None:
             return f"Nothing tips: the {level} interval includes no effect under a weak prior too."
-        measures = self.translation.model.measures
-        name = next((key for key, m in measures.items() if m.log_scale), list(measures)[2])
-        _, low, high = self.translation.figures(
-            self.translation.implied(self.prior, name, self.ci_prob)
-        )
+        ratios = (name for name, measure in found.measures.items() if measure.log_scale)
+        name = next(ratios, next(iter(found.measures)))
+        _, low, high = implied_in_words(found, self.prior, name, self.ci_prob)
         return (
             f"The {level} interval reaches no effect for someone who was {level} sure beforehand "
-            f"that the {name} lies between {low} and {high}. That is like having "
-            f"seen about {self.translation.worth_in_words(self.prior)}, with no effect at all."
+            f"that the {name} lies between {low} and {high}. That is like having seen about "
+            f"{worth_in_words(found, self.prior)}, with no effect at all."
         )
 
     def plot(self, ax: Any = None) -> Any:
@@ -93,52 +92,53 @@ def tipping_point(
     True
     """
     model, needed = require_posterior(fit).model, (1 + proportion("ci_prob", ci_prob)) / 2
+    model.require_risks()
     exposure = choose_exposure(model.design, exposure, model.exposure)
     found, *others = translations(model, exposure, values, shift)
     if others:
         raise BayesbinError(f"'{exposure}' has several contrasts. Choose one with values=(a, b).")
+    # The conclusion is that of the effects, which may come from a refit with more risks kept valid.
+    fit = require_posterior(fit.effects(exposure, values=values, shift=shift).fit)
     name, index = found.coefficient, model.design.names.index(found.coefficient)
     sigma = widest = model.default_priors[name].standard()[2]
-    tried: list[tuple[float, float]] = []
-    # A tail probability needs many draws, which only the default sampler gives cheaply.
-    anchor, refits, more = (
-        fit,
-        0,
-        2 if fit.sampler == "nuts" else max(32_000 // fit.run.settings.total, 1),
-    )
-    while refits < _MOST_REFITS:
-        stretch = _reweighted(anchor, name, index, sigma, widest)
-        if not stretch:
-            anchor, refits = (
-                refitted(fit, model.with_priors({name: Normal(0, sigma)}), more),
-                refits + 1,
-            )
+    anchor, tried = fit, list[tuple[float, float]]()
+    for refits in range(_MOST_REFITS):
+        if refits:
+            anchor = _longer_run(fit, {name: Normal(0, sigma)})
+        if not (stretch := _reweighted(anchor, name, index, sigma)):
             continue
-        tried = [point for point in tried if point[0] > stretch[0][0]] + stretch
+        tried = [point for point in tried if point[0] > sigma] + stretch
         widths, probabilities = np.transpose(stretch)
         crossed = probabilities < needed
-        if crossed[0] and widths[0] == widest:
+        if crossed[0] and sigma == widest:
             return TippingPoint(found, ci_prob, None, _path(tried), refits)
-        if crossed.any() and not crossed[0]:
+        if crossed[0]:
+            sigma = min(1.5 * sigma, widest)
+        elif crossed.any():
             around = [crossed.argmax(), crossed.argmax() - 1]
             tipping = np.interp(needed, probabilities[around], widths[around])
             return TippingPoint(found, ci_prob, Normal(0, tipping), _path(tried), refits)
-        guess = _normal_guess(anchor, name, index, needed)
-        # Reweighting to a narrower prior is the safe direction, so aim a little wide.
-        sigma = min(1.5 * widths[0], widest) if crossed[0] else min(1.2 * guess, widths[-1])
-        anchor, refits = (
-            refitted(fit, model.with_priors({name: Normal(0, sigma)}), more),
-            refits + 1,
-        )
+        else:
+            # Reweighting to a narrower prior is the safe direction, so aim a little wide.
+            sigma = min(1.2 * _normal_guess(anchor, name, index, needed), widths[-1])
     raise BayesbinError("The tipping point was not found. Refit with more draws=, and try again.")
 
 
-def _reweighted(
-    fit: Posterior, name: str, index: int, sigma: float, widest: float
-) -> list[tuple[float, float]]:
+def _longer_run(fit: Posterior, priors: dict[str, Normal]) -> Posterior:
+    """The fit under other priors, with the same risks kept valid."""
+    model, settings = fit.model.with_priors(priors), fit.run.settings
+    more = 2 if fit.sampler == "nuts" else max(_DRAWS // settings.total, 1)  # NUTS's are costly
+    run = replace(fit.run, settings=replace(settings, draws=more * settings.draws))
+    like = replace(fit, run=run, extra_rows=None)
+    if fit.extra_rows is None:
+        return refitted(like, model)
+    return require_posterior(model.refit(like, fit.extra_rows))
+
+
+def _reweighted(fit: Posterior, name: str, index: int, sigma: float) -> list[tuple[float, float]]:
     """Ever narrower priors from `sigma`, and the probability under each, while weights are safe."""
     draws, found = fit.coefficients.points[:, index], []
-    for width in min(sigma, widest) * 0.93 ** np.arange(200):
+    for width in sigma * 0.93 ** np.arange(200):
         log_weights = prior_change(fit, fit.model.with_priors({name: Normal(0, width)}))
         if log_weights is None or not trusted(log_weights):
             break

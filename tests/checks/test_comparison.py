@@ -5,6 +5,7 @@ import arviz_stats as az
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import special
 
 import bayesbin as bb
 from tests.cases import read, table_t
@@ -121,3 +122,19 @@ def test_no_array_of_draws_by_rows_is_made():
     tracemalloc.stop()
     assert peak < 0.25 * 8 * 20_000 * 1000
     assert found.summary().p.iloc[0] == pytest.approx(2, abs=0.4)
+
+
+@pytest.mark.parametrize("link", ["logit", "log", "probit"])
+def test_many_rows_get_the_figures_that_all_their_draws_give(link):
+    rng = np.random.default_rng(1)
+    x = np.append(rng.normal(size=7999), 7)
+    y = rng.random(8000) < 0.1 * np.exp(0.2 * x)
+    fit = bb.Model("y ~ x", {"x": x, "y": y}, link=link).fit(draws=125, random_seed=1)
+    inverse = {"logit": special.expit, "log": np.exp, "probit": special.ndtr}[link]
+    risks = inverse(fit.coefficients.points @ [np.ones(8000), x])
+    fitted = bb.checks.influence(fit).summary().fitted
+    np.testing.assert_allclose(fitted, risks.mean(axis=0), rtol=5e-4)
+    exact = -np.log((1 / np.where(y, risks, 1 - risks)).mean(axis=0))
+    found = bb.compare([fit, fit]).loo.popitem()[1]
+    np.testing.assert_allclose(found.pointwise.elpd, exact, atol=0.005)
+    assert found.elpd == pytest.approx(exact.sum(), abs=0.02)

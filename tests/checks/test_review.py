@@ -159,3 +159,20 @@ def test_shrunken_group_effects_are_not_taken_for_a_pattern():
     points[:, [0, 1, *prior.model.design.layout.terms[0].effects[0]]] = exact
     fit = replace(prior, prior_only=False, coefficients=replace(prior.coefficients, points=points))
     assert failed(fit.check()) <= {"influence"}
+
+
+def test_a_posteriors_likelihood_ratio_is_in_doubt_on_the_boundary_too():
+    data = {"x": range(4), "y": [2, 5, 9, 10], "n": [10] * 4}
+    fit = bb.log_binomial("y ~ x", data, trials="n").fit(draws=250, random_seed=1)
+    assert "boundary" in bb.checks.likelihood_ratio_test(fit).problems[0]
+
+
+def test_case_control_checks_say_what_their_figures_are_of():
+    data = {"a": [0, 1, 0, 1], "z": [0, 0, 1, 1], "y": [10, 10, 40, 40], "n": [90, 30, 50, 50]}
+    model = bb.logistic("y ~ a + z", data, trials="n", case_control=True, prevalence=0.01)
+    review = model.fit_ml().check(exposure="a")
+    assert all("not risks" in repr(review[name]) for name in ("calibration", "roc", "scores"))
+    # So rare an outcome leaves a population that is nearly that of the controls.
+    share = np.array([10 / 90, 10 / 30])
+    gap = np.ptp(share) / np.sqrt((share * (1 - share)).mean())
+    assert review["overlap"].summary().largest_smd.iloc[0] == pytest.approx(gap, rel=0.03)

@@ -73,3 +73,24 @@ def test_a_bad_option_is_refused_before_a_figure_is_made(fit, options):
     with pytest.raises(bb.BayesbinError):
         fit.curve("age", grid=3).plot(**options)
     assert not plt.get_fignums()
+
+
+def test_the_other_links_keep_the_formula_and_the_clusters_of_a_loaded_fit(wells, tmp_path):
+    fit = bb.logistic("switch ~ .", wells[["switch", "dist"]]).fit_ml()
+    fit.save(tmp_path / "fit.nc")
+    loaded = bb.load(tmp_path / "fit.nc", data=wells)
+    lines = [bb.plots.links(f, "dist", grid=3)[2].lines[0].get_ydata() for f in (fit, loaded)]
+    np.testing.assert_allclose(*lines)
+    fits = [bb.Model("switch ~ dist", wells, link=link) for link in ("logit", "identity")]
+    logit, identity = (model.fit_ml(cluster="educ") for model in fits)
+    band = bb.plots.links(logit, "dist", grid=3)[2].collections[0].get_paths()[0].vertices
+    assert band[:, 1].max() == pytest.approx(
+        identity.curve("dist", grid=3).summary().ci_upper.max()
+    )
+
+
+def test_the_legend_covers_nothing(fit):
+    ax = fit.curve("age", grid=5, by="passenger_class").plot()
+    ax.figure.canvas.draw()
+    box = ax.get_legend().get_window_extent()
+    assert ax.get_window_extent().x1 <= box.x0 < box.x1 <= ax.figure.bbox.x1

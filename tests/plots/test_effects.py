@@ -43,3 +43,16 @@ def test_a_forest_shows_each_named_result(model):
     ax = bb.plots.forest(results, measure="RR")
     assert [label.get_text() for label in ax.get_yticklabels()] == [r"\$Bayes\$", "ML"]
     assert ax.lines[3].get_xdata() == pytest.approx([5 / 8])
+
+
+def test_an_interval_without_an_end_runs_to_an_arrow():
+    fit = bb.identity_binomial("y ~ a", two_arms([0, 5], [10, 10]), trials="n").fit_ml()
+    ax = fit.effects().plot(measure="RR")
+    line, arrow = ax.lines[:2]
+    assert np.isfinite(line.get_xdata()).all()
+    assert (arrow.get_marker(), arrow.get_xdata()[0]) == (">", ax.get_xlim()[1])
+
+
+def test_an_unknown_option_is_named(model):
+    with pytest.raises(bb.BayesbinError, match="Did you mean 'measure'"):
+        model.fit_ml().effects().plot(measures="RR")

@@ -228,3 +228,47 @@ def test_other_families_take_the_same_calls():
     assert ratios[0] < ratios[1] < 1
     assert "data decide" in fit.power_scale().verdict
     assert by_measure(fit.power_scale().scaled(likelihood=0.2), "std_error").mean_ratio > 0.15
+
+
+def test_the_tipping_point_is_the_same_whenever_the_exposure_is_named(wells):
+    # On the observed rows alone the interval excludes no effect, but that of effects() does not.
+    for exposure in (None, "assoc"):
+        model = bb.log_binomial("switch ~ assoc + arsenic", wells, exposure=exposure)
+        assert model.fit(random_seed=1).tipping_point("assoc").prior is None
+
+
+@pytest.mark.parametrize("link", ["logit", "probit", "cloglog"])
+@pytest.mark.parametrize("events", [5, 48, 80])
+def test_a_vague_prior_has_implied_limits_at_any_overall_risk(link, events):
+    data, priors = two_arms([events] * 2, [100, 100]), {"a": bb.Normal(0, 4)}
+    model = bb.Model("y ~ a", data, link=link, trials="n", priors=priors)
+    risk = {
+        "logit": special.expit,
+        "probit": special.ndtr,
+        "cloglog": lambda eta: -np.expm1(-np.exp(eta)),
+    }[link]
+    slope = stats.norm(0, 4).ppf(0.975)
+    base = optimize.brentq(lambda c: risk(c) + risk(c + slope) - events / 50, -30, 5)
+    found = bb.sensitivity.implied_prior(model).set_index("measure")
+    assert found.ci_upper["RD"] == pytest.approx(risk(base + slope) - risk(base), abs=0.01)
+    assert found.notna().all(axis=None)
+
+
+@pytest.mark.parametrize("prevalence", [None, 0.1])
+def test_a_conditional_statement_is_about_its_contrast_in_case_control_data(wells, prevalence):
+    priors = {"dist": bb.Interval("OR", 0.5, 2, conditional=True).about(shift=100)}
+    options = {"case_control": True, "prevalence": prevalence, "priors": priors}
+    sigma = bb.logistic("switch ~ dist", wells, **options).priors["dist"].sigma
+    assert sigma == pytest.approx(np.log(2) / stats.norm.ppf(0.975) / 100)
+
+
+def test_a_stated_probability_is_not_rounded():
+    assert "2.5% chance" in repr(bb.sceptical("RR", 0.7, chance=0.025))
+    assert "97.5% sure" in repr(bb.Interval("RR", 0.5, 2, prob=0.975))
+
+
+def test_the_likelihood_that_is_scaled_is_the_exact_one_for_many_rows(wells):
+    fit = bb.logistic("switch ~ arsenic + dist", wells).fit(draws=100, random_seed=1)
+    eta = fit.coefficients.points @ [np.ones(len(wells)), wells.arsenic, wells.dist]
+    exact = stats.bernoulli.logpmf(wells.switch, special.expit(eta)).sum(axis=1)
+    np.testing.assert_allclose(fit.power_scale().log_likelihood, exact, atol=0.002, rtol=0)

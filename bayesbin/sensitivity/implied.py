@@ -1,0 +1,110 @@
+"""What a coefficient's prior says about the marginal effect, and how many people it is worth."""
+
+import numpy as np
+import pandas as pd
+
+from bayesbin.arrays import Array
+from bayesbin.effects.changes import choose_exposure
+from bayesbin.errors import plural, proportion
+from bayesbin.model import Model
+from bayesbin.priors import Prior
+from bayesbin.results.display import number
+from bayesbin.sensitivity.translation import Translation, translations
+
+_LIMITS = ["estimate", "ci_lower", "ci_upper"]
+
+
+def implied_prior(
+    model: Model, exposure: str | None = None, *, ci_prob: float = 0.95
+) -> pd.DataFrame:
+    """What the exposure's prior says about its marginal effects, and its worth in `people`.
+
+    The other coefficients are held at the data's overall risk. To let them vary as their own
+    priors say, use `model.sample_prior().effects()`.
+
+    >>> import bayesbin as bb
+    >>> trial = bb.load_data("indo_rct")
+    >>> model = bb.logistic("outcome ~ rx", trial, priors={"rx": bb.Normal(0, 0.5)})
+    >>> round(float(implied_prior(model).people[0]))
+    140
+    """
+    model.require_risks()
+    tables = {}
+    for found in translations(model, choose_exposure(model.design, exposure, model.exposure)):
+        prior = model.priors[found.coefficient]
+        table = implied(found, prior, proportion("ci_prob", ci_prob))
+        tables[found.contrast] = table.assign(people=worth(found, prior))
+    return pd.concat(tables, names=["contrast"]).reset_index()
+
+
+def implied(found: Translation, prior: Prior, ci_prob: float = 0.95) -> pd.DataFrame:
+    """By measure, the median and the limits under a prior on the coefficient."""
+    grid, density = _tabulated(prior)
+    below = np.cumsum(np.append(0, _masses(grid, density)))
+    below += (1 - below[-1]) / 2
+    start, end = 0.0, 1.0
+    if found.model.family.link.bounded:
+        # The prior is cut off where an average risk would be invalid.
+        is_possible = ~np.isnan(found.risks(grid[::50])[0])
+        if is_possible.any():
+            first, last = below[::50][is_possible][[0, -1]]
+            start, end = start if is_possible[0] else first, end if is_possible[-1] else last
+    tails = start + (end - start) * np.array([0.5, (1 - ci_prob) / 2, (1 + ci_prob) / 2])
+    risks = found.risks(np.interp(tails, below, grid))
+    with np.errstate(all="ignore"):
+        figures = np.array([measure.of(*risks) for measure in found.measures.values()])
+    is_falling = figures[:, 1] > figures[:, 2]
+    figures[is_falling, 1:] = figures[is_falling, :0:-1]
+    return pd.DataFrame(figures, pd.Index(found.measures, name="measure"), _LIMITS)
+
+
+def worth(found: Translation, prior: Prior) -> float:
+    """How many people like those in the data carry as much information as the prior."""
+    grid, density = _tabulated(prior)
+    score = np.diff(np.log(density)) / np.diff(grid)
+    return float(found.variance * score**2 @ _masses(grid, density))
+
+
+def _tabulated(prior: Prior) -> tuple[Array, Array]:
+    """The density on a grid that is fine wherever the prior has mass."""
+    knots = np.quantile(prior.draw(np.random.default_rng(0), 100_000), np.linspace(0, 1, 401))
+    grid = np.unique(np.interp(np.linspace(0, 400, 20_001), np.arange(401), knots))
+    return grid, np.exp(prior.log_density(grid)) + 1e-300
+
+
+def _masses(grid: Array, density: Array) -> Array:
+    return (density[1:] + density[:-1]) / 2 * np.diff(grid)
+
+
+def sentence(found: Translation, prior: Prior, measure: str) -> str:
+    median, low, high = implied_in_words(found, prior, measure)
+    return (
+        f"For {found.contrast}, {prior} on {found.coefficient} implies a marginal {measure} of "
+        f"{median} (95%: {low} to {high}) {found.where}. It is worth about "
+        f"{worth_in_words(found, prior)}."
+    )
+
+
+def implied_in_words(
+    found: Translation, prior: Prior, measure: str, ci_prob: float = 0.95
+) -> list[str]:
+    """A median and its limits, to enough digits to tell them apart and no more."""
+    values = implied(found, prior, ci_prob).loc[measure].to_numpy()
+    if not 0 < (width := np.ptp(values)) < np.inf:
+        return [number(value) for value in values]
+    digits = max(3, int(np.ceil(np.log10(np.abs(values).max() / width))) + 2)
+    is_noise = (np.abs(values) < 1e-3 * width) & (values.min() < 0)
+    return [number(value, digits) for value in np.where(is_noise, 0, values)]
+
+
+def worth_in_words(found: Translation, prior: Prior) -> str:
+    people, model = worth(found, prior), found.model
+    among = ", if the groups did not differ" * bool(model.design.groups)
+    # A row of counts may hold any amount of person-time, so it is the events that inform.
+    if model.family.outcome == "count":
+        return plural(people * model.likelihood.observed.mean, "event") + among
+    return f"{people:,.0f} people{among}"
+
+
+def percent(probability: float) -> str:
+    return f"{100 * probability:g}%"
