@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
-from bayesbin.blocks import highest
+from bayesbin.extremes import highest
 
 type Array = NDArray[Any]
 type Tensor = Any  # a NumPy array or a PyTensor variable
@@ -51,6 +51,8 @@ def distinct_rows(columns: list[Array], length: int) -> tuple[Array, Array]:
     """
     place, count, is_packed = np.zeros(length, dtype=np.int64), min(length, 1), True
     for column in columns if length else ():
+        if count == length and is_packed:
+            break
         if (small := _small_codes(column)) is None or count * small[1] > 4 * length:
             if not is_packed:
                 (place, count), is_packed = _packed(place, count), True
@@ -58,7 +60,10 @@ def distinct_rows(columns: list[Array], length: int) -> tuple[Array, Array]:
             if count == length or (column[_one_of_each(place, count)][place] == column).all():
                 continue
         codes, size = small or _sorted_codes(column)
-        place, count, is_packed = place * size + codes, count * size, False
+        if size > 1:
+            place *= size
+            place += codes
+            count, is_packed = count * size, count == 1 and small is None
     if not is_packed:
         place, count = _packed(place, count)
     return _one_of_each(place, count), place
@@ -74,10 +79,16 @@ def _small_codes(values: Array) -> tuple[Array, int] | None:
     """Whole numbers in a short range serve as their own codes."""
     if values.dtype.kind == "f" and (values[:16] != np.rint(values[:16])).any():
         return None
-    low, high = float(values.min()), float(values.max())
-    if high - low > len(values) or (values.dtype.kind == "f" and (values != np.rint(values)).any()):
+    low, high = values.min().item(), values.max().item()
+    if low == high:
+        return values, 1
+    if not high - low <= len(values):
         return None
-    return (values - values.min()).astype(np.int64, copy=False), int(high - low) + 1
+    if values.dtype.kind == "i" and low == 0:
+        return values, high + 1
+    moved = np.subtract(values, low, dtype=np.promote_types(values.dtype, np.int64))
+    codes = moved.astype(np.int64, copy=False)
+    return (codes, int(high - low) + 1) if codes is moved or (codes + low == values).all() else None
 
 
 def _sorted_codes(values: Array) -> tuple[Array, int]:

@@ -1,5 +1,6 @@
 """The part of a model that priors do not touch: its data, design and likelihood."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
@@ -10,7 +11,7 @@ from scipy import special
 from bayesbin import limits
 from bayesbin.arrays import NUMPY, Array
 from bayesbin.blocks import numerical_work
-from bayesbin.design.columns import Columns, as_table, distinct, take
+from bayesbin.design.columns import Columns, coded_table, distinct, take
 from bayesbin.design.formula import parse_formula
 from bayesbin.design.matrix import Design
 from bayesbin.design.sample import read_sample
@@ -46,14 +47,14 @@ class Basis:
         prevalence: float | None,
     ) -> None:
         self.family, self.family_name = make_family(family, link), family
-        table = as_table(data)
+        table, codes = coded_table(data)
         others = tuple(name for name in table.columns if name not in (trials, weights))
         parsed = parse_formula(formula, others)
         self.formula, self.link, self.exposure = parsed.text, self.family.link.name, exposure
         self.trials, self.weights, self.event = trials, weights, event
         self.case_control, self.prevalence = bool(case_control), prevalence
         self.sample = sample = read_sample(
-            parsed, table, trials, weights, event, self.family.outcome
+            parsed, table, trials, weights, event, self.family.outcome, codes
         )
         self.design = design = Design(parsed, sample, self.family.noise_name is not None)
         if exposure is not None:
@@ -114,13 +115,13 @@ class Basis:
         """The design whose linear predictors the likelihood sees, one row for each row used."""
         return self._fitted_rows(self.sample.columns, len(self.sample.people))
 
-    def rows_at_each_level(self, exposure: str | None) -> list[Rows]:
+    def rows_at_each_level(self, exposure: str | None) -> Iterator[Rows]:
         """Everyone's design rows at each of an exposure's levels; none for a continuous one."""
         changes = [] if exposure is None else each_level(self.design, exposure)
         columns, length = self._distinct
         cells = len(changes) * length * len(self.design.names)
         limits.enforce(cells, limits.DESIGN_CELLS, "Levels x rows x columns", "Use the logit link.")
-        return [self.design.rows(c.apply(self.design, columns, length), length) for c in changes]
+        return (self.design.rows(c.apply(self.design, columns, length), length) for c in changes)
 
     def region(self, extra_rows: Rows | None = None) -> Region | None:
         """Where the observed rows, the exposure's and any others all have valid risks."""
@@ -131,11 +132,11 @@ class Basis:
             return None
         rows = self.likelihood.rows
         # Everyone at each level of the exposure includes everyone as observed.
-        parts = [self.scaling.rows(more) for more in self.rows_at_each_level(self.exposure)] or [
-            rows
-        ]
-        if len(parts := parts + [self.scaling.rows(more) for more in extra_rows]) > 1:
-            rows, parts = Rows.stack(parts), []
+        parts = list(map(self.scaling.rows, self.rows_at_each_level(self.exposure))) or [rows]
+        parts += map(self.scaling.rows, extra_rows)
+        if len(parts) > 1:
+            rows = Rows.stack(parts)
+            parts.clear()  # a million rows leave no memory to spare
             rows, _ = merge(rows)
         return Region.of(self.family.link, rows, self.design.has_intercept, self.design.layout)
 

@@ -7,7 +7,7 @@ changes a result.
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from functools import cache
 from typing import Any
@@ -19,9 +19,11 @@ from threadpoolctl import ThreadpoolController
 from bayesbin.rows import Rows
 
 BLOCK_CELLS = 2**16
+BLOCK_ROWS = 2**14  # for one set of coefficients
 _WORTH_THREADS = 2**21
 _PATIENCE_SECONDS = 2.0
 _bar_is_taken = ContextVar("bar_is_taken", default=False)
+_is_limited = ContextVar("is_limited", default=False)
 
 
 def slices(length: int, size: int) -> list[slice]:
@@ -46,8 +48,13 @@ def _thread_pools() -> ThreadpoolController:
 @contextmanager
 def numerical_work() -> Iterator[None]:
     """One BLAS thread, as blocks bring their own, and no noise about infinite log densities."""
-    with _thread_pools().limit(limits=1, user_api="blas"), np.errstate(all="ignore"):
-        yield
+    blas = nullcontext() if _is_limited.get() else _thread_pools().limit(limits=1, user_api="blas")
+    token = _is_limited.set(True)
+    try:
+        with blas, np.errstate(all="ignore"):
+            yield
+    finally:
+        _is_limited.reset(token)
 
 
 @contextmanager
@@ -113,7 +120,10 @@ def over_blocks(
     coef: NDArray,
 ) -> NDArray:
     """For each draw, `combine` a `statistic` of each block of linear predictors (draws by rows)."""
-    blocks = [(block, rows[block]) for block in slices(len(rows), 1024)]
+    if len(coef) * len(rows) <= BLOCK_CELLS:
+        return statistic(rows.eta(coef), slice(None), slice(None)).astype(float, copy=False)
+    width = max(1024, BLOCK_CELLS // len(coef))
+    blocks = [(block, rows[block]) for block in slices(len(rows), width)]
 
     def for_draws(draws: slice) -> NDArray:
         parts = [statistic(some.eta(coef[draws]), draws, block) for block, some in blocks]
@@ -122,34 +132,3 @@ def over_blocks(
     tasks = slices(len(coef), BLOCK_CELLS // len(blocks[0][1]))
     done = each(for_draws, tasks, cells=len(coef) * len(rows), label="Sampling")
     return np.concatenate([np.empty(0), *done])
-
-
-def highest(rows: Rows, coef: NDArray) -> Any:
-    """For each draw, the largest linear predictor among the rows."""
-    if coef.ndim == 1 or len(coef) * len(rows) <= BLOCK_CELLS:
-        return rows.eta(coef).max(axis=-1)
-
-    def among(kept: NDArray | slice, draws: NDArray | slice) -> NDArray:
-        return over_blocks(lambda eta, *_: eta.max(axis=1), np.maximum, rows[kept], coef[draws])
-
-    if rows.groups or len(coef) < 8 * coef.shape[1]:
-        return among(slice(None), slice(None))
-    coef = coef[:, : rows.matrix.shape[1]]
-    # A draw moves a row by at most radius * reach (Cauchy-Schwarz), so few rows can be the highest.
-    centre = np.median(coef, axis=0)
-    units = np.abs(coef - centre).mean(axis=0) + 1e-100
-    moves = (coef - centre) / units
-    length = np.linalg.norm(moves, axis=1)
-    ordinary = moves[length <= np.quantile(length, 0.9)]
-    variances, axes = np.linalg.eigh(ordinary.T @ ordinary / len(ordinary))
-    spread = np.sqrt(np.maximum(variances, 1e-12))
-    radius = np.linalg.norm(moves @ (axes / spread), axis=1)
-    whitened = rows.matrix @ (units[:, None] * axes * spread)
-    reach = np.sqrt(np.vecdot(whitened, whitened))
-    middle = rows.eta(centre)
-    result = np.empty(len(coef))
-    for draws in np.split(np.argsort(radius), [int(share * len(coef)) for share in (0.9, 0.99)]):
-        if len(draws):
-            margin = radius[draws].max() * reach
-            result[draws] = among(middle + margin >= (middle - margin).max(), draws)
-    return result

@@ -27,10 +27,6 @@ class Part:
     score: Callable[[Array, Array], Array]  # the derivative by eta
     second: Callable[[Array, Array, Array], Array]  # the second derivative, given the score too
 
-    def derivatives(self, eta: Array, mean: Array) -> tuple[Array, Array]:
-        first = self.score(eta, mean)
-        return first, self.second(eta, mean, first)
-
 
 @dataclass(frozen=True)
 class Observed:

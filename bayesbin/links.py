@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from math import inf, log, pi, sqrt
 from typing import Any
 
@@ -30,7 +31,7 @@ class Link:
     def __reduce__(self) -> tuple[Any, ...]:
         return _named, (self.name, self.gives_risk)
 
-    @property
+    @cached_property
     def unit_interval(self) -> tuple[float, float]:
         """The linear predictors that give risks of 0 and of 1."""
         if not self.gives_risk:

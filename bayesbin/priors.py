@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass, fields, replace
-from functools import reduce
+from functools import cached_property, reduce
 from math import lgamma, log, pi
 from typing import Any, Self
 
@@ -75,14 +75,18 @@ class _LocationScale(Prior):
             label = f"{type(self).__name__}'s {name}"
             object.__setattr__(self, name, finite_number(label, value, positive=name != location))
 
-    @property
+    @cached_property
     def _placement(self) -> tuple[float, float]:
         *_, location, scale = self.parameters().values()
         return location, scale
 
-    def standard(self) -> tuple[Prior, float, float]:
+    @cached_property
+    def _shape(self) -> Prior:
         *_, location, scale = self.parameters()
-        return replace(self, **{location: 0.0, scale: 1.0}), *self._placement
+        return replace(self, **{location: 0.0, scale: 1.0})
+
+    def standard(self) -> tuple[Prior, float, float]:
+        return self._shape, *self._placement
 
     def log_density(self, x: Tensor, xp: Namespace = NUMPY) -> Tensor:
         location, scale = self._placement
@@ -131,7 +135,7 @@ class Normal(_LocationScale):
 
 @dataclass(frozen=True, repr=False)
 class _HeavyTailed(_LocationScale):
-    @property
+    @cached_property
     def _nu(self) -> float:
         return self.parameters().get("nu", 1.0)
 

@@ -1,9 +1,18 @@
 """Rows of a design, and their linear predictors."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
+
+
+def take_rows(matrix: Any, which: Any) -> Any:
+    """`matrix[which]`, kept column by column in memory, where work on tall matrices is quickest."""
+    if isinstance(which, slice) or not matrix.flags.f_contiguous:
+        return matrix[which]
+    which = np.asarray(which)
+    return matrix.T.take(np.flatnonzero(which) if which.dtype == bool else which, axis=1).T
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,12 +32,20 @@ class Rows:
 
     def __getitem__(self, which: Any) -> "Rows":
         groups = tuple((place[which], loading[which]) for place, loading in self.groups)
-        return Rows(self.matrix[which], self.offset[which], groups)
+        return Rows(take_rows(self.matrix, which), self.offset[which], groups)
+
+    @cached_property
+    def _has_offset(self) -> bool:
+        return not isinstance(self.offset, np.ndarray) or bool(self.offset.any())
+
+    @cached_property
+    def lengths(self) -> Any:
+        return np.sqrt(np.einsum("ij,ij->i", self.matrix, self.matrix))
 
     def eta(self, parameters: Any) -> Any:
         """The linear predictors. The coefficients come first among the parameters."""
         eta = parameters[..., : self.matrix.shape[1]] @ self.matrix.T
-        if not isinstance(self.offset, np.ndarray) or self.offset.any():
+        if self._has_offset:
             eta += self.offset
         for place, loading in self.groups:
             eta += parameters[..., place] * loading
@@ -55,5 +72,5 @@ class Rows:
             (np.concatenate([place for place, _ in term]), np.concatenate([x for _, x in term]))
             for term in zip(*(part.groups for part in parts), strict=True)
         )
-        matrix = np.vstack([part.matrix for part in parts])
+        matrix = np.hstack([part.matrix.T for part in parts]).T
         return Rows(matrix, np.concatenate([part.offset for part in parts]), groups)

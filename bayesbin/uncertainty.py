@@ -7,6 +7,7 @@ here choose those rows, and turn the function's values into an estimate, an erro
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -102,11 +103,11 @@ class Linearised(Uncertain):
 
     @property
     def loadings(self) -> Array:
-        forward, back = np.split(self.points[1:], 2)
+        forward, back = self.points[1:].reshape(2, len(self.points) // 2, *self.points.shape[1:])
         with np.errstate(invalid="ignore"):
             return (forward - back) / (2 * _STEP)
 
-    @property
+    @cached_property
     def std_error(self) -> Array:
         return np.where(np.isnan(self.points[0]), np.nan, np.linalg.norm(self.loadings, axis=0))
 

@@ -16,7 +16,8 @@ PACKAGE = ROOT / "bayesbin"
 TRIAL = "bb.logistic('outcome ~ rx', bb.load_data('indo_rct'))"
 # From the bottom up. A module may import from its own entry, and from any entry before it.
 LAYERS = [
-    *["errors", "limits", "naming", "rows", "blocks", "arrays", "layout", "expansion"],
+    *["errors", "limits", "naming", "rows", "blocks", "extremes", "arrays", "layout"],
+    "expansion",
     *["links", "priors", "families", "uncertainty", "design", "inference", "effects", "results"],
     *["basis", "model", "builders", "datasets"],
     *["storage", "classical", "checks", "sensitivity", "simulation"],

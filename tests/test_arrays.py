@@ -3,7 +3,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bayesbin.arrays import distinct_rows
-from bayesbin.blocks import highest, numerical_work
+from bayesbin.blocks import numerical_work
+from bayesbin.extremes import highest
 from bayesbin.rows import Rows
 
 

@@ -20,6 +20,7 @@ from bayesbin.errors import BayesbinError, listing, unknown
 
 type Column = Any  # float64 values, or a pandas Categorical whose levels are text
 type Columns = dict[str, Column]
+type Coded = tuple[Array, pd.Index]  # as from pd.factorize
 
 _NUMERIC = {"integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty"}
 _KEEP_LABELS = "To keep the labels as they are, make the column a pandas Categorical."
@@ -28,6 +29,11 @@ _TEXT = {"string", "mixed", "mixed-integer", "interval"}
 
 def as_table(data: object, role: str = "data") -> pd.DataFrame:
     """A pandas table with tidy labels, which later changes to the user's own cannot reach."""
+    return coded_table(data, role)[0]
+
+
+def coded_table(data: object, role: str = "data") -> tuple[pd.DataFrame, dict[str, Coded]]:
+    """`as_table`, and the codes of text columns, which cost too much to work out twice."""
     try:
         if isinstance(data, Mapping):
             data = pd.DataFrame(dict(data))
@@ -44,13 +50,19 @@ def as_table(data: object, role: str = "data") -> pd.DataFrame:
         )
     if len(data) == 0:
         raise BayesbinError(f"The {role} table is empty: it has no rows.")
-    table = data.copy().set_axis([str(name) for name in data.columns], axis="columns")
+    table, codes = data.copy(), {}
+    if table.columns.dtype != "str":
+        table.columns = [str(name) for name in data.columns]
     for position, dtype in enumerate(table.dtypes):
         if dtype.kind in "OU" and not isinstance(dtype, pd.CategoricalDtype):
             series = table.iloc[:, position]
             if pd.api.types.infer_dtype(series, skipna=True) == "string":
-                table.isetitem(position, tidy_labels(series))
-    return table
+                coded = pd.factorize(series)
+                if (tidy := tidy_labels(series, coded)) is series:
+                    codes[series.name] = coded
+                else:
+                    table.isetitem(position, tidy)
+    return table, codes
 
 
 def _from_arrow(data: object) -> pd.DataFrame:
@@ -137,11 +149,15 @@ def _respelt(factor: pd.Categorical, known: list[str]) -> pd.Categorical:
 
 
 def used_levels(factor: pd.Categorical) -> pd.Categorical:
-    used = np.bincount(factor.codes.astype(int) + 1, minlength=len(factor.categories) + 1)[1:] > 0
-    return factor if used.all() else factor.set_categories(factor.categories[used])
+    used = np.zeros(len(factor.categories) + 1, dtype=bool)  # the last is for missing values
+    # The first rows mostly hold every level, which spares a look at the rest.
+    used[factor.codes[:1000]] = True
+    if not used[:-1].all():
+        used[factor.codes] = True
+    return factor if used[:-1].all() else factor.set_categories(factor.categories[used[:-1]])
 
 
-def convert(series: pd.Series) -> Column:
+def convert(series: pd.Series, coded: Coded | None = None) -> Column:
     """Numbers and booleans become float64. Text and categories become a factor."""
     if isinstance(series.dtype, pd.CategoricalDtype):
         return as_factor(series)
@@ -159,13 +175,16 @@ def convert(series: pd.Series) -> Column:
         if kind == "interval":
             return as_factor(series)
         series = tidy_labels(series.map(label, na_action="ignore"))
-    codes, labels = pd.factorize(series.astype("str"))
+    codes, labels = coded or pd.factorize(series)
+    labels = labels.astype("str")
     refuse_numbers_in_text(series, labels, _KEEP_LABELS)
     refuse_lookalikes(series, labels, _KEEP_LABELS)
-    factor = pd.Categorical.from_codes(codes, labels)
     # So many labels can only identify rows, and sorting them would hold up the refusal.
-    is_identifier = len(labels) > 10 * limits.GROUPS
-    return factor if is_identifier else factor.reorder_categories(labels.sort_values())
+    if len(labels) > 10 * limits.GROUPS:
+        return pd.Categorical.from_codes(codes, labels, validate=False)
+    order = labels.argsort()
+    rank = np.append(order.argsort(), -1).astype(np.min_scalar_type(-len(labels) - 1))
+    return pd.Categorical.from_codes(rank[codes], labels[order], validate=False)
 
 
 def as_groups(series: pd.Series) -> pd.Categorical:
@@ -178,7 +197,8 @@ def as_groups(series: pd.Series) -> pd.Categorical:
 
 def _finite_numbers(series: pd.Series) -> Array:
     try:
-        values = series.to_numpy(dtype=float, na_value=np.nan)
+        is_plain = isinstance(series.dtype, np.dtype) and series.dtype.kind != "O"
+        values = series.to_numpy(float) if is_plain else series.to_numpy(float, na_value=np.nan)
     except OverflowError:
         raise BayesbinError(f"Column '{series.name}' has a number too large. Rescale it.") from None
     if np.isinf(values).any():
@@ -196,4 +216,4 @@ def take(columns: Columns, rows: Array | slice) -> Columns:
 
 def distinct(columns: Iterable[Column], length: int) -> tuple[Array, Array]:
     """`distinct_rows` for columns of either kind."""
-    return distinct_rows([c.codes.astype(int) if is_factor(c) else c for c in columns], length)
+    return distinct_rows([c.codes if is_factor(c) else c for c in columns], length)

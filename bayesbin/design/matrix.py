@@ -35,6 +35,7 @@ from bayesbin.layout import Layout
 from bayesbin.rows import Rows
 
 INTERCEPT = "Intercept"
+_TRUTH = {"false": 0, "true": 1}
 # The factors that multiply into a run of columns, each with whether it drops its first level.
 type Product = tuple[tuple[str, bool], ...]
 
@@ -45,7 +46,7 @@ class Design:
     def __init__(self, formula: Formula, sample: Sample, has_noise: bool = False) -> None:
         self.formula = formula
         self._fitted = sample.columns
-        self._boolean = {n for n in sample.columns if infer_dtype(sample.table[n]) == "boolean"}
+        self._table = sample.table
         self._constants: dict[tuple[str, str], Column] = {}
         self._memories: dict[ast.AST, Memory] = {}
         # A spline's or polynomial's columns are counted before any of them is computed.
@@ -133,7 +134,7 @@ class Design:
             return value
         if not isinstance(value, np.ndarray) or value.ndim > 2 - is_offset or value.ndim == 0:
             raise BayesbinError(f"{part.label} must give one number for each row.")
-        if not (np.abs(value) < 1e100).all():
+        if not -1e100 < value.min(initial=0) <= value.max(initial=0) < 1e100:
             first = np.argwhere(~(np.abs(value) < 1e100))[0][0]
             where = "" if index is None else f"in row {index[first]}, "
             advice = " Person-time must be above 0." * is_offset
@@ -150,17 +151,18 @@ class Design:
         matrix = np.empty((length, len(self.names)), order="F")
         filled = 0
         for product in self._products:
-            block = np.ones((length, 1))
+            block: Array | None = None
             for word, reduced in product:
                 value = values[word]
                 if word in self._levels:
                     levels = self._levels[word]
                     codes = with_levels(value, levels, self.formula.factors[word].label).codes
-                    value = codes[:, None] == np.arange(reduced, len(levels))
-                factor = value if value.ndim == 2 else value[:, None]
-                block = np.hstack([block * column[:, None] for column in factor.T])
-            matrix[:, filled : filled + block.shape[1]] = block
-            filled += block.shape[1]
+                    value = (codes == np.arange(reduced, len(levels))[:, None]).T
+                factor = np.atleast_2d(value.T)
+                block = factor if block is None else np.vstack([block * x for x in factor])
+            width = 1 if block is None else len(block)
+            matrix[:, filled : filled + width] = 1 if block is None else block.T
+            filled += width
         groups: list[tuple[Array, Array]] = []
         for left, group, term in zip(self._varying, self.groups, self.layout.terms, strict=True):
             codes = np.full(length, -1) if new_group else group.codes(columns, length)
@@ -185,7 +187,8 @@ class Design:
         if is_factor(column):
             return list(used_levels(column).categories)
         ends = column.min(), column.max()
-        return [label(end) for end in ends] if np.isin(column, ends).all() else None
+        is_binary = ((column == ends[0]) | (column == ends[1])).all()
+        return [label(end) for end in ends] if is_binary else None
 
     def terms_of(self, name: str) -> list[str]:
         """The terms that a variable enters, other than interactions."""
@@ -194,8 +197,11 @@ class Design:
 
     def level_names(self, name: str) -> list[str]:
         """The levels as the user's table spells them."""
-        spelling = {"0": "False", "1": "True"} if name in self._boolean else {}
+        spelling = {"0": "False", "1": "True"} if self._is_boolean(name) else {}
         return [spelling.get(level, level) for level in self.levels(name) or ()]
+
+    def _is_boolean(self, name: str) -> bool:
+        return infer_dtype(self._table[name]) == "boolean"
 
     def is_numeric(self, name: str) -> bool:
         """Whether the model can take any number for this variable, not only those it has seen."""
@@ -234,8 +240,8 @@ class Design:
         if pd.isna(value):
             raise BayesbinError(f"'{name}' cannot be set to a missing value. Give a real one.")
         fitted = self._fitted[name]
-        if name in self._boolean and isinstance(value, str):
-            value = {"false": 0, "true": 1}.get(value.casefold(), value)
+        if isinstance(value, str) and value.casefold() in _TRUTH and self._is_boolean(name):
+            value = _TRUTH[value.casefold()]
         if not is_factor(fitted):
             with suppress(TypeError, ValueError):
                 value = float(value)

@@ -1,12 +1,13 @@
 """The rows of the user's table that a model uses."""
 
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 import pandas as pd
 
 from bayesbin.arrays import Array
-from bayesbin.design.columns import Columns, as_groups, convert, is_missing, pick, take
+from bayesbin.design.columns import Coded, Columns, as_groups, convert, is_missing, pick, take
 from bayesbin.design.formula import Formula
 from bayesbin.design.outcome import counts, read_outcome
 from bayesbin.errors import BayesbinError, listing, plural
@@ -26,7 +27,7 @@ class Sample:
 
     @property
     def index(self) -> pd.Index:
-        return self.table.index[self.used]
+        return self.table.index[self.used if len(self.used) < len(self.table) else slice(None)]
 
     @property
     def facts(self) -> dict[str, str]:
@@ -49,6 +50,7 @@ def read_sample(
     weights: str | None,
     event: object,
     kind: str,
+    codes: dict[str, Coded] | None = None,
 ) -> Sample:
     sizes = [name for name in (trials, weights) if name is not None]
     names = [*formula.outcome_columns, *formula.predictors, *sizes]
@@ -57,13 +59,13 @@ def read_sample(
         *formula.outcome_columns,
         *map(str, sizes),
     }
-    columns = {
-        str(series.name): (as_groups if series.name in labels else convert)(series)
-        for series in (pick(table, name) for name in names)
-    }
+    columns = {}
+    for name in names:
+        series = pick(table, name)
+        columns[name] = as_groups(series) if name in labels else convert(series, (codes or {}).get(name))
     gaps = {name: is_missing(column) for name, column in columns.items()}
     missing = {name: int(gap.sum()) for name, gap in gaps.items() if gap.any()}
-    complete = np.flatnonzero(~np.any(list(gaps.values()), axis=0))
+    complete = np.flatnonzero(~reduce(np.logical_or, gaps.values()))
     if not len(complete):
         raise BayesbinError(
             f"No row is complete: every one has a missing value in {listing(missing)}. Remove "
@@ -71,7 +73,7 @@ def read_sample(
         )
     if missing:
         columns = take(columns, complete)
-    rows = table.index[complete]
+    rows = table.index[complete] if missing else table.index
     outcome = read_outcome(formula, columns, rows, trials, event, kind)
     advice = "weights= takes frequencies, not survey or inverse-probability weights."
     frequency = 1 if weights is None else counts(columns[weights], weights, rows, advice)

@@ -35,7 +35,8 @@ def weighted_sums(
     also each row's cluster, and their number, it weights whole clusters instead.
     """
     count, draws, everyone = len(people), len(coef), people.sum()
-    blocks = slices(count, min(max(count // 8, 32), 512))
+    width = min(max(count // 8, 32), 512)
+    blocks = slices(count, width if bootstrap else max(width, BLOCK_CELLS // draws))
     spans = slices(draws, min(BLOCK_CELLS // blocks[0].stop, max(draws // 4, 500)))
 
     if bootstrap is not None and clusters is not None:
@@ -70,7 +71,7 @@ def weighted_sums(
             for column, rows in enumerate(parts):
                 values = quantity(rows.eta(shuffled[span]).astype(precision, copy=False))
                 totals[span, column] = np.vecdot(values, shares[:size])
-        return totals[np.argsort(order)]
+        return totals[np.argsort(order)] if fresh else totals
 
     cells = count * draws * len(scenarios)
     return sum(each(sums, range(len(blocks)), cells=cells, label="Averaging"), np.zeros(1))

@@ -3,12 +3,16 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from bayesbin.arrays import Array
+from bayesbin.rows import take_rows
 from bayesbin.uncertainty import Linearised
+
+_FEW_AVERAGES = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,17 +27,16 @@ class Influence:
     correction: float
     cluster: Array | None = None
 
-    @cached_property
-    def _gather(self) -> sparse.csr_array:
-        """Sums units into independent pieces, whose squares add up to a variance."""
-        units = np.arange(len(self.row))
+    def _gathered(self, by_unit: Any) -> Any:
+        """Units summed into independent pieces, whose squares add up to a variance."""
         if self.cluster is None:
-            return sparse.csr_array((np.sqrt(self.count * self.correction), (units, units)))
-        return sparse.csr_array((self.count * np.sqrt(self.correction), (self.cluster, units)))
+            return by_unit * np.sqrt(self.count * self.correction)[:, None]
+        places = self.cluster, np.arange(len(self.row))
+        return sparse.csr_array((self.count * np.sqrt(self.correction), places)) @ by_unit
 
-    @property
+    @cached_property
     def pieces(self) -> Array:
-        return self._gather @ self.effect
+        return self._gathered(self.effect)
 
     def unconditional(self, fixed: Linearised, own: Iterable[tuple[Array, Array]]) -> Linearised:
         """Add the error from sampling the covariates to averages that hold them fixed."""
@@ -41,8 +44,12 @@ class Influence:
         starts = np.cumsum([0, *map(len, rows)])
         shape = (self.row.max() + 1, len(rows))
         by_row = sparse.csc_array((np.concatenate(values), np.concatenate(rows), starts), shape)
-        direct = self._gather @ by_row.tocsr()[self.row]
-        covariance = (direct.T @ direct).toarray()
+        # Many subgroups leave the matrix mostly empty. For a few, dense products are far quicker.
+        is_dense = len(rows) <= _FEW_AVERAGES
+        direct = self._gathered(
+            take_rows(by_row.toarray(), self.row) if is_dense else by_row.tocsr()[self.row]
+        )
+        covariance = direct.T @ direct if is_dense else (direct.T @ direct).toarray()
         gradient = fixed.loadings.reshape(len(fixed.loadings), len(rows))
         if self.effect is None:
             covariance += gradient.T @ gradient

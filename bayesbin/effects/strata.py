@@ -70,8 +70,9 @@ def stratify(
             raise BayesbinError(f"The results would have two columns named '{name}'. Rename one.")
     strata = []
     for number, (labels, members) in enumerate(subgroups):
-        columns = take(population.columns, members)
-        people, weights = population.people[members], population.weights[members]
+        own = members if len(members) < len(population.people) else slice(None)
+        columns = take(population.columns, own)
+        people, weights = population.people[own], population.weights[own]
         free = {name: c for name, c in columns.items() if name not in stated and name != replaced}
         merged, place = distinct([*free.values(), weights], len(members))
         base = Stratum(

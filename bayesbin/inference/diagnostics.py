@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import special
 
 from bayesbin.arrays import Array
 
@@ -34,12 +35,17 @@ class Diagnostics:
             coef = coef[0, : coef.shape[1] // 2 * 2].reshape(2, -1, coef.shape[2])
         # ArviZ takes a spread below 1e-15 for a constant, which a covariate's units can bring.
         series = np.moveaxis(coef / (coef.std(axis=(0, 1)) + 1e-300), -1, 0)
+        # ArviZ would rank the draws three times over, which takes longer than a small fit.
+        half = series.shape[2] // 2
+        halves = np.concatenate([series[..., :half], series[..., -half:]], axis=2)
+        bulk = _normal_scores(halves)
+        folded = _normal_scores(np.abs(halves - np.median(halves, axis=(1, 2), keepdims=True)))
         return cls(
             sampler,
             series[0].size,
-            array_stats.ess(series, method="bulk"),
+            array_stats.ess(bulk, method="mean"),
             array_stats.ess(series, method="tail", prob=(0.05, 0.95)),
-            array_stats.rhat(series),
+            array_stats.rhat(np.array([bulk, folded]), method="split").max(axis=0),
             pareto_k,
             divergences,
         )
@@ -63,6 +69,16 @@ class Diagnostics:
         if self.divergences:
             found.append(f"{self.divergences} transitions diverged")
         return found
+
+
+def _normal_scores(series: Array) -> Array:
+    """Each series as the normal quantiles of its ranks, with ties sharing their mean rank."""
+    scores = np.empty(series.shape)
+    for values, out in zip(series, scores, strict=True):
+        _, place, counts = np.unique(values, return_inverse=True, return_counts=True)
+        ranks = counts.cumsum() - (counts - 1) / 2
+        out[:] = special.ndtri((ranks - 3 / 8) / (values.size + 1 / 4))[place]
+    return scores
 
 
 def pareto_k(log_weights: Array) -> float:

@@ -56,7 +56,7 @@ def expanded(problem: Problem, modes: list[Mode]) -> Problem:
         return problem
     polynomial = by_row.summed(1.0 * ~is_rough)
 
-    directions = np.random.default_rng(0).standard_normal((_PROBES, size))
+    directions = np.random.default_rng(0).standard_normal((min(8 * size, _PROBES), size))
     directions /= np.linalg.norm(directions, axis=1, keepdims=True)
     smooth, radius = _some(data, ~is_rough), np.sqrt(special.chdtri(size, 1e-8))
     while True:

@@ -30,6 +30,11 @@ def unlimited_directions(
     `among` limits the search to some of the coefficients.
     """
     matrix, events, people = likelihood.rows.matrix, likelihood.events, likelihood.people
+    # Rows that block every direction among themselves do so for all, and a few often suffice.
+    if (few := slice(None, None, len(matrix) // (100 * matrix.shape[1]))).step > 1:
+        some = Likelihood(likelihood.family, likelihood.rows[few], events[few], people[few])
+        if not (directions := unlimited_directions(some, None, among)).size:
+            return directions
     may_fall, may_rise = likelihood.family.open_ends(events, people)
     one_way = (may_fall != may_rise) & (people > 0)
     pinned = [matrix[~may_fall & ~may_rise & (people > 0)]]
@@ -53,10 +58,6 @@ def moves(rows: Array, directions: Array) -> Array:
 def _separated(signed: Array) -> Array:
     """The rows that some direction raises while it lowers none."""
     found = np.zeros(len(signed), dtype=bool)
-    # Rows that block every direction among themselves do so for all, and a few often suffice.
-    few = signed[:: max(1, len(signed) // (50 * signed.shape[1]))]
-    if len(few) < len(signed) and _are_balanced(few) and not null_space(few).size:
-        return found
     while not found.all() and not _are_balanced(rest := signed[~found]):
         from scipy.optimize import linprog
 

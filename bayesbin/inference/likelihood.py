@@ -1,13 +1,14 @@
 """The log-likelihood of standardised parameters, for many sets of them at once."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from bayesbin.arrays import NUMPY, Array, Tensor
-from bayesbin.blocks import BLOCK_CELLS, over_blocks, slices
-from bayesbin.families import Family, Observed
+from bayesbin.blocks import BLOCK_CELLS, BLOCK_ROWS, each, over_blocks, slices
+from bayesbin.families import Family, Observed, Part
 from bayesbin.rows import Rows
 
 _NOISE_STEP = 1e-3
@@ -55,9 +56,24 @@ class Likelihood:
         return Likelihood(self.family, self.rows[:1], np.zeros(1), np.zeros(1))
 
     def at(self, theta: Array) -> float:
-        parts = self.family_at(theta).parts
-        sums = (n @ parts[j].value(rows.eta(theta), y, NUMPY) for j, rows, n, y in self._parts)
-        return sum(sums) + self._remainder(theta)
+        def of_block(part: Part, rows: Rows, count: Array, mean: Array) -> float:
+            return count @ part.value(rows.eta(theta), mean, NUMPY)
+
+        return sum(self._by_block(of_block, theta)) + self._remainder(theta)
+
+    @cached_property
+    def _blocks(self) -> list[tuple[int, Rows, Array, Array]]:
+        return [
+            (j, rows[block], count[block], mean[block])
+            for j, rows, count, mean in self._parts
+            for block in slices(len(rows), BLOCK_ROWS)
+        ]
+
+    def _by_block[R](
+        self, work: Callable[[Part, Rows, Array, Array], R], theta: Array
+    ) -> Iterator[R]:
+        parts, cells = self.family_at(theta).parts, 30 * len(self.rows)
+        return each(lambda b: work(parts[b[0]], *b[1:]), self._blocks, cells=cells, label="Fitting")
 
     def at_each(self, theta: Array) -> Array:
         return self.precisely_at_each(theta, self._precision)
@@ -88,7 +104,7 @@ class Likelihood:
     @cached_property
     def _rounded(self) -> list[tuple[int, Rows, Array, Array]]:
         def single(values: Array) -> Array:
-            return np.ascontiguousarray(values, self._precision)
+            return values.astype(self._precision)
 
         return [
             (j, Rows(single(rows.matrix), single(rows.offset)), single(count), mean)
@@ -109,11 +125,16 @@ class Likelihood:
     def derivatives(self, theta: Array) -> tuple[Array, Array]:
         """The gradient, and the observed information. For models without groups."""
         gradient, information = np.zeros(len(theta)), np.zeros((len(theta), len(theta)))
-        parts, size = self.family_at(theta).parts, self.rows.matrix.shape[1]
-        for index, rows, count, mean in self._parts:
-            first, second = parts[index].derivatives(rows.eta(theta), mean)
-            gradient[:size] += (count * first) @ rows.matrix
-            information[:size, :size] += gram(rows.matrix, np.maximum(-count * second, 0))
+        size = self.rows.matrix.shape[1]
+
+        def of_block(part: Part, rows: Rows, count: Array, mean: Array) -> tuple[Array, Array]:
+            score = part.score(eta := rows.eta(theta), mean)
+            weights = np.maximum(-count * part.second(eta, mean, score), 0)
+            return (count * score) @ rows.matrix, gram(rows.matrix, weights)
+
+        for first, second in self._by_block(of_block, theta):
+            gradient[:size] += first
+            information[:size, :size] += second
         if self.family.noise_name is not None:
             # The noise is orthogonal to the coefficients, so it needs no cross terms.
             step = _NOISE_STEP * np.eye(len(theta))[size]
@@ -126,5 +147,7 @@ class Likelihood:
 
 def gram(matrix: Array, weights: Array) -> Array:
     """The weighted sum of the rows' outer products."""
+    if len(matrix) > BLOCK_ROWS:
+        return np.sum([gram(matrix[b], weights[b]) for b in slices(len(matrix), BLOCK_ROWS)], 0)
     rooted = matrix * np.sqrt(weights)[:, None]
     return rooted.T @ rooted

@@ -7,8 +7,10 @@ import numpy as np
 
 from bayesbin.arrays import Array
 from bayesbin.inference.likelihood import gram
+from bayesbin.rows import take_rows
 
 _MOST_STEPS = 300
+_MANY = 1000  # inequalities
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,8 +22,9 @@ class Peak:
 
 def solve(matrix: Array, right: Array) -> Array:
     """Solve with a positive semi-definite matrix, however differently its columns are scaled."""
-    root = np.sqrt(np.diag(matrix)) + 1e-100
-    scaled = matrix / np.outer(root, root) + 1e-14 * np.eye(len(root))
+    root = np.sqrt(matrix.diagonal()) + 1e-100
+    scaled = matrix / root / root[:, None]
+    scaled.flat[:: len(root) + 1] += 1e-14
     return (np.linalg.solve(scaled, (right.T / root).T).T / root).T
 
 
@@ -76,6 +79,10 @@ def _step(curvature: Array, normals: Array, stiffness: Array, rise: Array) -> Ar
     if not len(normals) or not (np.diag(whole) > 1e9 * np.diag(curvature)).any():
         return solve(whole, rise)
     # Adding so stiff a barrier would round the function's own curvature away. Roots keep it.
+    if len(normals) > _MANY:
+        is_stiff = stiffness > np.partition(stiffness, -_MANY)[-_MANY] * (1 - 1e-9)
+        curvature = _stiffened(curvature, normals, np.where(is_stiff, 0, stiffness))
+        normals, stiffness = normals[is_stiff], stiffness[is_stiff]
     values, axes = np.linalg.eigh(curvature)
     own = (axes * np.sqrt(np.maximum(values, 1e-14 * max(values[-1], 1e-6)))).T
     root = np.linalg.qr(np.vstack([normals * np.sqrt(stiffness)[:, None], own]), mode="r")
@@ -84,9 +91,9 @@ def _step(curvature: Array, normals: Array, stiffness: Array, rise: Array) -> Ar
 
 def _stiffened(curvature: Array, normals: Array, weights: Array) -> Array:
     """Add the inequalities' curvature, leaving out those of many that all together add nothing."""
-    if len(weights) > 1000:
+    if len(weights) > _MANY:
         kept = weights > 1e-3 * np.linalg.eigvalsh(curvature)[0] / len(weights)
-        normals, weights = normals[kept], weights[kept]
+        normals, weights = take_rows(normals, kept), weights[kept]
     return curvature + gram(normals, weights) if len(weights) else curvature
 
 

@@ -78,4 +78,5 @@ class Problem:
 def merge(rows: Rows, *counts: Array, apart: tuple[Array, ...] = ()) -> tuple[Rows, list[Array]]:
     """Merge rows that are equal, also in `apart`, in a sorted order, and add up their counts."""
     representative, place = distinct_rows([*rows.columns, *apart], len(rows))
-    return rows[representative], [np.bincount(place, count) for count in counts]
+    is_sorted = len(representative) == len(rows) and (np.diff(representative) == 1).all()
+    return rows if is_sorted else rows[representative], [np.bincount(place, count) for count in counts]

@@ -158,7 +158,7 @@ def _with_valid_risks(
         return fit, []
     needed = [rows for scenarios in question.scenarios() for rows in scenarios]
     # Whatever declaring this exposure would have constrained, so that early and late agree.
-    declared = [] if exposure in (None, model.exposure) else model.rows_at_each_level(exposure)
+    declared = list(model.rows_at_each_level(None if exposure == model.exposure else exposure))
     held = fit.coefficients.held
     invalid = np.any([invalid_draws(link, rows, held) for rows in needed + declared], axis=0)
     if not invalid.any():

@@ -124,8 +124,8 @@ class MaximumLikelihood(Fit):
             "Wald tests do not hold there, so the limits are from the profile likelihood."
         )
         like_poisson = "There is no overdispersion, so the fit is that of family='poisson'."
-        table = dict(zip(self.model.parameter_names, self.reported.points[0], strict=True))
-        is_poisson = self.model.family.noise_name == "dispersion" and table["dispersion"] > 1e5
+        has_dispersion = self.model.family.noise_name == "dispersion"
+        is_poisson = has_dispersion and self.reported.points[0, -1] > 1e5
         notes = (note,) * self.on_boundary + (like_poisson,) * bool(is_poisson)
         return notes + few_clusters(self.clusters)
 
@@ -143,7 +143,9 @@ class MaximumLikelihood(Fit):
         # At the boundary or after Firth's correction, residuals understate the coefficients' error.
         if self.on_boundary or options.firth:
             return replace(units, effect=None)
-        return replace(units, effect=units.effect @ np.linalg.pinv(self.sources))
+        if options.robust:
+            return replace(units, effect=units.effect @ np.linalg.pinv(self.sources))
+        return units
 
     def answer(self, question: Question, work: int = 0) -> Uncertain:
         averages = question.answer(self.coefficients, lambda: self._influence)
