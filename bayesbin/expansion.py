@@ -84,25 +84,25 @@ class RowPolynomials:
     ) -> "RowPolynomials":
         """`function` takes linear predictors, by node and row, and the slice of rows."""
         nodes, to_polynomial = _interpolation(degree)
-        directions, middle = rows.matrix @ root, rows.eta(centre)
-        reach = _SPAN * np.sqrt(np.vecdot(directions, directions)) + 1e-300
-        directions /= reach[:, None]
+        directions, fitted = np.empty((len(root), len(rows))), np.empty((len(nodes), len(rows)))
 
-        def fit(block: slice) -> Array:
-            return to_polynomial @ function(middle[block] + nodes[:, None] * reach[block], block)
+        def fit(block: slice) -> None:
+            moves = root.T @ rows.matrix[block].T
+            reach = _SPAN * np.sqrt(np.einsum("ij,ij->j", moves, moves)) + 1e-300
+            directions[:, block] = moves / reach
+            eta = rows[block].eta(centre) + nodes[:, None] * reach
+            fitted[:, block] = to_polynomial @ function(eta, block)
 
         blocks = slices(len(rows), BLOCK_CELLS // len(nodes))
-        fitted = np.hstack(list(each(fit, blocks, cells=len(rows) * 40, label="Expanding")))
-        return cls(
-            directions, fitted[:-1], np.nan_to_num(np.abs(fitted[-1]), nan=np.inf, posinf=np.inf)
-        )
+        list(each(fit, blocks, cells=len(rows) * 40, label="Expanding"))
+        return cls(directions.T, fitted[:-1], np.fmin(np.abs(fitted[-1]), np.inf))
 
     def summed(self, weights: Array) -> "Polynomial":
         """A row of weight 0 is left out, whatever its polynomial."""
         degree = len(self.coefficients) - 1
 
         def moments(block: slice) -> list[Array]:
-            monomials = _monomials(np.ascontiguousarray(self.directions[block].T), degree // 2)
+            monomials = _monomials(self.directions[block].T, degree // 2)
             scaled = np.where(weights[block] != 0, self.coefficients[:, block] * weights[block], 0)
             return [(monomials[k // 2] * c) @ monomials[k - k // 2].T for k, c in enumerate(scaled)]
 
@@ -121,9 +121,9 @@ class RowPolynomials:
 def rough_rows(errors: Array, allowed: float) -> Array | None:
     """The rows to sum directly: those of high leverage or by a boundary. None if there are many."""
     # Errors of smooth rows have either sign and mostly cancel, so they add in squares.
-    order = np.argsort(errors)
-    rough = np.empty(len(errors), dtype=bool)
-    rough[order] = ~(np.cumsum(errors[order] ** 2) < allowed**2)
+    ordered = np.sort(errors)
+    smooth = np.cumsum(ordered**2).searchsorted(allowed**2)
+    rough = errors >= np.append(ordered, np.inf)[smooth]
     return rough if rough.mean() <= _MOST_LEFT_OUT else None
 
 

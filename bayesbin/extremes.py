@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 from bayesbin.blocks import BLOCK_CELLS, over_blocks
 from bayesbin.rows import Rows
 
+_FEW = 24
+
 
 def highest(rows: Rows, coef: NDArray) -> Any:
     if coef.ndim == 1:
@@ -15,29 +17,31 @@ def highest(rows: Rows, coef: NDArray) -> Any:
     if rows.groups or len(coef) < 8 * coef.shape[1] or len(coef) * len(rows) <= 8 * BLOCK_CELLS:
         return _among_all(rows, coef)
     coef = coef[:, : rows.matrix.shape[1]]
-    centre = np.median(coef, axis=0)
-    moves = coef - centre
-    root, radius = _whitened(moves)
+    centre, root = _shape(coef[:: max(len(coef) // (100 + 10 * coef.shape[1]), 1)])
+    moves = (coef - centre).T
+    length, radius = _lengths(moves), _lengths(np.linalg.inv(root) @ moves)
     result, middle = np.empty(len(coef)), rows.eta(centre)
     # The furthest draws go first, and each nearer set needs only some of the rows that they did.
     tiers = np.split(np.argsort(-radius), [int(share * len(coef)) for share in (0.005, 0.04, 0.15)])
     for tier, draws in enumerate(tiers):
         if not len(draws):
             continue
-        nearer = np.concatenate(tiers[tier:])
         # A draw moves a row by at most the product of their lengths, in any coordinates.
-        kept = _contenders(middle, np.linalg.norm(moves[nearer], axis=1).max() * rows.lengths)
+        kept = _contenders(middle, length[np.concatenate(tiers[tier:])].max() * rows.lengths)
         if kept.mean() < 0.5:
             rows, middle = rows[kept], middle[kept]
-        if len(draws) > 2 * len(root):
-            reach = Rows((root.T @ rows.matrix.T).T, rows.offset).lengths
-            kept = _contenders(middle, radius[draws].max() * reach)
+        if len(draws) > 2 * len(root) and len(draws) * len(rows) > BLOCK_CELLS:
+            kept = _contenders(middle, radius[draws].max() * _lengths(root.T @ rows.matrix.T))
             rows, middle = rows[kept], middle[kept]
-        result[draws] = _among_all(rows, coef[draws])
+        result[draws] = _among_all(rows, coef.take(draws, axis=0))
     return result
 
 
 def _among_all(rows: Rows, coef: NDArray) -> NDArray:
+    if len(rows) <= _FEW and not rows.groups:
+        # NumPy reduces along a short last axis many times more slowly than along the first.
+        eta = rows.matrix @ coef[:, : rows.matrix.shape[1]].T
+        return (eta + rows.offset[:, None]).max(axis=0)
     return over_blocks(lambda eta, *_: eta.max(axis=1), np.maximum, rows, coef)
 
 
@@ -46,12 +50,15 @@ def _contenders(middle: NDArray, margin: NDArray) -> NDArray:
     return ~(middle + margin < (middle - margin).max())
 
 
-def _whitened(moves: NDArray) -> tuple[NDArray, NDArray]:
-    """A root of the ordinary moves' covariance, and each move's length in its coordinates."""
-    units = np.abs(moves).mean(axis=0) + 1e-100
-    moves = moves / units
-    length = np.linalg.norm(moves, axis=1)
-    ordinary = moves[length <= np.quantile(length, 0.9)]
+def _lengths(columns: NDArray) -> NDArray:
+    return np.sqrt(np.einsum("ij,ij->j", columns, columns))
+
+
+def _shape(coef: NDArray) -> tuple[NDArray, NDArray]:
+    """The centre of some draws, and a root of the covariance of all but the furthest."""
+    centre = np.sort(coef, axis=0)[len(coef) // 2]
+    units = np.abs(coef - centre).mean(axis=0) + 1e-100
+    moves = (coef - centre) / units
+    ordinary = moves[_lengths(moves.T).argsort()[: len(moves) * 9 // 10]]
     variances, axes = np.linalg.eigh(ordinary.T @ ordinary / len(ordinary))
-    spread = np.sqrt(np.maximum(variances, 1e-12))
-    return units[:, None] * axes * spread, np.linalg.norm(moves @ (axes / spread), axis=1)
+    return centre, units[:, None] * axes * np.sqrt(np.maximum(variances, 1e-12))

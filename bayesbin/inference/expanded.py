@@ -20,6 +20,7 @@ _PROBES = 32
 class _Expanded(Likelihood):
     mode: Mode = field(repr=False)
     prior: JointPrior
+    exact: Likelihood  # which has already sorted its rows into parts
     rough: Likelihood | None
     polynomial: Polynomial
     radius: float  # within which the polynomial was found accurate
@@ -37,7 +38,7 @@ class _Expanded(Likelihood):
         if self.rough is not None:
             values += self.rough.at_each(theta)
         if len(far := far[values[far] + self.prior.log_density(theta[far]) > self.negligible]):
-            values[far] = super().at_each(theta[far])
+            values[far] = self.exact.at_each(theta[far])
         return values
 
 
@@ -58,7 +59,10 @@ def expanded(problem: Problem, modes: list[Mode]) -> Problem:
 
     directions = np.random.default_rng(0).standard_normal((min(8 * size, _PROBES), size))
     directions /= np.linalg.norm(directions, axis=1, keepdims=True)
-    smooth, radius = _some(data, ~is_rough), np.sqrt(special.chdtri(size, 1e-8))
+    smooth = data
+    if is_rough.any():
+        smooth = replace(data, events=data.events * ~is_rough, people=data.people * ~is_rough)
+    radius = np.sqrt(special.chdtri(size, 1e-8))
     while True:
         if radius**2 < special.chdtri(size, 0.1):
             return problem
@@ -68,7 +72,6 @@ def expanded(problem: Problem, modes: list[Mode]) -> Problem:
             break
         radius *= np.clip(0.97 * (TOLERANCE / error) ** (1 / (degree + 1)), 0.6, 0.95)
 
-    peak = data.at(mode.theta) + problem.prior.log_density(mode.theta)
     quick = _Expanded(
         data.family,
         data.rows,
@@ -76,15 +79,14 @@ def expanded(problem: Problem, modes: list[Mode]) -> Problem:
         data.people,
         mode=mode,
         prior=problem.prior,
+        exact=data,
         rough=_some(data, is_rough) if is_rough.any() else None,
         polynomial=polynomial,
         radius=radius,
-        negligible=peak - size - 20,
+        negligible=mode.height - size - 20,
     )
     return replace(problem, likelihood=quick)
 
 
 def _some(data: Likelihood, kept: Array) -> Likelihood:
-    if kept.all():
-        return data
     return Likelihood(data.family, data.rows[kept], data.events[kept], data.people[kept])

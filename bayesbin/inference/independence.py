@@ -5,6 +5,7 @@ It knows a log density and a first proposal, and nothing about models.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from bayesbin.inference.proposal import Proposal, effective_size, normalised
 type Target = Callable[[Array], tuple[Array, Array]]
 
 _MOST_ROUNDS = 10
+_HEAVY = 3.5  # times the mean weight
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +29,7 @@ class Weighted:
     log_target: Array
     log_weights: Array
 
-    @property
+    @cached_property
     def efficiency(self) -> float:
         """Effective draws for each proposal."""
         if not np.isfinite(self.log_weights).any():
@@ -61,14 +63,17 @@ class Sampler:
                 break
         return best
 
+    def patched(self, rng: np.random.Generator, size: int) -> "Sampler":
+        """With a further component where a trial of this size finds its proposals too sparse."""
+        trial = weigh(self.target, self.proposal, rng, size)
+        if not trial.efficiency or normalised(trial.log_weights).max() * size < _HEAVY:
+            return Sampler(self.target, self.proposal, trial)
+        proposal = self.proposal.patched(trial.positions, trial.log_weights)
+        return Sampler(self.target, proposal, weigh(self.target, proposal, rng, size // 2))
+
     def strengthened(self, rng: np.random.Generator) -> "Sampler":
         """A sampler to try after a run that failed: tuned for longer, and with its gaps covered."""
-        tuned = Sampler.tuned(self.target, self.proposal, rng, effort=4)
-        trial = weigh(self.target, tuned.proposal, rng, 4000)
-        if not trial.efficiency:
-            return tuned
-        proposal = tuned.proposal.patched(trial.positions, trial.log_weights)
-        return Sampler(self.target, proposal, weigh(self.target, proposal, rng, 4000))
+        return Sampler.tuned(self.target, self.proposal, rng, effort=4).patched(rng, 5000)
 
     @property
     def steps_per_effective_draw(self) -> float:

@@ -21,7 +21,11 @@ _MOST_MODES = 32
 class Mode:
     theta: Array
     root: Array  # of the covariance
-    log_mass: float
+    height: float
+
+    @property
+    def log_mass(self) -> float:
+        return self.height + np.linalg.slogdet(self.root)[1]
 
     def cloud(self, rng: np.random.Generator) -> Array:
         """Enough draws to show its shape in other coordinates."""
@@ -63,8 +67,7 @@ def _mode(problem: Problem, rivals: dict[int, Prior], start: Array) -> Mode:
     # Where a flat prior meets a flat likelihood, only the boundary limits the spread.
     floor = np.diag(problem.prior.flat * (0.0 if problem.region is None else 1.0))
     root = covariance_root(solve(peak.curvature + floor, np.eye(problem.size)))
-    height = problem.likelihood.at(peak.theta) + problem.prior.log_density(peak.theta)
-    return Mode(peak.theta, root, height + np.linalg.slogdet(root)[1])
+    return Mode(peak.theta, root, peak.height)
 
 
 def covariance_root(covariance: Array) -> Array:

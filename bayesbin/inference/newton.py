@@ -16,6 +16,7 @@ _MANY = 1000  # inequalities
 @dataclass(frozen=True, eq=False)
 class Peak:
     theta: Array
+    height: float
     curvature: Array  # the function's, plus that of the inequalities that it presses on
     converged: bool
 
@@ -36,15 +37,18 @@ def maximise(
     tolerance: float,
 ) -> Peak:
     """A primal-dual interior-point method. `start` and every later point are strictly valid."""
-    normals, bounds = inequalities or (np.empty((0, len(start))), np.empty(0))
+    every = inequalities or (np.empty((0, len(start))), np.empty(0))
+    # Of very many inequalities few ever bind, so each is taken on only when a step would break it.
+    is_unwatched = np.full(len(every[1]), len(every[1]) > 10 * _MANY)
+    normals, bounds = take_rows(every[0], ~is_unwatched), every[1][~is_unwatched]
     theta, height, slack = start, value(start), bounds - normals @ start
     pressure = 1 / (slack * len(slack))
-    count, centring, converged = max(len(slack), 1), 1.0, False
-    # A weaker barrier than 1e-10 would leave the active slacks lost in rounding.
-    weakest = max(tolerance / 10 / count, 1e-10) if len(slack) else 0.0
+    centring, converged = 1.0, False
+    gradient, curvature = derivatives(theta)
     for _ in range(_MOST_STEPS):
-        gradient, curvature = derivatives(theta)
-        gap = pressure @ slack
+        count, gap = max(len(slack), 1), pressure @ slack
+        # A weaker barrier than 1e-10 would leave the active slacks lost in rounding.
+        weakest = max(tolerance / 10 / count, 1e-10) if len(slack) else 0.0
         barrier = max(centring * gap / count, weakest)
         rise = gradient - (barrier / slack) @ normals
         step = _step(curvature, normals, pressure / slack, rise)
@@ -53,6 +57,12 @@ def maximise(
             break
         closing = normals @ step
         length = _longest(slack, -closing)
+        if is_unwatched.any() and len(new := _in_the_way(*every, is_unwatched, theta, length * step)):
+            is_unwatched[new] = False
+            room = every[1][new] - every[0][new] @ theta
+            normals, slack = np.vstack([normals, every[0][new]]), np.append(slack, room)
+            pressure = np.append(pressure, max(barrier, 1 / len(slack)) / room)
+            continue
         # A gain below the rounding error of the height cannot be checked, and need not be.
         allowance = 1e-13 * (1 + abs(height))
         for _ in range(60):
@@ -67,34 +77,32 @@ def maximise(
         pressure = pressure + _longest(pressure, pressing) * pressing
         theta, height, slack = theta + length * step, trial, slack - length * closing
         centring = 0.05 if length > 0.9 else 0.3 if length > 0.3 else 1.0
+        gradient, curvature = derivatives(theta)
     # Rounding can stop the search within a thousandth of a standard error, which is near enough.
     converged = converged or bool(gain < 1e-6 and gap <= 100 * weakest * count)
     # Against a boundary the density falls exponentially, with variance 1 / pressure^2.
-    return Peak(theta, _stiffened(curvature, normals, pressure**2), converged)
+    return Peak(theta, height, curvature + gram(normals, pressure**2), converged)
+
+
+def _in_the_way(normals: Array, bounds: Array, among: Array, theta: Array, step: Array) -> Array:
+    """The first few of the inequalities that a step would break, or all but break."""
+    found = np.flatnonzero((normals @ (theta + 1.1 * step) >= bounds) & among)
+    ahead = take_rows(normals, found)
+    return found[np.argsort((bounds[found] - ahead @ theta) / (ahead @ step))[:_MANY]]
 
 
 def _step(curvature: Array, normals: Array, stiffness: Array, rise: Array) -> Array:
     """Newton's step, with a barrier of this stiffness on each inequality."""
-    whole = _stiffened(curvature, normals, stiffness)
-    if not len(normals) or not (np.diag(whole) > 1e9 * np.diag(curvature)).any():
+    if not len(normals):
+        return solve(curvature, rise)
+    whole = curvature + gram(normals, stiffness)
+    if not (np.diag(whole) > 1e9 * np.diag(curvature)).any():
         return solve(whole, rise)
     # Adding so stiff a barrier would round the function's own curvature away. Roots keep it.
-    if len(normals) > _MANY:
-        is_stiff = stiffness > np.partition(stiffness, -_MANY)[-_MANY] * (1 - 1e-9)
-        curvature = _stiffened(curvature, normals, np.where(is_stiff, 0, stiffness))
-        normals, stiffness = normals[is_stiff], stiffness[is_stiff]
     values, axes = np.linalg.eigh(curvature)
     own = (axes * np.sqrt(np.maximum(values, 1e-14 * max(values[-1], 1e-6)))).T
     root = np.linalg.qr(np.vstack([normals * np.sqrt(stiffness)[:, None], own]), mode="r")
     return np.linalg.solve(root, np.linalg.solve(root.T, rise))
-
-
-def _stiffened(curvature: Array, normals: Array, weights: Array) -> Array:
-    """Add the inequalities' curvature, leaving out those of many that all together add nothing."""
-    if len(weights) > _MANY:
-        kept = weights > 1e-3 * np.linalg.eigvalsh(curvature)[0] / len(weights)
-        normals, weights = take_rows(normals, kept), weights[kept]
-    return curvature + gram(normals, weights) if len(weights) else curvature
 
 
 def _longest(positive: Array, change: Array) -> float:

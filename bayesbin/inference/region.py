@@ -11,7 +11,7 @@ import numpy as np
 
 from bayesbin.arrays import NUMPY, Array, Namespace, Tensor
 from bayesbin.errors import BayesbinError
-from bayesbin.inference.stretches import Cubic, CubicFrom, Stretch
+from bayesbin.inference.stretches import Stretch
 from bayesbin.layout import Layout
 from bayesbin.links import Link
 from bayesbin.rows import Rows
@@ -69,14 +69,6 @@ class Region:
         inside = self._headroom(theta, NUMPY) > 0
         return inside & (NUMPY.highest(self._below_floor, theta) < 0) if self.two_sided else inside
 
-    def cubic(self, cloud: Array) -> Cubic:
-        """The coordinates for proposals like these points: from the bounds that they come near."""
-        if not self.two_sided:
-            return Cubic()
-        gaps = self._headroom(cloud, NUMPY), -NUMPY.highest(self._below_floor, cloud)
-        ceiling, floor = ((gap < 0).mean() for gap in gaps)
-        return Cubic() if min(ceiling, floor) > 0.05 else CubicFrom(bool(ceiling >= floor))
-
     def interior(self, eta: float) -> Array:
         """A valid point at which the highest row has the given valid `eta`."""
         return self.direction * ((eta - self.rows.offset) * self._unit).min()
@@ -109,7 +101,8 @@ class Region:
         grounded, span = self._grounded(slopes, xp)
         squeezed, log_slope = stretch.squeeze(span, xp)
         lowest = grounded * (1 - shrinks + shrinks * (squeezed / span)[..., None])
-        room = self._headroom(lowest, xp)
+        # Where a step raises every row alike, the highest risk is known without another pass.
+        room = 1 - squeezed if isinstance(self._unit, float) else self._headroom(lowest, xp)
         fraction, log_jacobian = stretch.fraction(u, self._steps(lowest), room, xp)
         log_shrinkage = (shrinks.sum() - 2) * xp.log(squeezed / span) + log_slope
         return self._along(lowest, room * fraction), log_jacobian + xp.log(room) + log_shrinkage

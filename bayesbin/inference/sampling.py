@@ -18,6 +18,7 @@ from bayesbin.inference.tuning import tuned_sampler, warm_walkers
 
 _LEAST_JUDGED = 4000  # fewer draws would fail R-hat by chance
 _MOST_IN_A_CORNER = 16
+_MOST_TO_PATCH = 8
 _WALKERS = 32
 _MOST_STEPS_FOR_A_DRAW = 1500  # beyond this another NUTS run takes many minutes, so the fit warns
 _MANY_GROUPS = 30
@@ -133,6 +134,9 @@ def _independence(
     draws = settings.draws * settings.surplus
     problems = ["too few of its proposals fell where the posterior is"]
     was_near = False
+    # In few dimensions, a skewed posterior's one thin spot is cheaper to mend than to sit out.
+    if sampler.pilot.efficiency < 0.8 and len(scaling.spread) <= _MOST_TO_PATCH:
+        sampler = sampler.patched(rng, 2000)
     for effort in (1, 2, 4, 8):
         if effort > 1 and not was_near:
             sampler = sampler.strengthened(rng)

@@ -39,37 +39,16 @@ class Cubic(Stretch):
     """For proposals: a distance behaves like a gamma variable, whose cube root is nearly normal."""
 
     def slack(self, u: Array, ceiling: Array, xp: Namespace) -> Mapped:
-        return u**3, np.log(np.maximum(u, 0) ** 2)
+        return u * u**2, np.log(np.maximum(u, 0) ** 2)
 
     def fraction(self, u: Array, floor: Array, room: Array, xp: Namespace) -> Mapped:
         # The distribution function of Beta(3, 3) is cubic at both ends.
-        return u**3 * (10 - 15 * u + 6 * u**2), np.log(np.maximum(u * (1 - u), 0) ** 2)
+        return u * u**2 * (10 - 15 * u + 6 * u**2), np.log(np.maximum(u * (1 - u), 0) ** 2)
 
     def inverse(self, headroom: Array, above_floor: Array | None, steps: Array) -> Array:
         if above_floor is None:
             return np.cbrt(headroom)
         return special.betaincinv(3, 3, above_floor / (above_floor + headroom))
-
-
-@dataclass(frozen=True)
-class CubicFrom(Cubic):
-    """Measures from the one bound of two that matters. Beyond the other, the density is zero."""
-
-    ceiling: bool
-
-    def fraction(self, u: Array, floor: Array, room: Array, xp: Namespace) -> Mapped:
-        share = u**3 / room
-        log_slope = np.log(np.where((u > 0) & (share < 1) & (room > 0), u**2 / room, 0))
-        return 1 - share if self.ceiling else share, log_slope
-
-    def squeeze(self, span: Array, xp: Namespace) -> Mapped:
-        return span, 0.0
-
-    def unsqueeze(self, span: Array) -> Array:
-        return span
-
-    def inverse(self, headroom: Array, above_floor: Array | None, steps: Array) -> Array:
-        return np.cbrt(headroom if self.ceiling or above_floor is None else above_floor)
 
 
 @dataclass(frozen=True)

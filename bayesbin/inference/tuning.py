@@ -35,22 +35,21 @@ def tuned_sampler(problem: Problem, modes: list[Mode], rng: np.random.Generator)
         return plain(rng)
 
     clouds = [mode.cloud(rng) for mode in modes]
-    candidates = []
+
+    def from_boundary(rng: np.random.Generator) -> Sampler:
+        stretch = Cubic()
+        means, roots = zip(*(moments(region.position(c, stretch)) for c in clouds), strict=True)
+        placed = region.position(np.concatenate(crests), stretch) if len(crests) else crests
+        proposal = Proposal(shares, np.array(means), np.array(roots))
+        target = partial(_boundary_target, problem, region)
+        return _tuned(target, proposal, placed.reshape(crests.shape), rng)
+
     # Far from the boundary, its kinks would only distort a posterior that is already near normal.
-    if region.contains(clouds[0]).mean() > 0.8:
-        candidates.append(plain(rng))
-    tried_plain = bool(candidates)
-    # Measuring from both bounds serves where measuring from the nearer one did not.
-    for stretch in {type(s): s for s in (region.cubic(clouds[0]), Cubic())}.values():
-        if all(candidate.pilot.efficiency < 0.5 for candidate in candidates):
-            means, roots = zip(*(moments(region.position(c, stretch)) for c in clouds), strict=True)
-            placed = region.position(np.concatenate(crests), stretch) if len(crests) else crests
-            target = partial(_boundary_target, problem, region, stretch)
-            proposal = Proposal(shares, np.array(means), np.array(roots))
-            candidates.append(_tuned(target, proposal, placed.reshape(crests.shape), rng))
-    if not tried_plain and all(candidate.pilot.efficiency < 0.3 for candidate in candidates):
-        candidates.append(plain(rng))
-    return max(candidates, key=lambda sampler: sampler.pilot.efficiency)
+    is_clear = region.contains(clouds[0]).mean() > 0.8
+    likelier, other = (plain, from_boundary) if is_clear else (from_boundary, plain)
+    if (sampler := likelier(rng)).pilot.efficiency >= (0.5 if is_clear else 0.3):
+        return sampler
+    return max(sampler, other(rng), key=lambda sampler: sampler.pilot.efficiency)
 
 
 def warm_walkers(problem: Problem, mode: Mode, count: int, rng: np.random.Generator) -> Walkers:
@@ -88,15 +87,13 @@ def _plain_target(problem: Problem, theta: Array) -> tuple[Array, Array]:
     return _density(problem, theta, np.where(problem.region.contains(theta), 0, -np.inf))
 
 
-def _boundary_target(
-    problem: Problem, region: Region, stretch: Cubic, positions: Array
-) -> tuple[Array, Array]:
-    return _density(problem, *region.theta(positions, stretch, NUMPY))
+def _boundary_target(problem: Problem, region: Region, positions: Array) -> tuple[Array, Array]:
+    return _density(problem, *region.theta(positions, Cubic(), NUMPY))
 
 
 def _density(problem: Problem, theta: Array, log_factor: Array) -> tuple[Array, Array]:
     inside = log_factor > -np.inf
     log_density = np.full(len(theta), -np.inf)
-    log_density[inside] = problem.log_density(theta[inside]) + log_factor[inside]
+    log_density[inside] = problem.log_density(theta.compress(inside, axis=0)) + log_factor[inside]
     # Within rounding of the boundary, the log of a vanishing likelihood can come out as NaN.
     return np.fmax(log_density, -np.inf), theta
