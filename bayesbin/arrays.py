@@ -17,9 +17,13 @@ type Array = NDArray[Any]
 type Tensor = Any  # a NumPy array or a PyTensor variable
 type Namespace = SimpleNamespace
 
+_SAFE_EXPONENT = 80  # even in single precision
+
 
 def _softplus(x: Array) -> Array:
     # log1p would keep digits that no sum of log densities can hold, at several times the cost.
+    if np.maximum.reduce(x, axis=None, initial=0) < _SAFE_EXPONENT:
+        return np.log(1 + np.exp(x))
     return np.maximum(x, 0) + np.log(1 + np.exp(-np.abs(x)))
 
 
@@ -102,3 +106,14 @@ def _packed(codes: Array, size: int) -> tuple[Array, int]:
         return _sorted_codes(codes)
     rank = np.cumsum(np.bincount(codes) > 0) - 1
     return rank[codes], int(rank[-1]) + 1
+
+
+def covariance_root(covariance: Array, least: float = 1e-15) -> Array:
+    """A matrix R with R R' equal to the covariance, which rounding may have left indefinite.
+
+    The correlations' eigenvalues are raised to `least`, so that R can be inverted.
+    """
+    spread = np.sqrt(np.abs(covariance.diagonal())) + 1e-150
+    variances, axes = np.linalg.eigh(covariance / spread / spread[:, None])
+    # The symmetric root does not depend on the arbitrary signs and order of the axes.
+    return spread[:, None] * (axes * np.sqrt(np.maximum(variances, least))) @ axes.T

@@ -165,6 +165,13 @@ class Basis:
             self.family.outcome, self.gives_rates, bool(self.sample.events.min() < 0)
         )
 
+    @property
+    def size_columns(self) -> list[str]:
+        """The columns that say how many people a row stands for."""
+        formula = self.design.formula
+        in_cbind = formula.outcome_columns if len(formula.outcome) > 1 else ()
+        return [*in_cbind, *filter(None, [self.trials, self.weights])]
+
     def population(self) -> Population:
         """The people whom risks are averaged over by default."""
         self.require_risks()

@@ -40,6 +40,10 @@ class Link:
             return float(self.apply(np.float64(0))), float(self.apply(np.float64(1)))
 
     @property
+    def is_linear(self) -> bool:
+        return self.apply is np.positive
+
+    @property
     def bounded(self) -> bool:
         return self.unit_interval != (-inf, inf)
 

@@ -13,14 +13,14 @@ from bayesbin import limits
 from bayesbin.basis import Basis
 from bayesbin.blocks import numerical_work
 from bayesbin.design.matrix import INTERCEPT
-from bayesbin.design.prior_choice import checked, default_priors, given_priors
+from bayesbin.design.prior_choice import Statement, checked, default_priors, given_priors
 from bayesbin.errors import BayesbinError, listing, warn
 from bayesbin.inference import sampling
 from bayesbin.inference.hierarchy import with_new_group
 from bayesbin.inference.identification import unlimited_directions
 from bayesbin.inference.joint_prior import JointPrior
 from bayesbin.inference.problem import Problem
-from bayesbin.priors import Powered, Prior, Statement
+from bayesbin.priors import Powered, Prior
 from bayesbin.results.display import Sheet, Shown
 from bayesbin.results.fit import Fit
 from bayesbin.results.ml import MaximumLikelihood, Options, fit_maximum

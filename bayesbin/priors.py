@@ -2,11 +2,10 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from copy import copy
 from dataclasses import dataclass, fields, replace
 from functools import cached_property, reduce
 from math import lgamma, log, pi
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from scipy import special
@@ -47,22 +46,6 @@ class Prior(ABC):
 
     @abstractmethod
     def draw(self, rng: np.random.Generator, size: int) -> Array: ...
-
-
-class Statement(ABC):
-    """A belief about an effect, which becomes a coefficient's prior once the model is known."""
-
-    contrast: tuple[Any, Any] = (None, None)  # the `values` and `shift` that it is about
-
-    def about(self, *, values: Any = None, shift: float | None = None) -> Self:
-        """The same belief about another contrast, given as for `effects`."""
-        aimed = copy(self)
-        object.__setattr__(aimed, "contrast", (values, shift))
-        return aimed
-
-    @abstractmethod
-    def resolve(self, model: Any, coefficient: str) -> tuple[Prior, str]:
-        """The prior, and a sentence on what it implies for the marginal effect."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -356,3 +339,10 @@ class Powered(Prior):
 
     def draw(self, rng: np.random.Generator, size: int) -> Array:
         raise BayesbinError("A power-scaled prior cannot be drawn from. Use the original model.")
+
+
+# Those that users give, by the names that saved fits and the command line know them by.
+PRIORS: dict[str, type[Prior]] = {
+    kind.__name__: kind
+    for kind in (Normal, StudentT, Cauchy, Laplace, Flat, HalfNormal, Exponential, Mixture)
+}

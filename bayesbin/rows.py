@@ -51,6 +51,11 @@ class Rows:
             eta += parameters[..., place] * loading
         return eta
 
+    def mean(self, weights: Any) -> "Rows":
+        """One row, whose linear predictor is these rows' weighted mean, without group effects."""
+        share = (weights / weights.sum())[None]
+        return Rows(share @ self.matrix, share @ self.offset)
+
     def affine(self, times: Any = 1.0, plus: Any = 0.0) -> "Rows":
         """Rows whose linear predictors are these, times a number for each row, plus another."""
         groups = tuple((place, loading * times) for place, loading in self.groups)

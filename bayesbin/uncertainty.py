@@ -71,10 +71,26 @@ class Draws(Uncertain):
         valid = (~np.isnan(ordered)).sum(axis=-1, keepdims=True)
         with np.errstate(invalid="ignore"):
             median = _quantile(ordered, valid, 0.5)
-            deviation = _quantile(np.sort(np.abs(ordered - median)), valid, 0.5)
+            deviation = _median_deviation(ordered, valid, median)
             limits = [_quantile(ordered, valid, (1 + sign * ci_prob) / 2) for sign in (-1, 1)]
         table = np.concatenate([median, deviation / special.ndtri(0.75), *limits], axis=-1)
         return np.where(valid < LEAST_VALID_SHARE * len(self.points), np.nan, table)
+
+
+def _median_deviation(ordered: Array, valid: Array, median: Array) -> Array:
+    count = ordered.shape[-1]
+    if not (np.isfinite(ordered[..., 0]) & np.isfinite(ordered[..., -1])).all():
+        return _quantile(np.sort(np.abs(ordered - median)), valid, 0.5)
+    # The values nearest the median lie side by side, which spares a second sort.
+    below, above = (
+        median - ordered[..., : count // 2 + 1],
+        ordered[..., (count - 1) // 2 :] - median,
+    )
+    narrowest = [
+        np.maximum(below[..., : below.shape[-1] - skip], above[..., skip:]).min(-1, keepdims=True)
+        for skip in {0, 1 - count % 2}
+    ]
+    return np.mean(narrowest, axis=0)
 
 
 def _quantile(ordered: Array, valid: Array, probability: float) -> Array:

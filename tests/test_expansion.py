@@ -7,6 +7,7 @@ from scipy import special, stats
 
 import bayesbin as bb
 from bayesbin.blocks import numerical_work
+from bayesbin.effects.averaging import Averaging
 from bayesbin.effects.expanded import expanded_average
 from bayesbin.inference.expanded import expanded
 from bayesbin.inference.modes import find_modes
@@ -52,7 +53,7 @@ def test_expanded_averages_and_their_bootstrap_match_exact_dirichlet_weights():
     weights = rng.random(len(x))
     with numerical_work():
         fixed, sampled = (
-            expanded_average(special.expit, scenarios, coef, 1.0 * people, weights, seed)
+            expanded_average(Averaging(special.expit, scenarios, 1.0 * people, weights, seed), coef)
             for seed in (None, (1,))
         )
     risks = np.array([special.expit(rows.eta(coef)) for rows in scenarios])
@@ -72,4 +73,4 @@ def test_a_wide_posterior_is_left_to_the_direct_sum():
     rows = Rows(rng.normal(size=(5000, 2)), np.zeros(5000))
     with numerical_work():
         wide, ones = rng.normal(0, 3, (500, 2)), np.ones(5000)
-        assert expanded_average(special.expit, [rows], wide, ones, ones, None) is None
+        assert expanded_average(Averaging(special.expit, [rows], ones, ones), wide) is None

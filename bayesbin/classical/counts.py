@@ -8,7 +8,6 @@ import pandas as pd
 
 from bayesbin import limits
 from bayesbin.arrays import Array
-from bayesbin.design import outcome
 from bayesbin.design.columns import (
     Column,
     Columns,
@@ -122,17 +121,6 @@ class Counts:
         figures = pd.DataFrame({"events": self.events.ravel(), "people": self.people.ravel()})
         figures = figures.astype(int).assign(risk=figures.events / figures.people)
         return pd.concat([pd.DataFrame(cells), figures], axis=1)
-
-
-def people_in(table: pd.DataFrame, *sizes: str | None) -> Array:
-    """Each row's people, from its columns of trials or weights. NaN where one is missing."""
-    people = np.ones(len(table))
-    for name in (name for name in sizes if name is not None):
-        column = convert(pick(table, name))
-        known = ~is_missing(column)
-        people[known] *= outcome.counts(column[known], name, table.index[known])
-        people[~known] = np.nan
-    return people
 
 
 def require_plain_terms(model: Model) -> None:

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from bayesbin.arrays import Array
-from bayesbin.classical.counts import people_in
 from bayesbin.design.columns import (
     Column,
     as_factor,
@@ -19,6 +18,7 @@ from bayesbin.design.columns import (
     pick,
     used_levels,
 )
+from bayesbin.design.sample import people_in
 from bayesbin.design.transforms import weighted_quantile
 from bayesbin.errors import BayesbinError, listing, plural, unknown
 from bayesbin.results.display import Sheet, Shown, number

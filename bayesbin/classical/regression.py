@@ -162,8 +162,8 @@ class RobustFit(Fit):
 
     def predict(self, new_data: Any = None, *, ci_prob: float = 0.95) -> pd.DataFrame:
         """Each row's risk as the model gives it. One outside 0 to 1 has a `note` that says so."""
-        rows, link = read_rows(self, new_data), self.model.family.link
-        table = summarise_rows(self, rows, [Change()], _UNBOUNDED_RISK, link, ci_prob)
+        rows = read_rows(self, new_data)
+        (table,) = summarise_rows(self, rows, [Change()], [_UNBOUNDED_RISK], ci_prob)
         if (outside := (table.estimate - 0.5).abs() > 0.5 + _ROUNDING).any():
             warn(f"The predicted risk is outside 0 to 1 in {outside.sum():,} of the rows.")
             table["note"] = np.where(outside, "This is outside 0 to 1.", table.get("note", ""))

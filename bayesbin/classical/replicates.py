@@ -89,13 +89,17 @@ def of_regression(
         needed = [rows for stratum in question.scenarios() for rows in stratum]
         problems.append(model.problem(Rows.stack([*needed, *filter(None, [fit.extra_rows])])))
     family = model.family
+    # Under a boundary or separation, the data's own estimate is too far out to start from.
+    start = None if link.bounded or fit.separated else fit.maximum.theta
 
     def risks(events: Array, people: Array) -> Array:
         here = people > 0
         likelihood = Likelihood(family, design_rows[here], events[here], people[here])
         unlimited = unlimited_directions(likelihood)
         for problem in problems:
-            maximum = maximise_likelihood(replace(problem, likelihood=likelihood), unlimited, firth)
+            maximum = maximise_likelihood(
+                replace(problem, likelihood=likelihood), unlimited, firth, start
+            )
             theta = maximum.theta[None]
             if not link.bounded or not any(
                 invalid_draws(link, rows, theta)[0] for stratum in scenarios for rows in stratum

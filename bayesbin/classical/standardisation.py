@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bayesbin.arrays import Array
-from bayesbin.classical.counts import Arms, Counts, all_strata, people_in
+from bayesbin.classical.counts import Arms, Counts, all_strata
 from bayesbin.classical.results import (
     WALD,
     announced,
@@ -16,6 +16,7 @@ from bayesbin.classical.results import (
 )
 from bayesbin.classical.teaching import numbers
 from bayesbin.design.columns import as_table, convert, label, pick
+from bayesbin.design.sample import people_in
 from bayesbin.effects.measures import MEASURES
 from bayesbin.errors import BayesbinError, listing
 from bayesbin.model import Model

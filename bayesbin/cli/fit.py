@@ -8,7 +8,6 @@ from typing import Any
 
 from bayesbin.errors import BayesbinError, choose
 
-_PRIORS = ["Normal", "StudentT", "Cauchy", "Laplace", "Flat", "HalfNormal", "Exponential"]
 _DESCRIPTION = """\
 Fit a Bayesian regression of a yes/no outcome, and report the exposure's marginal effects.
 
@@ -86,7 +85,7 @@ def register(commands: Any) -> None:
         action="append",
         default=[],
         metavar="NAME=PRIOR",
-        help=f'such as "age=Normal(0, 0.1)"; also {", ".join(_PRIORS[1:])}. Repeatable',
+        help='such as "age=Normal(0, 0.1)" or "age=StudentT(3, 0, 0.1)". Repeatable',
     )
 
     effects = parser.add_argument_group("the effects").add_argument
@@ -187,7 +186,7 @@ def _table(arguments: argparse.Namespace) -> Any:
 def _prior(text: str) -> tuple[str, Any]:
     from bayesbin import priors
 
-    kinds = {name: getattr(priors, name) for name in _PRIORS}
+    kinds = {name: kind for name, kind in priors.PRIORS.items() if kind is not priors.Mixture}
     mistake = BayesbinError(f'Cannot read the prior "{text}". Write it as "age=Normal(0, 0.1)".')
     parts = re.fullmatch(r"(.+)=\s*(\w+)\s*\(([^()=]*)\)\s*", text)
     if parts is None:

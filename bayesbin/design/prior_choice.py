@@ -1,14 +1,32 @@
 """Which prior each parameter gets: the user's, by coefficient or by term, or the default."""
 
 import re
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import Any
+from copy import copy
+from typing import Any, Self
 
 from bayesbin.arrays import Array
 from bayesbin.design.matrix import INTERCEPT, Design
 from bayesbin.errors import BayesbinError, unknown
 from bayesbin.families import Family, Observed
-from bayesbin.priors import Exponential, HalfNormal, Mixture, Normal, Prior, Statement
+from bayesbin.priors import Exponential, HalfNormal, Mixture, Normal, Prior
+
+
+class Statement(ABC):
+    """A belief about an effect, which becomes a coefficient's prior once the model is known."""
+
+    contrast: tuple[Any, Any] = (None, None)  # the `values` and `shift` that it is about
+
+    def about(self, *, values: Any = None, shift: float | None = None) -> Self:
+        """The same belief about another contrast, given as for `effects`."""
+        aimed = copy(self)
+        object.__setattr__(aimed, "contrast", (values, shift))
+        return aimed
+
+    @abstractmethod
+    def resolve(self, model: Any, coefficient: str) -> tuple[Prior, str]:
+        """The prior, and a sentence on what it implies for the marginal effect."""
 
 
 def default_priors(

@@ -62,7 +62,9 @@ def read_sample(
     columns = {}
     for name in names:
         series = pick(table, name)
-        columns[name] = as_groups(series) if name in labels else convert(series, (codes or {}).get(name))
+        columns[name] = (
+            as_groups(series) if name in labels else convert(series, (codes or {}).get(name))
+        )
     gaps = {name: is_missing(column) for name, column in columns.items()}
     missing = {name: int(gap.sum()) for name, gap in gaps.items() if gap.any()}
     complete = np.flatnonzero(~reduce(np.logical_or, gaps.values()))
@@ -92,3 +94,14 @@ def read_sample(
         missing,
         len(table) - len(complete),
     )
+
+
+def people_in(table: pd.DataFrame, *sizes: str | None) -> Array:
+    """Each row's people, from its columns of trials or weights. NaN where one is missing."""
+    people = np.ones(len(table))
+    for name in (name for name in sizes if name is not None):
+        column = convert(pick(table, name))
+        known = ~is_missing(column)
+        people[known] *= counts(column[known], name, table.index[known])
+        people[~known] = np.nan
+    return people

@@ -1,8 +1,8 @@
 """People's average risk under each set of coefficients, with or without a Bayesian bootstrap."""
 
 from collections.abc import Callable
+from dataclasses import dataclass, replace
 from math import ceil
-from typing import Any
 
 import numpy as np
 
@@ -11,67 +11,71 @@ from bayesbin.blocks import BLOCK_CELLS, each, slices
 from bayesbin.rows import Rows
 
 
-def average(*arguments: Any, **options: Any) -> Array:
-    """The mean of each scenario, for each row of `coef`. The arguments are `weighted_sums`'s."""
-    totals = weighted_sums(*arguments, **options)
-    return totals[:, :-1] / totals[:, -1:]
+@dataclass(frozen=True, eq=False)
+class Averaging:
+    """`quantity(eta)` in each scenario, where a row's share is its `people` times its `weights`.
 
-
-def weighted_sums(
-    quantity: Callable[[Array], Array],
-    scenarios: list[Rows],
-    coef: Array,
-    people: Array,
-    weights: Array,
-    *,
-    bootstrap: tuple[int, ...] | None = None,
-    clusters: tuple[Array, int] | None = None,
-    precision: type = np.float64,
-) -> Array:
-    """For each row of `coef`: `quantity(eta)` summed by shares in each scenario, then the shares.
-
-    A row's share is its `people` times its `weights`. Given a `bootstrap` seed, each draw replaces
-    the people by gamma variables of that shape, the same in every scenario and every call. Given
-    also each row's cluster, and their number, it weights whole clusters instead.
+    Given a `bootstrap` seed, each draw replaces the people by gamma variables of that shape, the
+    same in every scenario and every call. Given also each row's cluster, and their number, it
+    weights whole clusters instead.
     """
-    count, draws, everyone = len(people), len(coef), people.sum()
-    width = min(max(count // 8, 32), 512)
-    blocks = slices(count, width if bootstrap else max(width, BLOCK_CELLS // draws))
-    spans = slices(draws, min(BLOCK_CELLS // blocks[0].stop, max(draws // 4, 500)))
 
-    if bootstrap is not None and clusters is not None:
-        cluster_weights = np.random.default_rng(bootstrap).standard_exponential(
-            (draws, clusters[1])
-        )
+    quantity: Callable[[Array], Array]
+    scenarios: list[Rows]
+    people: Array
+    weights: Array
+    bootstrap: tuple[int, ...] | None = None
+    clusters: tuple[Array, int] | None = None
 
-    def sums(index: int) -> Array:
-        block = blocks[index]
-        order, fresh = np.arange(draws), 0
-        shares = (people[block] * weights[block] / everyone).astype(precision)[None]
-        if bootstrap is not None and clusters is None:
-            # Gamma variables cost more than risks. So a block draws them in proportion to its
-            # people and reuses them, for draws shuffled afresh in each block. Every draw still has
-            # exact Dirichlet weights, and the Monte Carlo error is that of independent ones.
-            rng = np.random.default_rng([*bootstrap, index])
-            order, fresh = rng.permutation(draws), ceil(len(spans) * people[block].sum() / everyone)
-        shuffled, totals = coef[order] if fresh else coef, np.empty((draws, len(scenarios) + 1))
-        parts = [rows[block] for rows in scenarios]
-        for number, span in enumerate(spans):
-            if fresh and number % max(len(spans) // fresh, 1) == 0:
-                gammas = rng.standard_gamma(
-                    people[block], (spans[0].stop, block.stop - block.start)
-                )
-                shares = (gammas * (weights[block] / everyone)).astype(precision)
-            elif bootstrap is not None and clusters is not None:
-                gammas = cluster_weights[span][:, clusters[0][block]] * people[block]
-                shares = (gammas * (weights[block] / everyone)).astype(precision)
-            size = span.stop - span.start
-            # Summed just as the risks are, so that rounding cannot lift their mean above 1.
-            totals[span, -1] = np.vecdot(np.ones(shares.shape[1], precision), shares[:size])
-            for column, rows in enumerate(parts):
-                values = quantity(rows.eta(shuffled[span]).astype(precision, copy=False))
-                totals[span, column] = np.vecdot(values, shares[:size])
-        return totals[np.argsort(order)] if fresh else totals
+    @property
+    def fixed(self) -> "Averaging":
+        return replace(self, bootstrap=None)
 
-    cells = count * draws * len(scenarios)
-    return sum(each(sums, range(len(blocks)), cells=cells, label="Averaging"), np.zeros(1))
+    def means(self, coef: Array, precision: type = np.float64) -> Array:
+        """For each row of `coef`, the mean in each scenario."""
+        totals = self.totals(coef, precision)
+        return totals[:, :-1] / totals[:, -1:]
+
+    def totals(self, coef: Array, precision: type = np.float64) -> Array:
+        """For each row of `coef`: the sum by shares in each scenario, then that of the shares."""
+        people, seed, clusters = self.people, self.bootstrap, self.clusters
+        count, draws, everyone = len(people), len(coef), people.sum()
+        width = min(max(count // 8, 32), 512)
+        blocks = slices(count, width if seed else max(width, BLOCK_CELLS // draws))
+        spans = slices(draws, min(BLOCK_CELLS // blocks[0].stop, max(draws // 4, 500)))
+        if seed and clusters:
+            by_cluster = np.random.default_rng(seed).standard_exponential((draws, clusters[1]))
+
+        def of_block(index: int) -> Array:
+            block = blocks[index]
+            order, fresh, weights = np.arange(draws), 0, self.weights[block] / everyone
+            shares = (people[block] * weights).astype(precision)[None]
+            if seed and not clusters:
+                # Gamma variables cost more than risks. So a block draws them in proportion to its
+                # people and reuses them, for draws shuffled afresh in each block. Every draw still
+                # has exact Dirichlet weights, and the Monte Carlo error of independent ones.
+                rng = np.random.default_rng([*seed, index])
+                order = rng.permutation(draws)
+                fresh = ceil(len(spans) * people[block].sum() / everyone)
+            shuffled = coef.take(order, axis=0) if fresh else coef
+            parts = [rows[block] for rows in self.scenarios]
+            sums = np.empty((draws, len(parts) + 1))
+            for number, span in enumerate(spans):
+                if fresh and number % max(len(spans) // fresh, 1) == 0:
+                    gammas = rng.standard_gamma(people[block], (spans[0].stop, len(weights)))
+                    shares = (gammas * weights).astype(precision)
+                elif seed and clusters:
+                    gammas = by_cluster[span][:, clusters[0][block]] * people[block]
+                    shares = (gammas * weights).astype(precision)
+                used = shares[: span.stop - span.start]
+                # Summed just as the risks are, so that rounding cannot lift their mean above 1.
+                sums[span, -1] = np.vecdot(np.ones(len(weights), precision), used)
+                for column, rows in enumerate(parts):
+                    eta = rows.eta(shuffled[span]).astype(precision, copy=False)
+                    sums[span, column] = np.vecdot(self.quantity(eta), used)
+            if fresh:
+                sums[order] = sums.copy()
+            return sums
+
+        cells = count * draws * len(self.scenarios)
+        return sum(each(of_block, range(len(blocks)), cells=cells, label="Averaging"), np.zeros(1))

@@ -1,29 +1,21 @@
 """Average risks of very many people, with the smooth rows summed as a polynomial."""
 
-from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
-from bayesbin.arrays import Array
-from bayesbin.effects.averaging import average, weighted_sums
+from bayesbin.arrays import Array, covariance_root
+from bayesbin.effects.averaging import Averaging
 from bayesbin.expansion import RowPolynomials, affordable_degree, rough_rows
-from bayesbin.inference.modes import covariance_root
-from bayesbin.rows import Rows
 
 _TOLERANCE = 1e-3  # of the posterior's standard deviation
 _CHECKED = 16
 _LARGEST_SHARE = 0.01  # of the bootstrap's variance, for a row to count as one of many
 
 
-def expanded_average(
-    quantity: Callable[[Array], Array],
-    scenarios: list[Rows],
-    coef: Array,
-    people: Array,
-    weights: Array,
-    bootstrap: tuple[int, ...] | None,
-) -> Array | None:
-    """What `average` gives, or None where the polynomial would be no quicker or not accurate."""
+def expanded_average(job: Averaging, coef: Array) -> Array | None:
+    """The job's means, or None where the polynomial would be no quicker or not accurate."""
+    scenarios, people, weights, bootstrap = job.scenarios, job.people, job.weights, job.bootstrap
     coef = coef[:, : scenarios[0].matrix.shape[1]]
     degree = affordable_degree(len(people), coef.shape[1], len(coef))
     if degree is None or scenarios[0].groups or not coef.std(axis=0).all():
@@ -31,7 +23,8 @@ def expanded_average(
     centre, root = coef.mean(axis=0), covariance_root(np.atleast_2d(np.cov(coef.T)))
     z, shares = np.linalg.solve(root, (coef - centre).T).T, people * weights / people.sum()
     by_row = [
-        RowPolynomials.of(lambda eta, _: quantity(eta), r, centre, root, degree) for r in scenarios
+        RowPolynomials.of(lambda eta, _: job.quantity(eta), r, centre, root, degree)
+        for r in scenarios
     ]
     spread = min(np.linalg.norm((shares * p.coefficients[1]) @ p.directions) for p in by_row)
     is_rough = rough_rows(
@@ -49,20 +42,18 @@ def expanded_average(
         [*(p.summed(smooth)(z) for p in by_row), np.full(len(z), smooth.sum())]
     )
 
-    def rough_totals(draws: Array, seed: tuple[int, ...] | None) -> Array | float:
-        if not is_rough.any():
-            return 0.0
-        rows, counts = [scenario[is_rough] for scenario in scenarios], people[is_rough]
-        sums = weighted_sums(quantity, rows, draws, counts, weights[is_rough], bootstrap=seed)
-        return sums * counts.sum() / people.sum()
+    rough = Averaging(
+        job.quantity, [rows[is_rough] for rows in scenarios], people[is_rough], weights[is_rough]
+    )
 
-    furthest = np.argsort(np.vecdot(z, z))[-_CHECKED:]
+    def rough_totals(draws: Array, seed: tuple[int, ...] | None) -> Array | float:
+        share = rough.people.sum() / people.sum()
+        return share and share * replace(rough, bootstrap=seed).totals(draws)
+
+    furthest = np.argsort(np.einsum("ij,ij->i", z, z))[-_CHECKED:]
     fixed = totals[furthest] + rough_totals(coef[furthest], None)
-    direct = average(quantity, scenarios, coef[furthest], people, weights)
-    if (
-        not np.abs(fixed[:, :-1] / fixed[:, -1:] - direct).max() * shares.sum()
-        < _TOLERANCE * spread
-    ):
+    error = np.abs(fixed[:, :-1] / fixed[:, -1:] - job.fixed.means(coef[furthest])).max()
+    if not error * shares.sum() < _TOLERANCE * spread:
         return None
     totals += rough_totals(coef, bootstrap)
     if bootstrap is not None:

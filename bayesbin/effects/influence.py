@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from bayesbin.arrays import Array
+from bayesbin.arrays import Array, covariance_root
 from bayesbin.rows import take_rows
 from bayesbin.uncertainty import Linearised
 
@@ -62,8 +62,5 @@ class Influence:
 
 
 def factor_covariance(covariance: Array) -> Array:
-    """Loadings L, with L' L equal to the covariance."""
-    covariance = np.nan_to_num(covariance, posinf=0, neginf=0)
-    spread = np.sqrt(np.abs(np.diag(covariance))) + 1e-150
-    variances, axes = np.linalg.eigh(covariance / np.outer(spread, spread))
-    return (axes * np.sqrt(np.maximum(variances, 0))).T * spread
+    """Loadings L, with L' L equal to the covariance. What has no estimate gets none."""
+    return covariance_root(np.where(np.isfinite(covariance), covariance, 0), least=0).T

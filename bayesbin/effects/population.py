@@ -9,8 +9,9 @@ import pandas as pd
 from bayesbin.arrays import Array
 from bayesbin.design.columns import Columns, as_factor, as_table, convert, is_factor, pick, take
 from bayesbin.design.matrix import Design
-from bayesbin.design.sample import Sample
-from bayesbin.errors import BayesbinError, plural, require_option
+from bayesbin.design.outcome import read_outcome
+from bayesbin.design.sample import Sample, people_in
+from bayesbin.errors import BayesbinError, listing, plural, require_option
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,23 +71,36 @@ class Population:
         return scaled.subset(weights > 0, f"{self.description}, weighted by {name}")
 
 
-def choose_population(
-    design: Design, everyone: Population, choice: Any, exposure: str | None, unread: tuple[str, ...]
+def outside_population(
+    design: Design, data: Any, sizes: list[str], unread: tuple[str, ...]
 ) -> Population:
-    """`unread` are variables set for everyone, which an outside table may lack."""
-    if choice is None:
-        return everyone
-    if not isinstance(choice, str):
-        table = as_table(choice, "population")
-        columns, complete = design.read(table, tuple(n for n in unread if n not in table.columns))
-        if not complete.all():
-            raise BayesbinError(
-                f"The population has missing values in {plural((~complete).sum(), 'row')}, first "
-                f"in row {table.index[complete.argmin()]}. Fill them in, or drop those rows."
-            )
-        ones = np.ones(len(table))
-        rows = np.arange(len(table))
-        return Population("an outside population", table, rows, columns, ones, ones, None)
+    """Its rows count as the model's own do, by whichever of the columns `sizes` it has.
+
+    `unread` are variables set for everyone, which it may lack.
+    """
+    table, formula = as_table(data, "population"), design.formula
+    columns, complete = design.read(table, tuple(n for n in unread if n not in table.columns))
+    counted = [name for name in sizes if name in table.columns]
+    people = people_in(table, *(name for name in counted if name not in formula.outcome_columns))
+    if len(formula.outcome) > 1 and set(formula.outcome_columns) <= set(counted):
+        outcome = {name: convert(pick(table, name)) for name in formula.outcome_columns}
+        people *= read_outcome(formula, outcome, table.index, None, None, "binary").trials
+    else:
+        counted = [name for name in counted if name not in formula.outcome_columns]
+    if not (complete := complete & ~np.isnan(people)).all():
+        raise BayesbinError(
+            f"The population has missing values in {plural(int((~complete).sum()), 'row')}, first "
+            f"in row {table.index[complete.argmin()]}. Fill them in, or drop those rows."
+        )
+    if not people.any():
+        raise BayesbinError(f"The population holds no people: {listing(counted)} is always 0.")
+    description = "an outside population" + f", counted by {' and '.join(counted)}" * bool(counted)
+    rows, ones = np.arange(len(table)), np.ones(len(table))
+    whole = Population(description, table, rows, columns, people, ones, None)
+    return whole.subset(people > 0, description)
+
+
+def part_of(design: Design, everyone: Population, choice: str, exposure: str | None) -> Population:
     require_option("population", choice, ["everyone", "exposed", "unexposed"])
     if choice == "everyone":
         return everyone

@@ -9,7 +9,7 @@ import numpy as np
 from bayesbin.arrays import NUMPY, Array
 from bayesbin.blocks import tracked
 from bayesbin.design.matrix import Design
-from bayesbin.effects.averaging import average
+from bayesbin.effects.averaging import Averaging
 from bayesbin.effects.changes import Change
 from bayesbin.effects.expanded import expanded_average
 from bayesbin.effects.influence import Influence
@@ -69,27 +69,36 @@ class Question:
     def _value(self, eta: Array) -> Array:
         return (self.link.log_p if self.of_logs else self.link.inverse)(eta, NUMPY)
 
+    @cached_property
+    def _mean_rows(self) -> Rows:
+        pairs = zip(self.strata, self.scenarios(), strict=True)
+        return Rows.stack([rows.mean(s.people * s.weights) for s, some in pairs for rows in some])
+
     def averages(self, coef: Array, seed: int | None = None, large: bool = False) -> Array:
         """The axes are coefficient set, stratum and change. A `seed` adds a Bayesian bootstrap."""
+        if seed is None and self.link.is_linear and not (self.of_logs or self.design.groups):
+            return self._mean_rows.eta(coef).reshape(len(coef), len(self.strata), -1)
 
         def within(stratum: Stratum, scenarios: list[Rows]) -> Array:
             # Subgroups share their clusters, and so their weights, but have people of their own.
             clusters = self._clusters(stratum)
             stream = (1, stratum.number) if clusters is None else (3,)
             bootstrap = None if seed is None or len(stratum.people) == 1 else (seed, *stream)
-            job = self._value, scenarios, coef, stratum.people, stratum.weights
-            mean = partial(average, *job, bootstrap=bootstrap, clusters=clusters)
+            job = Averaging(
+                self._value, scenarios, stratum.people, stratum.weights, bootstrap, clusters
+            )
             many_resampled = bootstrap is not None and stratum.people.sum() >= _MANY_PEOPLE
             if self.is_derivative or not (large or many_resampled):
-                return mean()
-            if (means := expanded_average(*job, bootstrap)) is not None:
+                return job.means(coef)
+            if (means := expanded_average(job, coef)) is not None:
                 return means
-            if large and self.link.gives_risk:
-                means = mean(precision=np.float32)
-                # Seven digits of a risk are plenty, unless it is the gap to 1 that matters.
-                if ((means > 1e-30) & (means < 0.999)).all():
-                    return means
-            return mean()
+            if not (large and self.link.gives_risk):
+                return job.means(coef)
+            means = job.means(coef, np.float32)
+            # Seven digits of a risk are plenty, unless it is the gap to 1 that matters.
+            if (extreme := ~((means > 1e-30) & (means < 0.999)).all(axis=1)).any():
+                means[extreme] = job.means(coef[extreme])
+            return means
 
         means = map(within, self.strata, self.scenarios())
         if len(self.strata) == 1:

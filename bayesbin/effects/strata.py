@@ -44,9 +44,8 @@ class Stratum:
         rows = design.rows(columns, length, new_group)
         if not self.pooled:
             return rows
-        share = self.people * self.weights / (self.people @ self.weights)
-        matrix = np.tile(share @ rows.matrix, (length, 1))
-        return Rows(matrix, np.full(length, share @ rows.offset), rows.groups)
+        mean = rows.mean(self.people * self.weights)
+        return replace(mean[np.zeros(length, dtype=int)], groups=rows.groups)
 
 
 def stratify(

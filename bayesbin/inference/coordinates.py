@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayesbin.arrays import Array, Namespace, Tensor
-from bayesbin.inference.modes import Mode, covariance_root
+from bayesbin.arrays import Array, Namespace, Tensor, covariance_root
+from bayesbin.inference.modes import Mode
 from bayesbin.inference.problem import Problem
 from bayesbin.inference.region import Region
 from bayesbin.inference.stretches import Gentle, Soft

@@ -58,32 +58,38 @@ def moves(rows: Array, directions: Array) -> Array:
 def _separated(signed: Array) -> Array:
     """The rows that some direction raises while it lowers none."""
     found = np.zeros(len(signed), dtype=bool)
-    while not found.all() and not _are_balanced(rest := signed[~found]):
-        from scipy.optimize import linprog
+    while not found.all():
+        rest = signed[~found]
+        if (direction := _by_newton(rest)) is None:
+            from scipy.optimize import linprog
 
-        best = linprog(-rest.sum(axis=0), -rest, np.zeros(len(rest)), bounds=(-1, 1))
-        if not best.success or not (raised := rest @ best.x > 10 * _ZERO).any():
+            direction = linprog(-rest.sum(axis=0), -rest, np.zeros(len(rest)), bounds=(-1, 1)).x
+        if direction is None or not (raised := rest @ direction > 10 * _ZERO).any():
             break
         found[~found] = raised
     return found
 
 
-def _are_balanced(signed: Array) -> bool:
-    """Whether Newton's method quickly finds positive weights under which the rows sum to zero.
+def _by_newton(signed: Array) -> Array | None:
+    """A direction that raises every row, zero if none raises any, or None if in doubt.
 
-    By Stiemke's lemma such weights rule out separation, which spares most fits a linear program.
+    Positive weights under which the rows sum to zero rule out separation, by Stiemke's lemma.
+    Newton's method mostly finds those or the direction, which spares a linear program.
     """
     direction = np.zeros(signed.shape[1])
     for _ in range(12):
-        weights = 1 / (1 + np.exp(signed @ direction))
+        if (heights := signed @ direction).min() > 10 * _ZERO * np.abs(direction).max():
+            return direction / np.abs(direction).max()
+        weights = 1 / (1 + np.exp(heights))
         step = solve(gram(signed, weights * (1 - weights)), weights @ signed)
         if not np.isfinite(step).all():
             break
         balancing = weights * (1 - (1 - weights) * (signed @ step))
         if (balancing > 0.5 * weights).all():
             # Weights lost in the rounding of the sum prove nothing about their own rows.
-            weighty = signed[weights > 1e-8]
-            balanced = np.abs(balancing @ signed).max() < 1e-10 * len(signed)
-            return bool(balanced and null_space(weighty).size == null_space(signed).size)
+            weighty = weights > 1e-8
+            spans_all = weighty.all() or null_space(signed[weighty]).size == null_space(signed).size
+            is_balanced = np.abs(balancing @ signed).max() < 1e-10 * len(signed)
+            return 0 * direction if is_balanced and spans_all else None
         direction = direction + step
-    return False
+    return None

@@ -45,10 +45,9 @@ class Sampler:
 
     @classmethod
     def tuned(
-        cls, target: Target, proposal: Proposal, rng: np.random.Generator, effort: int = 1
+        cls, target: Target, proposal: Proposal, rng: np.random.Generator, size: int
     ) -> "Sampler":
         """Refine the proposal by importance-weighted moment matching until it stops improving."""
-        size = effort * (400 + 30 * proposal.means.shape[1])
         best = latest = cls(target, proposal, weigh(target, proposal, rng, size))
         stalled = 0
         for _ in range(_MOST_ROUNDS):
@@ -73,7 +72,8 @@ class Sampler:
 
     def strengthened(self, rng: np.random.Generator) -> "Sampler":
         """A sampler to try after a run that failed: tuned for longer, and with its gaps covered."""
-        return Sampler.tuned(self.target, self.proposal, rng, effort=4).patched(rng, 5000)
+        size = 4 * pilot_size(self.proposal.means.shape[1])
+        return Sampler.tuned(self.target, self.proposal, rng, size).patched(rng, 5000)
 
     @property
     def steps_per_effective_draw(self) -> float:
@@ -103,6 +103,10 @@ class Sampler:
         if len(spans) == 1:
             return kept, advance(spans[0])
         return kept, np.concatenate(tracked(map(advance, spans), "Sampling", len(spans)))
+
+
+def pilot_size(dimensions: int) -> int:
+    return 400 + 30 * dimensions
 
 
 def weigh(target: Target, proposal: Proposal, rng: np.random.Generator, size: int) -> Weighted:

@@ -75,7 +75,9 @@ def _derivatives(
     return gradient - _ridge(unlimited) @ theta, curvature + _ridge(unlimited)
 
 
-def maximise_likelihood(problem: Problem, unlimited: Array, firth: bool = False) -> Maximum:
+def maximise_likelihood(
+    problem: Problem, unlimited: Array, firth: bool = False, start: Array | None = None
+) -> Maximum:
     likelihood = problem.likelihood
     if firth and unlimited.size:
         unlimited = null_space(likelihood.rows.matrix)  # it cures separation, but not an empty cell
@@ -83,7 +85,7 @@ def maximise_likelihood(problem: Problem, unlimited: Array, firth: bool = False)
     peak: Peak = maximise(
         lambda theta: _height(likelihood, unlimited, firth, theta),
         lambda theta: _derivatives(likelihood, unlimited, firth, theta),
-        problem.start(),
+        problem.start() if start is None else start,
         problem.inequalities,
         1e-10 if problem.layout.has_noise else _TOLERANCE,  # its derivatives are numerical
     )

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayesbin.arrays import Array
+from bayesbin.arrays import Array, covariance_root
 from bayesbin.inference.newton import solve
 from bayesbin.inference.problem import Problem
 from bayesbin.priors import Prior
@@ -68,14 +68,6 @@ def _mode(problem: Problem, rivals: dict[int, Prior], start: Array) -> Mode:
     floor = np.diag(problem.prior.flat * (0.0 if problem.region is None else 1.0))
     root = covariance_root(solve(peak.curvature + floor, np.eye(problem.size)))
     return Mode(peak.theta, root, peak.height)
-
-
-def covariance_root(covariance: Array) -> Array:
-    """A matrix R with R R' equal to the covariance, which rounding may have left indefinite."""
-    spread = np.sqrt(np.abs(np.diag(covariance))) + 1e-150
-    variances, axes = np.linalg.eigh(covariance / np.outer(spread, spread))
-    # The symmetric root does not depend on the arbitrary signs and order of the axes.
-    return spread[:, None] * (axes * np.sqrt(np.maximum(variances, 1e-15))) @ axes.T
 
 
 def _distinct[T](found: list[tuple[T, Mode]]) -> list[tuple[T, Mode]]:

@@ -37,10 +37,10 @@ def maximise(
     tolerance: float,
 ) -> Peak:
     """A primal-dual interior-point method. `start` and every later point are strictly valid."""
-    every = inequalities or (np.empty((0, len(start))), np.empty(0))
+    every, limits = inequalities or (np.empty((0, len(start))), np.empty(0))
     # Of very many inequalities few ever bind, so each is taken on only when a step would break it.
-    is_unwatched = np.full(len(every[1]), len(every[1]) > 10 * _MANY)
-    normals, bounds = take_rows(every[0], ~is_unwatched), every[1][~is_unwatched]
+    is_unwatched = np.full(len(limits), len(limits) > 10 * _MANY)
+    normals, bounds = take_rows(every, ~is_unwatched), limits[~is_unwatched]
     theta, height, slack = start, value(start), bounds - normals @ start
     pressure = 1 / (slack * len(slack))
     centring, converged = 1.0, False
@@ -57,10 +57,12 @@ def maximise(
             break
         closing = normals @ step
         length = _longest(slack, -closing)
-        if is_unwatched.any() and len(new := _in_the_way(*every, is_unwatched, theta, length * step)):
+        if is_unwatched.any() and len(
+            new := _in_the_way(every, limits, is_unwatched, theta, length * step)
+        ):
             is_unwatched[new] = False
-            room = every[1][new] - every[0][new] @ theta
-            normals, slack = np.vstack([normals, every[0][new]]), np.append(slack, room)
+            room = limits[new] - every[new] @ theta
+            normals, slack = np.vstack([normals, every[new]]), np.append(slack, room)
             pressure = np.append(pressure, max(barrier, 1 / len(slack)) / room)
             continue
         # A gain below the rounding error of the height cannot be checked, and need not be.

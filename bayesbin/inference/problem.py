@@ -79,4 +79,6 @@ def merge(rows: Rows, *counts: Array, apart: tuple[Array, ...] = ()) -> tuple[Ro
     """Merge rows that are equal, also in `apart`, in a sorted order, and add up their counts."""
     representative, place = distinct_rows([*rows.columns, *apart], len(rows))
     is_sorted = len(representative) == len(rows) and (np.diff(representative) == 1).all()
-    return rows if is_sorted else rows[representative], [np.bincount(place, count) for count in counts]
+    return rows if is_sorted else rows[representative], [
+        np.bincount(place, count) for count in counts
+    ]

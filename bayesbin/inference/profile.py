@@ -6,9 +6,8 @@ import numpy as np
 from scipy import special
 from scipy.optimize import minimize
 
-from bayesbin.arrays import Array
+from bayesbin.arrays import Array, covariance_root
 from bayesbin.inference.ml import Maximum
-from bayesbin.inference.modes import covariance_root
 from bayesbin.inference.newton import solve
 
 _STEP = 1e-5

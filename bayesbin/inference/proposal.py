@@ -5,8 +5,7 @@ from math import lgamma, log, pi
 
 import numpy as np
 
-from bayesbin.arrays import Array
-from bayesbin.inference.modes import covariance_root
+from bayesbin.arrays import Array, covariance_root
 
 # A share of proposals comes from a far wider distribution, which keeps the weights bounded.
 _WIDE_SHARE, _WIDE_DF, _WIDE_SCALE = 0.05, 2.0, 2.5
@@ -23,11 +22,12 @@ class Proposal:
 
     def draw(self, rng: np.random.Generator, size: int) -> Array:
         is_wide = rng.random(size) < _WIDE_SHARE
-        df = np.where(is_wide, _WIDE_DF, self.df)
-        radius = np.where(is_wide, _WIDE_SCALE, self.scale) * np.sqrt(df / rng.chisquare(df))
-        points = rng.standard_normal((size, self.means.shape[1])) * radius[:, None]
+        radius = self.scale * np.sqrt(self.df / rng.chisquare(self.df, size))
+        radius[is_wide] = _WIDE_SCALE * np.sqrt(_WIDE_DF / rng.chisquare(_WIDE_DF, is_wide.sum()))
+        # Held coordinate by coordinate, which NumPy works through more quickly when they are few.
+        points = (rng.standard_normal((self.means.shape[1], size)) * radius).T
         if len(self.shares) == 1:
-            return self.means[0] + points @ self.roots[0].T
+            return (self.roots[0] @ points.T + self.means[0, :, None]).T
         chosen = rng.choice(len(self.shares), size, p=self.shares)
         for index, (mean, root) in enumerate(zip(self.means, self.roots, strict=True)):
             points[chosen == index] = mean + points[chosen == index] @ root.T
@@ -36,12 +36,10 @@ class Proposal:
     def log_density(self, points: Array) -> Array:
         return _log_sum(self._summands(self._distances(points)))
 
-    def _whitened(self, points: Array, index: int) -> Array:
-        return (points - self.means[index]) @ np.linalg.inv(self.roots[index]).T
-
     def _distances(self, points: Array) -> Array:
-        whitened = (self._whitened(points, index) for index in range(len(self.shares)))
-        return np.array([np.einsum("ij,ij->i", z, z) for z in whitened])
+        parts = zip(self.means, np.linalg.inv(self.roots), strict=True)
+        whitened = (inverse @ (points - mean).T for mean, inverse in parts)
+        return np.array([np.einsum("ij,ij->j", z, z) for z in whitened])
 
     def _summands(self, distances: Array) -> Array:
         size = self.means.shape[1]

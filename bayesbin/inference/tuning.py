@@ -3,24 +3,26 @@
 from functools import partial
 
 import numpy as np
-from scipy import special
 
 from bayesbin.arrays import NUMPY, Array
 from bayesbin.inference.coordinates import moments
 from bayesbin.inference.expanded import expanded
 from bayesbin.inference.hamiltonian import Landscape, Walkers
-from bayesbin.inference.independence import Sampler, Target
+from bayesbin.inference.independence import Sampler, Target, pilot_size
 from bayesbin.inference.modes import Mode
 from bayesbin.inference.problem import Problem
-from bayesbin.inference.proposal import Proposal, lightest_tail
+from bayesbin.inference.proposal import Proposal, lightest_tail, normalised
 from bayesbin.inference.region import Region
 from bayesbin.inference.stretches import Cubic
 from bayesbin.inference.tails import Tails, long_tails
+from bayesbin.rows import take_rows
 
 
-def tuned_sampler(problem: Problem, modes: list[Mode], rng: np.random.Generator) -> Sampler:
-    problem = expanded(problem, modes)
-    shares = 0.9 * special.softmax([mode.log_mass for mode in modes]) + 0.1 / len(modes)
+def tuned_sampler(
+    problem: Problem, modes: list[Mode], rng: np.random.Generator, least_pilot: int = 0
+) -> Sampler:
+    problem, size = expanded(problem, modes), max(pilot_size(problem.size), least_pilot)
+    shares = 0.9 * normalised(np.array([mode.log_mass for mode in modes])) + 0.1 / len(modes)
     # With many people for each coefficient, the normal approximation is already close.
     df = (
         7.0 if problem.likelihood.people.sum() < 100 * problem.size else lightest_tail(problem.size)
@@ -29,7 +31,7 @@ def tuned_sampler(problem: Problem, modes: list[Mode], rng: np.random.Generator)
     first = Proposal(
         shares, np.array([m.theta for m in modes]), np.array([m.root for m in modes]), df
     )
-    plain = partial(_tuned, partial(_plain_target, problem), first, crests)
+    plain = partial(_tuned, partial(_plain_target, problem), first, crests, size)
     region = problem.region
     if region is None:
         return plain(rng)
@@ -42,7 +44,7 @@ def tuned_sampler(problem: Problem, modes: list[Mode], rng: np.random.Generator)
         placed = region.position(np.concatenate(crests), stretch) if len(crests) else crests
         proposal = Proposal(shares, np.array(means), np.array(roots))
         target = partial(_boundary_target, problem, region)
-        return _tuned(target, proposal, placed.reshape(crests.shape), rng)
+        return _tuned(target, proposal, placed.reshape(crests.shape), size, rng)
 
     # Far from the boundary, its kinks would only distort a posterior that is already near normal.
     is_clear = region.contains(clouds[0]).mean() > 0.8
@@ -68,17 +70,19 @@ def warm_walkers(problem: Problem, mode: Mode, count: int, rng: np.random.Genera
     return Walkers(landscape, np.tile(start, (count, 1)), start, mode.root).warmed_up(rng)
 
 
-def _tuned(target: Target, proposal: Proposal, crests: Array, rng: np.random.Generator) -> Sampler:
+def _tuned(
+    target: Target, proposal: Proposal, crests: Array, size: int, rng: np.random.Generator
+) -> Sampler:
     """`crests` mark the long tails, in the target's own coordinates."""
     if not len(crests):
-        return Sampler.tuned(target, proposal, rng)
+        return Sampler.tuned(target, proposal, rng, size)
     tails = Tails.of(crests, proposal.means[0], proposal.roots[0])
     clouds = (
         Mode(*part, 0).cloud(rng) for part in zip(proposal.means, proposal.roots, strict=True)
     )
     means, roots = zip(*(moments(tails.drawn_in(cloud)) for cloud in clouds), strict=True)
     drawn_in = Proposal(proposal.shares, np.array(means), np.array(roots))
-    return Sampler.tuned(tails.target(target), drawn_in, rng, effort=2)
+    return Sampler.tuned(tails.target(target), drawn_in, rng, 2 * size)
 
 
 def _plain_target(problem: Problem, theta: Array) -> tuple[Array, Array]:
@@ -93,7 +97,7 @@ def _boundary_target(problem: Problem, region: Region, positions: Array) -> tupl
 
 def _density(problem: Problem, theta: Array, log_factor: Array) -> tuple[Array, Array]:
     inside = log_factor > -np.inf
-    log_density = np.full(len(theta), -np.inf)
-    log_density[inside] = problem.log_density(theta.compress(inside, axis=0)) + log_factor[inside]
+    log_density = log_factor.copy()
+    log_density[inside] += problem.log_density(theta if inside.all() else take_rows(theta, inside))
     # Within rounding of the boundary, the log of a vanishing likelihood can come out as NaN.
     return np.fmax(log_density, -np.inf), theta

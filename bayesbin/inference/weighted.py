@@ -43,16 +43,16 @@ class WeightedDraws(Draws):
         if not len(order):
             return [np.nan] * len(COLUMNS)
         ordered, weights = values[order], self.weights[order]
-        below = (weights.cumsum() - weights / 2) / weights.sum()
+        reached = weights.cumsum()
+        below = (reached - weights / 2) / reached[-1]
         median, lower, upper = np.interp(
             [0.5, (1 - ci_prob) / 2, (1 + ci_prob) / 2], below, ordered
         )
         # The distribution function gives the median deviation too, which spares a second sort.
-        reach = ordered[ordered.searchsorted(median) :] - median
-        within = np.interp(median + reach, ordered, below) - np.interp(
-            median - reach, ordered, below
-        )
-        deviation = np.interp(0.5, np.append(0, within), np.append(0, reach))
+        upper_half = slice(max(ordered.searchsorted(median) - 1, 0), None)
+        reach = ordered[upper_half] - median
+        within = below[upper_half] - np.interp(median - reach, ordered, below)
+        deviation = np.interp(0.5, within, reach)
         return [median, deviation / special.ndtri(0.75), lower, upper]
 
 
@@ -61,7 +61,8 @@ def sample_weighted(
 ) -> tuple[WeightedDraws, Diagnostics] | None:
     """Coefficients worth `effective` independent draws, or None if no run can be trusted."""
     modes = find_modes(problem)
-    sampler = tuned_sampler(problem, modes, rng)
+    # A pilot of this size is mostly the whole run.
+    sampler = tuned_sampler(problem, modes, rng, least_pilot=min(ceil(1.2 * effective), 2000))
     for attempt in range(_TRIES):
         if attempt:
             sampler = sampler.strengthened(rng)

@@ -10,23 +10,14 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from bayesbin.effects.measures import Measure
-from bayesbin.plots.effects import contrasting
 from bayesbin.plots.marks import intervals
 from bayesbin.plots.style import GREY, GUIDE, colour, legend, panels, returned, text
-from bayesbin.results.estimates import Estimates
-from bayesbin.uncertainty import COLUMNS
 
 if TYPE_CHECKING:
     from bayesbin.classical.weighting import Weighted
 
 _IMBALANCE = 0.1  # the usual rule of thumb for a standardised difference
 _MOST_TERMS = 20
-
-
-def plot_estimates(result: Estimates, ax: Any, ci_prob: float) -> Any:
-    names = np.repeat(result.cell_names, len(result.measures))
-    table = result.summary(ci_prob)[["measure", *COLUMNS]].assign(contrast="", method=names)
-    return plot_methods(table, contrasting(result.measures), result.title, ax, "contrast")
 
 
 def plot_methods(

@@ -22,6 +22,7 @@ from bayesbin.plots.style import (
     returned,
     text,
 )
+from bayesbin.results.asking import paired
 from bayesbin.results.display import number
 from bayesbin.results.effects import Effects
 from bayesbin.results.estimates import Estimates
@@ -111,9 +112,7 @@ def _implied(effects: Estimates, prior: bool | Estimates) -> Estimates | None:
     if question.link.bounded and not question.new_group:
         fit = model.refit(fit, Rows.stack([rows for part in question.scenarios() for rows in part]))
     with numerical_work():
-        averages = fit.answer(question, question.work(fit.coefficients))
-    pairs = np.array(effects.contrasts.pairs)
-    return replace(effects, averages=averages.map(lambda v: v[:, :, pairs].reshape(len(v), -1, 2)))
+        return replace(effects, averages=paired(fit, question, effects.contrasts))
 
 
 def _prior_densities(ax: Axes, posterior: Array, prior: Array, measure: Measure) -> Any:

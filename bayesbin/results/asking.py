@@ -12,7 +12,7 @@ from bayesbin.arrays import Array
 from bayesbin.blocks import numerical_work, tracked
 from bayesbin.effects.changes import Change, Contrasts
 from bayesbin.effects.measures import Measure
-from bayesbin.effects.population import choose_population
+from bayesbin.effects.population import outside_population, part_of
 from bayesbin.effects.question import Question, invalid_draws
 from bayesbin.effects.strata import stratify
 from bayesbin.errors import BayesbinError, listing, require_option, warn
@@ -95,7 +95,7 @@ def ask(
             )
         if refit and not unseen:
             fit, warnings = _with_valid_risks(fit, question, exposure if scope.at is None else None)
-            averages = _paired(fit, question, contrasts, work)
+            averages = paired(fit, question, contrasts, work)
         else:
             parts = (_conditioned(fit, part, contrasts, work) for part in question.each_stratum())
             averages = join(tracked(parts, "Averaging", len(question.strata)))
@@ -123,9 +123,13 @@ def _pose(
         if not model.design.groups:
             raise BayesbinError("new_group=True is for a model with a (1 | group) term.")
         unread += tuple(set(model.design.formula.predictors) - set(model.design.formula.variables))
-    population = choose_population(
-        model.design, model.population(), scope.population, exposure, unread
-    )
+    population = model.population()
+    if isinstance(scope.population, str):
+        population = part_of(model.design, population, scope.population, exposure)
+    elif scope.population is not None:
+        # A column that is named as the weights is not to count twice.
+        sizes = [name for name in model.size_columns if name != scope.weights]
+        population = outside_population(model.design, scope.population, sizes, unread)
     if scope.weights is not None:
         population = population.weighted(scope.weights)
     if model.gives_rates:
@@ -171,14 +175,15 @@ def _with_valid_risks(
     return model.refit(fit, Rows.stack(needed + declared)), [note]
 
 
-def _paired(fit: "Fit", question: Question, contrasts: Contrasts, work: int) -> Uncertain:
+def paired(fit: "Fit", question: Question, contrasts: Contrasts, work: int = 0) -> Uncertain:
+    """By cell, the averages that each contrast compares."""
     averages = fit.answer(question, work)
     pairs = np.array(contrasts.pairs)
     return averages.map(lambda values: values[:, :, pairs].reshape(len(values), -1, pairs.shape[1]))
 
 
 def _conditioned(fit: "Fit", question: Question, contrasts: Contrasts, work: int) -> Uncertain:
-    averages = _paired(fit, question, contrasts, work)
+    averages = paired(fit, question, contrasts, work)
     if not question.link.bounded:
         return averages
     held = fit.coefficients.held

@@ -55,8 +55,8 @@ class Estimands:
         that row alone. Columns `invalid_share` and `note` appear when there is something to say.
         """
         level = next(iter(self.model.measures.values()))
-        rows, scale = read_rows(self._fit, new_data), self.model.family.link
-        return summarise_rows(self._fit, rows, [Change()], level, scale, ci_prob)
+        rows = read_rows(self._fit, new_data)
+        return summarise_rows(self._fit, rows, [Change()], [level], ci_prob)[0]
 
     def effects(
         self,
@@ -198,11 +198,11 @@ class Estimands:
         compared = contrasts(self.model.design, exposure, values, shift, False)
         is_set = compared.changes[0].value is not None
         rows = read_rows(self._fit, new_data, (exposure,) if is_set else ())
-        tables = []
+        tables, wanted = [], dict(list(self.model.measures.items())[2:4])
         for pair, contrast in zip(compared.pairs, compared.labels, strict=True):
             changes = [compared.changes[index] for index in pair]
-            for name, measure in list(self.model.measures.items())[2:4]:
-                table = summarise_rows(self._fit, rows, changes, measure, measure.scale, ci_prob)
+            found = summarise_rows(self._fit, rows, changes, list(wanted.values()), ci_prob)
+            for name, table in zip(wanted, found, strict=True):
                 tables.append(table.assign(contrast=contrast, measure=name))
         table = pd.concat(tables)
         first = ["contrast", "measure", *COLUMNS]

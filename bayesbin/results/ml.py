@@ -8,14 +8,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from bayesbin.arrays import Array
+from bayesbin.arrays import Array, covariance_root
 from bayesbin.blocks import numerical_work
 from bayesbin.effects.influence import Influence, factor_covariance
 from bayesbin.effects.question import Question
 from bayesbin.errors import BayesbinError, proportion, require_option
 from bayesbin.inference.identification import null_space
 from bayesbin.inference.ml import Maximum, maximise_likelihood, touching_distance
-from bayesbin.inference.modes import covariance_root
 from bayesbin.inference.newton import solve
 from bayesbin.results.asking import FEW_PEOPLE
 from bayesbin.results.display import number

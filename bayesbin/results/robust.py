@@ -48,7 +48,11 @@ def scores(
     """Each unit's effect on the parameters, in the coordinates z of theta + root @ z."""
     rows, sample = model.scaling.rows(model.rows), model.sample
     family, size = model.likelihood.family_at(theta), rows.matrix.shape[1]
-    eta, whitened, mean = rows.eta(theta), (root[:size].T @ rows.matrix.T).T, sample.events / sample.people
+    eta, whitened, mean = (
+        rows.eta(theta),
+        (root[:size].T @ rows.matrix.T).T,
+        sample.events / sample.people,
+    )
     inflation = np.ones(len(eta))
     if covariance in ("HC2", "HC3"):
         leverage = family.information(eta) * np.vecdot(whitened, whitened)
@@ -67,4 +71,6 @@ def scores(
     if covariance == "HC1":
         correction *= (people - (clusters is not None)) / max(people - size, 1)
     cluster = None if clusters is None else clusters[row]
-    return Influence(origin, count, take_rows(whitened, row) * residual[:, None], correction, cluster)
+    return Influence(
+        origin, count, take_rows(whitened, row) * residual[:, None], correction, cluster
+    )

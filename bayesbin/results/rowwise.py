@@ -1,5 +1,6 @@
 """Summaries for single rows, such as predicted risks. Each is conditioned on its own validity."""
 
+from collections import Counter
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -14,8 +15,7 @@ from bayesbin.effects.changes import Change
 from bayesbin.effects.measures import Measure
 from bayesbin.effects.question import valid_risks
 from bayesbin.errors import plural, proportion, warn
-from bayesbin.links import Link
-from bayesbin.uncertainty import COLUMNS, LEAST_VALID_SHARE, Draws, Profiled
+from bayesbin.uncertainty import COLUMNS, LEAST_VALID_SHARE, Draws, Profiled, Uncertain
 
 if TYPE_CHECKING:
     from bayesbin.results.fit import Fit
@@ -47,11 +47,10 @@ def summarise_rows(
     fit: "Fit",
     rows: tuple[Columns, Array, Any],
     changes: list[Change],
-    measure: Measure,
-    scale: Link,
+    measures: list[Measure],
     ci_prob: float,
-) -> pd.DataFrame:
-    """Summarise a function of each row's risks under the changes."""
+) -> list[pd.DataFrame]:
+    """A table for each measure of each row's risks under the changes."""
     proportion("ci_prob", ci_prob)
     columns, complete, index = rows
     design, link, coefficients = fit.model.design, fit.model.family.link, fit.coefficients
@@ -69,14 +68,18 @@ def summarise_rows(
         parts = [scenario[block] for scenario in scenarios]
 
         def of(coef: Array) -> Array:
-            risks = [valid_risks(link, part.eta(coef)) for part in parts]
-            return measure.of(risks[0], risks[-1])
+            return np.stack([valid_risks(link, part.eta(coef)) for part in parts], axis=1)
 
-        values = coefficients.map(of)
+        risks = coefficients.map(of)
+        return np.stack([summarised(risks, measure) for measure in measures], axis=1)
+
+    def summarised(risks: Uncertain, measure: Measure) -> Array:
+        values = risks.map(lambda pair: measure.of(pair[:, 0], pair[:, -1]))
         if too_many:
-            table = np.column_stack([values.held[0], np.full((len(parts[0]), 3), np.nan)])
+            table = np.column_stack([values.held[0], np.full((values.held.shape[1], 3), np.nan)])
         else:
-            table = values.summary(ci_prob, scale)
+            # A single risk's Wald interval is made on the link's scale, which keeps it valid.
+            table = values.summary(ci_prob, measure.scale if len(changes) > 1 else link)
             table[:, 2:] = np.clip(table[:, 2:], *measure.bounds)
         return np.column_stack([table, np.isnan(values.held).mean(axis=0)])
 
@@ -84,7 +87,7 @@ def summarise_rows(
     blocks = slices(len(first), size // len(coefficients.points))
     with numerical_work():
         done = each(of_block, blocks, cells=10 * cells, label="Predicting")
-        figures = np.vstack([np.empty((0, 5)), *done])
+        figures = np.concatenate([np.empty((0, len(measures), 5)), *done])
     undetermined = np.any([fit.undetermined_rows(scenario) for scenario in scenarios], axis=0)
     if not isinstance(coefficients, Draws):
         figures[undetermined] = [np.nan] * 4 + [0]
@@ -95,13 +98,12 @@ def summarise_rows(
         "The model has not seen this group, so its effect is drawn from the groups' spread."
     )
     reasons[undetermined] = f"The data set no limit to this risk. {fit.without_data}"
-    reasons[figures[:, 4] > 1 - LEAST_VALID_SHARE] = (
+    reasons[figures[..., 4].max(axis=1) > 1 - LEAST_VALID_SHARE] = (
         "The model gives a risk outside 0 to 1 here. Stay nearer the data, or use the logit link."
     )
-    for reason, count in zip(*np.unique(reasons[place], return_counts=True), strict=True):
-        if reason:
-            warn(f"For {plural(count, 'row')}: {reason}")
-    return _laid_out(figures[place], reasons[place], complete, index)
+    for reason, count in sorted(Counter(filter(None, reasons := reasons[place])).items()):
+        warn(f"For {plural(count, 'row')}: {reason}")
+    return [_laid_out(one[place], reasons, complete, index) for one in figures.swapaxes(0, 1)]
 
 
 def _laid_out(figures: Array, reasons: Array, complete: Array, index: Any) -> pd.DataFrame:

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from bayesbin.blocks import tracked
-from bayesbin.design.prior_choice import aimed
+from bayesbin.design.prior_choice import Statement, aimed
 from bayesbin.errors import BayesbinError
 from bayesbin.model import Model
-from bayesbin.priors import Prior, Statement
+from bayesbin.priors import Prior
 from bayesbin.results.display import Sheet, Shown
 from bayesbin.results.effects import Effects
 from bayesbin.results.posterior import Posterior

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
+from bayesbin.design.prior_choice import Statement
 from bayesbin.effects.measures import MEASURES
 from bayesbin.errors import BayesbinError, finite_number, proportion
 from bayesbin.model import Model
-from bayesbin.priors import Mixture, Normal, Prior, Statement
+from bayesbin.priors import Mixture, Normal, Prior
 from bayesbin.sensitivity.implied import percent, sentence
 from bayesbin.sensitivity.translation import Translation
 

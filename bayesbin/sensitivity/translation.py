@@ -11,7 +11,7 @@ import numpy as np
 
 from bayesbin.arrays import NUMPY, Array
 from bayesbin.blocks import numerical_work
-from bayesbin.effects.averaging import average
+from bayesbin.effects.averaging import Averaging
 from bayesbin.effects.changes import contrasts
 from bayesbin.effects.measures import Measure
 from bayesbin.effects.population import Population
@@ -66,7 +66,11 @@ class Translation:
         link, shares = self.model.family.link, (self.stratum.people, self.stratum.weights)
         with numerical_work():
             theta = self._at_overall_risk(values * self.model.scaling.spread[self._index])
-            risks = average(lambda eta: link.inverse(eta, NUMPY), self.scenarios, theta, *shares).T
+            risks = (
+                Averaging(lambda eta: link.inverse(eta, NUMPY), self.scenarios, *shares)
+                .means(theta)
+                .T
+            )
         low, high = next(iter(self.model.measures.values())).bounds
         return np.where(((risks >= low) & (risks <= high)).all(axis=0), risks, np.nan)
 
@@ -85,7 +89,9 @@ class Translation:
 
         def overall(shifts: Array, slopes: Array) -> Array:
             theta = moved(shifts, slopes)
-            mean = average(lambda eta: link.inverse(eta, NUMPY), [rows], theta, data.people, ones)
+            mean = Averaging(lambda eta: link.inverse(eta, NUMPY), [rows], data.people, ones).means(
+                theta
+            )
             return np.clip(link.apply(mean[:, 0]), -1e150, 1e150)
 
         target = overall(np.zeros(1), np.zeros(1))[0]

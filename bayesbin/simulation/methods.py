@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from bayesbin.design.prior_choice import aimed
+from bayesbin.design.prior_choice import Statement, aimed
 from bayesbin.errors import (
     BayesbinError,
     finite_number,
@@ -19,7 +19,6 @@ from bayesbin.inference.sampling import Run, Settings
 from bayesbin.inference.weighted import WeightedDraws, sample_weighted
 from bayesbin.links import LINKS
 from bayesbin.model import Model, Priors
-from bayesbin.priors import Statement
 from bayesbin.results.fit import Fit
 from bayesbin.results.posterior import Posterior
 from bayesbin.results.robust import COVARIANCES
@@ -101,9 +100,8 @@ class Bayes(Method):
             object.__setattr__(self, "priors", dict(self.priors or {}))
 
     def aimed(self, model: Model, contrast: dict[str, Any]) -> "Bayes":
-        if not any(
-            isinstance(prior, Statement) for prior in getattr(self.priors, "values", list)()
-        ):
+        given = self.priors.values() if isinstance(self.priors, Mapping) else ()
+        if not any(isinstance(prior, Statement) for prior in given):
             return self
         return replace(self, priors=aimed(model.design, self.priors, str(model.exposure), contrast))
 

@@ -19,8 +19,6 @@ from bayesbin.storage.archive import Archive
 from bayesbin.storage.tables import from_json, pack, reunited, to_json, unpack
 
 _OPTIONS = ["link", "exposure", "trials", "weights", "event", "case_control", "prevalence"]
-_NAMES = ["Cauchy", "Exponential", "Flat", "HalfNormal", "Laplace", "Mixture", "Normal", "StudentT"]
-_PRIORS = {name: getattr(priors, name) for name in _NAMES}
 _CHECKED_ROWS = 50
 _PASS_DATA = (
     "A saved fit holds only the columns that its model uses. For the others, pass the data again: "
@@ -118,8 +116,10 @@ def _require_same_design(model: Model, names: list[str], saved: Array) -> None:
 
 def _prior_to_json(prior: priors.Prior) -> dict[str, Any]:
     name, parameters = type(prior).__name__, prior.parameters()
-    if _PRIORS.get(name) is not type(prior):
-        raise BayesbinError(f"The prior {prior} cannot be saved. Use one of {listing(_PRIORS)}.")
+    if priors.PRIORS.get(name) is not type(prior):
+        raise BayesbinError(
+            f"The prior {prior} cannot be saved. Use one of {listing(priors.PRIORS)}."
+        )
     if isinstance(prior, priors.Mixture):
         parameters["components"] = [_prior_to_json(part) for part in prior.components]
     return {"distribution": name, **parameters}
@@ -127,7 +127,7 @@ def _prior_to_json(prior: priors.Prior) -> dict[str, Any]:
 
 def _prior_from_json(entry: dict[str, Any]) -> priors.Prior:
     parameters = dict(entry)
-    kind = choose("prior", parameters.pop("distribution"), _PRIORS)
+    kind = choose("prior", parameters.pop("distribution"), priors.PRIORS)
     if kind is priors.Mixture:
         parameters["components"] = [_prior_from_json(part) for part in entry["components"]]
     return kind(**parameters)

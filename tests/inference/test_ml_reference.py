@@ -1,8 +1,11 @@
 """Maximum likelihood against R."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
+import bayesbin as bb
+from bayesbin.inference import newton
 from tests.cases import VALUES, assert_matches, case_model, known, labelled
 
 FITS = [
@@ -43,3 +46,16 @@ def test_cluster_robust_errors_match_r():
     name = "contraception_cluster_robust"
     table = case_model(name).fit_ml(cluster="district").summary()
     assert_matches(name, labelled("se_cluster", table.std_error))
+
+
+@pytest.mark.parametrize("link", ["log", "identity"])
+def test_a_maximum_is_the_same_when_only_the_bounds_in_its_way_are_watched(link, monkeypatch):
+    rng = np.random.default_rng(1)
+    data = pd.DataFrame(rng.normal(size=(12_000, 3)), columns=["a", "b", "c"])
+    data["y"] = rng.random(len(data)) < 1 / (1 + np.exp(-data.sum(axis=1)))
+    model = bb.Model("y ~ a + b + c", data, link=link)
+    watching = model.fit_ml()
+    monkeypatch.setattr(newton, "_MANY", len(data))
+    every = model.fit_ml()
+    assert watching.on_boundary and every.on_boundary
+    np.testing.assert_allclose(watching.maximum.theta, every.maximum.theta, atol=1e-7)

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from arviz_stats.base import array_stats
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
@@ -131,7 +132,7 @@ def test_the_gate_refuses_a_bad_run_and_the_next_sampler_takes_over(monkeypatch)
     monkeypatch.setattr(Walkers, "_path", lambda self, theta, *_: (theta + 1e-4, 0))
     fit = posterior_model("wells_logit").fit(random_seed=1)
     assert fit.sampler == "nuts"
-    assert "R-hat" in str(fit)
+    assert "Why NUTS" in str(fit)
     assert_posterior("wells_logit", fit)
 
 
@@ -157,3 +158,12 @@ def test_any_number_of_draws_stays_with_the_default_sampler(draws, chains):
     fit = posterior_model("heart_log").fit(draws=draws, chains=chains, random_seed=1)
     assert fit.sampler == "independence"
     assert fit.idata.posterior["coef"].shape == (chains, draws, 9)
+
+
+@pytest.mark.parametrize("shape", [(4, 1000, 3), (3, 101, 2)])
+def test_the_diagnostics_are_those_of_arviz(shape):
+    rng = np.random.default_rng(0)
+    coef = (rng.lognormal(size=shape) * rng.uniform(1, 2, (shape[0], 1, 1))).round(1)
+    judged, series = Diagnostics.of("nuts", coef), np.moveaxis(coef / coef.std((0, 1)), -1, 0)
+    np.testing.assert_allclose(judged.ess, array_stats.ess(series))
+    np.testing.assert_allclose(judged.r_hat, array_stats.rhat(series))

@@ -274,3 +274,20 @@ def test_one_tiny_centre_without_events_leaves_the_marginal_effect_standing():
         got = by_measure(bb.logistic(formula, trial).fit_ml().effects("rx"))
     others = by_measure(bb.logistic(formula, trial[trial.site < 4]).fit_ml().effects("rx"))
     np.testing.assert_allclose(got[:2], others[:2] * 599 / 602, rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("form", "formula", "sizes"),
+    [
+        ("trials", "y ~ a * z", {"trials": "n"}),
+        ("trials", "cbind(y, n - y) ~ a * z", {}),
+        ("weights", "y ~ a * z", {"weights": "n"}),
+    ],
+)
+@pytest.mark.parametrize("weights", [None, "n"])
+def test_an_outside_population_counts_people_as_the_model_does(form, formula, sizes, weights):
+    table = table_t(form)
+    fit = bb.logistic(formula, table, exposure="a", **sizes).fit_ml()
+    assert by_measure(fit.effects(population=table, weights=weights))["RD"] == pytest.approx(0.16)
+    rows_alone = fit.effects(population=table.drop(columns="n"))
+    assert by_measure(rows_alone)["RD"] == pytest.approx(0.15)
