@@ -14,7 +14,12 @@ from bayesbin.blocks import without_progress
 from benchmarks.calibration import coverage, ranks
 from benchmarks.calibration.problems import PRIORS, awkward
 from benchmarks.calibration.quadrature import quadrature_trial
-from benchmarks.calibration.robustness import maximum_trial, nuts_trial, posterior_trial
+from benchmarks.calibration.robustness import (
+    maximum_trial,
+    nuts_trial,
+    only_walkers,
+    posterior_trial,
+)
 
 # Of thousands of gaps, Monte Carlo error alone takes hardly one in a hundred runs past this.
 MOST_DEPARTURE = 4.8
@@ -29,6 +34,9 @@ COMPARED = [
     ("log", 5, "heavy"),
     ("identity", 3, "conflict"),
     ("identity", 6, "default"),
+    ("log", 20, "default"),
+    ("identity", 20, "conflict"),
+    ("logit", 12, "heavy"),
 ]
 
 
@@ -41,6 +49,15 @@ def simulation_based(many):
     table = pd.concat({s: ranks.judged(ranks.ranks(*s, many(1000))) for s in studies})
     show(table.unstack(sort=False))
     return table.p_value.min() > LEAST_P_VALUE
+
+
+def walkers(many):
+    with only_walkers():
+        found = {
+            k: ranks.judged(ranks.ranks(k, 100, many(300), covariates=18)) for k in ranks.PRIORS
+        }
+        show(pd.concat(found).unstack(sort=False))
+        return PARTS["exact"](many) and pd.concat(found).p_value.min() > LEAST_P_VALUE
 
 
 def planted_fault(many):
@@ -66,13 +83,13 @@ def trials(trial, count, structures=(None,)):
     return pd.DataFrame(rows)
 
 
-def awkward_posteriors(many, run_nuts=True):
-    table = trials(partial(posterior_trial, run_nuts=run_nuts), many(1000))
-    counts = dict.fromkeys(["nuts", "warned", "invalid", "crashed"], "sum")
+def awkward_posteriors(many):
+    table = trials(posterior_trial, many(1000))
+    counts = dict.fromkeys(["walkers", "nuts", "warned", "invalid", "crashed"], "sum")
     sizes = pd.cut(table["size"], [0, 4, 8, 12, 40])
     figures = {"prior": "size", **counts, "seconds": "max"}
     show(table.groupby([sizes, "link"]).agg(figures).rename(columns={"prior": "problems"}))
-    show(table[table.warned | table.invalid | table.crashed])
+    show(table[table.nuts | table.warned | table.invalid | table.crashed])
     return not (table.crashed.any() or table.invalid.any())
 
 
@@ -91,6 +108,8 @@ def agreement(trial, structures, count, many):
     table = trials(trial, many(count), structures)
     show(table.groupby(["link", "size", "prior"]).gap.agg(["size", "count", "median", "max"]))
     show(table.nlargest(3, "gap"))
+    if "sampler" in table:
+        show(table.groupby("sampler").gap.agg(["count", "median", "max"]))
     return not table.crashed.any() and table.gap.max() < MOST_DEPARTURE
 
 
@@ -104,14 +123,14 @@ def population_coverage(many):
 PARTS = {
     "ranks": simulation_based,
     "fault": planted_fault,
-    "awkward": partial(awkward_posteriors, run_nuts=False),
-    "nuts": partial(agreement, nuts_trial, COMPARED, 176),
+    "awkward": awkward_posteriors,
+    "nuts": partial(agreement, nuts_trial, COMPARED, 220),
     "exact": partial(
         agreement, quadrature_trial, list(product(["logit", "log", "identity"], [2], PRIORS)), 144
     ),
     "maxima": awkward_maxima,
     "coverage": population_coverage,
-    "handovers": awkward_posteriors,
+    "walkers": walkers,
 }
 
 

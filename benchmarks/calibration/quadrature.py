@@ -4,6 +4,7 @@ import numpy as np
 from arviz_stats.base import array_stats
 from scipy import integrate, special, stats
 
+from benchmarks.calibration.robustness import without_nuts
 from benchmarks.calibration.truth import ETA, QUANTILES, RISK
 
 # Nodes that crowd around an anchor, and reach far enough for a Cauchy prior's tails.
@@ -65,7 +66,9 @@ def slope_distribution(data, link, priors):
 def quadrature_trial(problem, seed):
     """The default fit's largest gap from the slope's exact quantiles, in Monte Carlo errors."""
     model = problem.model()
-    draws = model.fit(random_seed=seed).idata.posterior["coef"].sel(term="a").values
+    if (fit := without_nuts(model, seed)) is None:
+        return np.nan
+    draws = fit.idata.posterior["coef"].sel(term="a").values
     slope, below = slope_distribution(problem.data, problem.link, model.priors)
     gaps = []
     for probability in QUANTILES:

@@ -19,41 +19,51 @@ PRIORS = {
     "log": ([-0.2, 0.0, 0.0], [0.4, 0.5, 0.3]),
     "identity": ([0.7, 0.0, 0.0], [0.3, 0.3, 0.15]),
 }
-TERMS = ["Intercept", "a", "x"]
 
 
-def simulate(link, n, rng):
-    """A confounded study, with coefficients drawn from the cut-off prior by rejection."""
-    x = rng.normal(size=n)
+def prior(link, covariates):
+    """The means and SDs. Many covariates share the spread of one."""
+    means, sds = PRIORS[link]
+    return means[:2] + means[2:] * covariates, sds[:2] + [sds[2] / covariates**0.5] * covariates
+
+
+def simulate(link, n, covariates, rng):
+    """A confounded study, the design of everyone at each level, and true coefficients.
+
+    Those are drawn from the cut-off prior by rejection.
+    """
+    x = rng.normal(size=(n, covariates))
     a = np.zeros(n)
-    a[np.argsort(x + rng.logistic(size=n))[n // 2 :]] = 1
+    a[np.argsort(x[:, 0] + rng.logistic(size=n))[n // 2 :]] = 1
+    design = np.array([np.column_stack([np.ones(n), np.full(n, level), x]) for level in (0, 1)])
     while True:
-        centre, on_a, on_x = rng.normal(*PRIORS[link])
-        intercept = centre - on_a * a.mean() - on_x * x.mean()
-        risks = RISK[link](intercept + on_a * np.array([[0], [1]]) + on_x * x)
+        coef = rng.normal(*prior(link, covariates))
+        coef[0] -= coef[1:] @ [a.mean(), *x.mean(axis=0)]
+        risks = RISK[link](design @ coef)
         if risks.min() > 0 and risks.max() < 1:
             break
     y = rng.random(n) < np.where(a, risks[1], risks[0])
-    truth = dict(zip(TERMS, (intercept, on_a, on_x), strict=True)) | contrasts(*risks.mean(axis=1))
-    return pd.DataFrame({"y": y, "a": a, "x": x}), truth | {"highest": risks.max()}
+    return pd.DataFrame(x).add_prefix("x").assign(y=y, a=a), design, coef
 
 
-def ranks(link, n, count, seed=0):
+def ranks(link, n, count, seed=0, covariates=1):
     """For each data set and quantity, the share of posterior draws below the truth."""
-    priors = {t: bb.Normal(mu, sigma) for t, mu, sigma in zip(TERMS, *PRIORS[link], strict=True)}
+    terms = ["Intercept", "a", *(f"x{j}" for j in range(covariates))]
+    priors = dict(zip(terms, map(bb.Normal, *prior(link, covariates)), strict=True))
     rows = []
     for number in range(count):
         rng = np.random.default_rng([seed, list(PRIORS).index(link), n, number])
-        data, truth = simulate(link, n, rng)
-        model = bb.Model("y ~ a + x", data, link=link, exposure="a", priors=priors)
-        fit = model.fit(random_seed=rng)
+        data, design, coef = simulate(link, n, covariates, rng)
+        formula = f"y ~ {' + '.join(terms[1:])}"
+        fit = bb.Model(formula, data, link=link, exposure="a", priors=priors).fit(random_seed=rng)
+        draws, risks = flat_draws(fit), RISK[link](design @ coef)
+        shares = dict(zip(terms[:3], (draws < coef).mean(axis=0), strict=False))
         effects = fit.effects(covariates="fixed").draws
-        draws = dict(zip(TERMS, flat_draws(fit).T, strict=True))
-        draws |= {name: effects[name].values for name in ("RD", "RR", "OR")}
+        for name, truth in contrasts(*risks.mean(axis=1)).items():
+            shares[name] = (effects[name].values < truth).mean()
         # The highest risk of anyone is the quantity that feels a fault at the boundary most.
-        corners = np.array([[1, a, x] for a in (0, 1) for x in (data.x.min(), data.x.max())])
-        draws["highest"] = RISK[link](flat_draws(fit) @ corners.T).max(axis=1)
-        rows.append({name: (draws[name] < value).mean() for name, value in truth.items()})
+        highest = RISK[link]((draws @ np.vstack(design).T).max(axis=1))
+        rows.append(shares | {"highest": (highest < risks.max()).mean()})
     return pd.DataFrame(rows)
 
 

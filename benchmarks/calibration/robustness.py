@@ -13,7 +13,7 @@ from bayesbin.inference import sampling
 from benchmarks.calibration.truth import ETA, QUANTILES, RISK, flat_draws
 
 _ROUNDING = 1e-9
-_REFERENCE_SECONDS = 3
+_REFERENCE_SECONDS = 10
 
 
 class _Abandoned(Exception):
@@ -35,8 +35,13 @@ def _cpu_limit(seconds):
         signal.signal(signal.SIGPROF, before)
 
 
-def _without_nuts(model, seed):
-    """The default sampler's fit, or None where it hands over."""
+def only_walkers():
+    """A context in which every fit goes on from the independence sampler to the next."""
+    return mock.patch.object(sampling, "_independence", lambda *_: "it was passed over")
+
+
+def without_nuts(model, seed):
+    """The default fit, or None where it hands over to NUTS."""
     try:
         with mock.patch.object(sampling, "_nuts", _abandon):
             return model.fit(random_seed=seed)
@@ -50,18 +55,15 @@ def has_valid_risks(problem, coef):
     return bool(risks.min() >= -_ROUNDING and risks.max() <= 1 + _ROUNDING)
 
 
-def posterior_trial(problem, seed, run_nuts=True):
-    """How the default fit went. Without `run_nuts`, a handover is counted but not followed."""
-    started, model = time.process_time(), problem.model()
-    fit = model.fit(random_seed=seed) if run_nuts else _without_nuts(model, seed)
-    if fit is None:
-        seconds = time.process_time() - started
-        return {"nuts": True, "warned": False, "invalid": False, "seconds": seconds}
+def posterior_trial(problem, seed):
+    """How the default fit went."""
+    started, fit = time.process_time(), problem.model().fit(random_seed=seed)
     valid = has_valid_risks(problem, flat_draws(fit))
     if problem.terms:
         risks = fit.effects().draws[["risk0", "risk1"]].to_dataarray().values
         valid &= bool(((risks >= 0) & (risks <= 1)).all())
     return {
+        "walkers": fit.sampler == "hamiltonian",
         "nuts": fit.sampler == "nuts",
         "warned": not fit.run.passed,
         "invalid": not valid,
@@ -72,11 +74,11 @@ def posterior_trial(problem, seed, run_nuts=True):
 def nuts_trial(problem, seed, draws=2500):
     """The default fit's largest departure from a long NUTS run, in Monte Carlo errors.
 
-    It is NaN where there is nothing to compare: the default sampler handed over, or the long run
+    It is NaN where there is nothing to compare: the default fit was NUTS's too, or the long run
     failed its gate or was abandoned, as NUTS can spend a quarter of an hour in a Cauchy tail.
     """
     model = problem.model()
-    if (fit := _without_nuts(model, seed)) is None:
+    if (fit := without_nuts(model, seed)) is None:
         return np.nan
     model.fit(sampler="nuts", draws=10, chains=1, random_seed=seed)  # compiles, outside the limit
     try:
@@ -84,7 +86,9 @@ def nuts_trial(problem, seed, draws=2500):
             reference = model.fit(sampler="nuts", draws=draws, random_seed=seed)
     except _Abandoned:
         return np.nan
-    return departure(_series(fit), _series(reference)) if reference.run.passed else np.nan
+    if not reference.run.passed:
+        return np.nan
+    return {"gap": departure(_series(fit), _series(reference)), "sampler": fit.sampler}
 
 
 def _series(fit):

@@ -6,9 +6,9 @@ from scipy import special, stats
 
 import bayesbin as bb
 from bayesbin.arrays import NUMPY
-from bayesbin.inference import sampling
 from bayesbin.inference.modes import find_modes
 from bayesbin.links import LINKS
+from benchmarks.calibration import robustness
 from tests.cases import (
     POSTERIORS,
     assert_posterior,
@@ -19,12 +19,13 @@ from tests.cases import (
 
 
 @pytest.fixture
-def only_walkers(monkeypatch):
-    monkeypatch.setattr(sampling, "_independence", lambda *_: "it was passed over")
+def only_walkers():
+    with robustness.only_walkers():
+        yield
 
 
 @pytest.mark.parametrize("name", POSTERIORS)
-def test_walkers_match_every_reference_with_one_mode(name, only_walkers, monkeypatch):
+def test_walkers_match_every_reference_with_one_mode(name, only_walkers):
     model = posterior_model(name)
     with np.errstate(all="ignore"):
         has_one_mode = len(find_modes(model.problem())) == 1
@@ -33,9 +34,7 @@ def test_walkers_match_every_reference_with_one_mode(name, only_walkers, monkeyp
         assert fit.sampler == "hamiltonian"
         assert_posterior(name, fit)
     else:
-        monkeypatch.setattr(sampling, "_nuts", lambda *_: 1 / 0)
-        with pytest.raises(ZeroDivisionError):
-            model.fit(random_seed=1)
+        assert robustness.without_nuts(model, 1) is None
 
 
 @pytest.mark.parametrize("link", ["identity", "log"])
