@@ -170,7 +170,11 @@ data = pd.DataFrame({name: rng.random(100_000) for name in ("x", "z")})
 data = data.assign(a=rng.random(100_000) < 0.5, y=rng.random(100_000) < 0.3)
 large, small = (bb.logistic("y ~ a + x + z", rows, exposure="a") for rows in (data, data[:3000]))
 fit = small.fit(draws=25_000, random_seed=1)
+wide = pd.DataFrame(rng.normal(size=(300, 20))).add_prefix("x").assign(y=data.y)
+small.fit(sampler="nuts")  # so that sampling is interrupted, and not compiling
 jobs = {
+    "walkers": lambda: bb.identity_binomial("y ~ .", wide).fit(draws=200_000),
+    "nuts": lambda: large.fit(sampler="nuts", draws=200_000),
     "fit": lambda: large.fit(draws=200_000),
     "effects": lambda: fit.effects(population=data, at={"z": [0, 0.25, 0.5, 0.75]}),
     "predict": lambda: fit.predict(data),
@@ -194,8 +198,9 @@ def test_ctrl_c_stops_a_long_run_and_leaves_no_worker():
     options = {"cwd": ROOT, "stdout": subprocess.PIPE, "text": True, "start_new_session": True}
     with subprocess.Popen(command, **options) as process:
         try:
-            printed, _ = process.communicate(timeout=120)
+            printed, _ = process.communicate(timeout=240)
         finally:
             with suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
-    assert printed.splitlines() == ["fit 0", "effects 0", "predict 0", "bootstrap 0"]
+    jobs = ["walkers", "nuts", "fit", "effects", "predict", "bootstrap"]
+    assert printed.splitlines() == [f"{job} 0" for job in jobs]

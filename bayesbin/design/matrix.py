@@ -1,6 +1,7 @@
 """A formula fitted to a sample, which then turns any rows into a design matrix."""
 
 import ast
+from collections.abc import Container
 from contextlib import suppress
 from functools import lru_cache
 from math import prod
@@ -53,17 +54,15 @@ class Design:
         least = {word: part.least_columns for word, part in formula.factors.items()}
         at_least = sum(prod(least.get(f.expr, 1) for f in term.factors) for term in formula.terms)
         _limit_width(at_least, len(sample.people))
-        values = {
-            word: self._evaluate(part, sample.columns, sample.people, sample.index)
-            for word, part in formula.factors.items()
-        }
+        values: Columns = {}
+        self._levels: dict[str, list[str]] = {}
+        for word, part in formula.factors.items():
+            values[word] = self._evaluate(part, sample.columns, sample.people, sample.index)
+            if is_factor(values[word]):
+                self._levels[word] = _checked_levels(values[word], part.label)
+                _limit_crossing(formula, self._levels)
         for part in formula.offsets:
             self._evaluate(part, sample.columns, sample.people, sample.index)
-        self._levels = {
-            word: _checked_levels(value, formula.factors[word].label)
-            for word, value in values.items()
-            if is_factor(value)
-        }
         layout = _layout(formula, frozenset(self._levels))
         self._products = [product for products in layout.values() for product in products]
         pieces = {
@@ -268,6 +267,11 @@ def _limit_width(width: int, length: int) -> None:
     limits.enforce(width * length, limits.DESIGN_CELLS, "Rows x columns", advice)
 
 
+def _limit_crossing(formula: Formula, categorical: Container[str]) -> None:
+    crossed = max(sum(f.expr in categorical for f in term.factors) for term in formula.terms)
+    limits.enforce(2**crossed, limits.DESIGN_COLUMNS, "Cells of one interaction", "Cross fewer.")
+
+
 def _checked_levels(factor: pd.Categorical, name: str) -> list[str]:
     levels = used_levels(factor).categories
     if len(levels) < 2:
@@ -290,8 +294,6 @@ def _names(product: Product, pieces: dict[tuple[str, bool], list[str]]) -> list[
 @lru_cache(maxsize=128)
 def _layout(formula: Formula, categorical: frozenset[str]) -> dict[tuple[str, ...], list[Product]]:
     """Which factors drop a level in which term. formulaic works that out on a two-row stand-in."""
-    crossed = max(sum(f.expr in categorical for f in term.factors) for term in formula.terms)
-    limits.enforce(2**crossed, limits.DESIGN_COLUMNS, "Cells of one interaction", "Cross fewer.")
     stand_in = pd.DataFrame(
         {
             w: pd.Categorical(["a", "b"]) if w in categorical else [1.0, 2.0]
