@@ -1,7 +1,6 @@
 """Time bayesbin beside its peers: `python -m benchmarks [CASE ...]`. Prints a Markdown table.
 
-Each case runs in a process of its own. Peak memory is that process's so far, so it is given only
-for rows that come before a peer has run.
+Each case runs in a process of its own.
 """
 
 import logging
@@ -11,7 +10,10 @@ import warnings
 
 from bayesbin.blocks import without_progress
 from bayesbin.results.display import number
-from benchmarks.cases import CASES
+from benchmarks import cases, features, study
+from benchmarks.harness import HEADINGS
+
+CASES = {case.__name__: case for case in (*cases.CASES, study.study, *features.CASES)}
 
 
 def run(name):
@@ -19,10 +21,7 @@ def run(name):
     logging.disable(logging.WARNING)
     with without_progress():
         for found in CASES[name]():
-            cells = (
-                v if isinstance(v, str) else "" if v is None else number(v, 2)
-                for v in found.values()
-            )
+            cells = (v if isinstance(v, str) else "" if v is None else number(v, 2) for v in found)
             print(f"| {' | '.join(cells)} |", flush=True)
 
 
@@ -31,10 +30,7 @@ def main(names):
         return run(names[1])
     if not set(names) <= set(CASES):
         return f"Choose from: {', '.join(CASES)}"
-    print(
-        "| Work | bayesbin, s | Peer | Peer, s | Ratio | Peak MB |\n" + "| --- " * 6 + "|",
-        flush=True,
-    )
+    print(f"| {' | '.join(HEADINGS)} |\n{'| --- ' * len(HEADINGS)}|", flush=True)
     runs = [
         subprocess.run([sys.executable, "-m", "benchmarks", "--here", n]) for n in names or CASES
     ]

@@ -1,16 +1,21 @@
 """Data and clocks that the benchmarks share."""
 
-import resource
+import re
 import subprocess
 import sys
 import time
 from math import ceil
+from pathlib import Path
 from statistics import median
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 WELLS = "switch ~ assoc + arsenic"
+HEADINGS = ["Work", "bayesbin, s", "Peak MB", "Peer", "Peer, s", "Ratio", "Times the floor"]
+_FLOOR_SECONDS = 1.7e-9  # for one row under one draw, on two threads
+_PROCESS = Path("/proc/self")
 
 
 def cohort(rows, columns, seed=11):
@@ -25,28 +30,35 @@ def cohort(rows, columns, seed=11):
     return formula, data.assign(y=rng.binomial(1, 1 / (1 + np.exp(1.5 + eta.mean() - eta))))
 
 
+class Timing(NamedTuple):
+    seconds: float
+    peak_mb: float | None = None  # of the whole process, with whatever it had already loaded
+    result: Any = None
+
+    def times(self, factor):
+        return self._replace(seconds=self.seconds * factor)
+
+
 def timed(work, repeats=3, warm=True):
-    """The median seconds of a call, and its last result."""
+    """The median time of a call, its peak memory where Linux tells it, and its last result."""
     if warm:
         work()
+    if is_linux := _PROCESS.exists():
+        (_PROCESS / "clear_refs").write_text("5")  # forgets the peak so far
     times = []
     for _ in range(repeats):
         start = time.perf_counter()
         result = work()
         times.append(time.perf_counter() - start)
-    return median(times), result
+    peak = is_linux and re.search(r"VmHWM:\s*(\d+)", (_PROCESS / "status").read_text())
+    return Timing(median(times), int(peak[1]) / 1024 if peak else None, result)
 
 
 def process(*arguments, repeats=3):
-    """The median seconds of a whole Python process."""
+    """The time of a whole Python process."""
     command = [sys.executable, *arguments]
-    return timed(lambda: subprocess.run(command, check=True, capture_output=True), repeats)[0]
-
-
-def peak_mb():
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (
-        2**20 if sys.platform == "darwin" else 2**10
-    )
+    found = timed(lambda: subprocess.run(command, check=True, capture_output=True), repeats)
+    return Timing(found.seconds)
 
 
 def least_ess(posterior, names=None):
@@ -57,20 +69,17 @@ def least_ess(posterior, names=None):
 
 
 def matched(fit_with, effective, repeats=3):
-    """Seconds for `fit_with(draws)` with as many draws as give the peer's effective ones."""
+    """The time of `fit_with(draws)` with as many draws as give the peer's effective ones."""
     draws = 1000
     while (ess := fit_with(draws).diagnostics.ess.min()) < effective:
         draws = ceil(draws * max(effective / ess, 1.05))
-    return timed(lambda: fit_with(draws), repeats, warm=False)[0]
+    return timed(lambda: fit_with(draws), repeats, warm=False)
 
 
-def row(work, ours, peer=None, theirs=None, peak=None):
-    ratio = None if theirs is None else theirs / ours
-    return {
-        "work": work,
-        "ours_s": ours,
-        "peer": peer,
-        "peer_s": theirs,
-        "ratio": ratio,
-        "peak_mb": peak,
-    }
+def row(work, ours, peer="", theirs=None, rows=None):
+    """A line of the table. Given the `rows`, it compares with one pass over them for each draw."""
+    seconds = getattr(theirs, "seconds", theirs)
+    settings = getattr(getattr(ours.result, "run", None), "settings", None)
+    floor = rows and rows * (settings.total if settings else 4000) * _FLOOR_SECONDS
+    ratios = seconds and seconds / ours.seconds, floor and ours.seconds / floor
+    return work, ours.seconds, ours.peak_mb, peer, seconds, *ratios

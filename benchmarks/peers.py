@@ -67,7 +67,7 @@ def plain_nutpie(data, link="logit", repeats=1):
     options = {} if link == "logit" else {"initial_points": valid, "jitter_rvs": set()}
     compiled = nutpie.compile_pymc_model(model, **options)
     compiling = time.perf_counter() - start
-    seconds, trace = timed(
+    seconds, _, trace = timed(
         lambda: nutpie.sample(compiled, chains=4, seed=1, progress_bar=False), repeats, False
     )
     return compiling, seconds, least_ess(trace.posterior)

@@ -1,22 +1,19 @@
 """The prior study beside a PyMC model that is compiled once and sampled by nutpie.
 
-Run with `python -m benchmarks.study`. Times are for one fit at each of the three sizes, on one
+Times are for one fit at each of the three sizes, on one
 core. Ours include drawing the data, building the model and the four quantities' summaries. The
 peer's are sampling alone, without compiling, for as many draws as give 1,000 effective ones.
 """
 
 import os
-import time
-import warnings
 from contextlib import contextmanager
 from math import ceil
 from statistics import mean, median
 
 import numpy as np
-import pandas as pd
 
 import bayesbin as bb
-from bayesbin.blocks import without_progress
+from benchmarks.harness import row, timed
 
 SIZES = (10, 100, 1000)
 EFFECTIVE_DRAWS = 1000
@@ -36,10 +33,8 @@ def one_core():
         os.sched_setaffinity(0, cores)
 
 
-def seconds(work, *arguments, **options):
-    start = time.perf_counter()
-    result = work(*arguments, **options)
-    return time.perf_counter() - start, result
+def once(work, *arguments, **options):
+    return timed(lambda: work(*arguments, **options), 1, warm=False)
 
 
 def compile_peer():
@@ -68,32 +63,23 @@ def time_peer(compiled, tables):
 
     efficiency = mean(float(least_ess(fit(seed, 2000))) / 2000 for seed in range(3))
     draws = ceil(EFFECTIVE_DRAWS / efficiency)
-    return median(seconds(fit, seed, draws)[0] for seed in range(len(tables)))
+    return median(once(fit, seed, draws).seconds for seed in range(len(tables)))
 
 
-def run(replicates=100):
-    with warnings.catch_warnings(), without_progress():
-        warnings.simplefilter("ignore", bb.BayesbinWarning)
-        compiled, first = compile_peer(), bb.prior_study(SIZES, 8, random_seed=0)
-        plan = first.plan
-        posteriors = {name: method for name, method in plan.methods.items() if name != "ml"}
-        options = {"sizes": SIZES, "replicates": replicates, "quantities": plan.quantities}
-        with one_core():
-            peer = sum(time_peer(compiled, [first.data(n, r) for r in range(8)]) for n in SIZES)
-            bayes, _ = seconds(bb.simulate, plan.scenario, posteriors, random_seed=1, **options)
-            whole, _ = seconds(bb.prior_study, SIZES, replicates, 1)
-        long_run = SIZES, 10 * replicates, 1
-        one, two = (seconds(bb.prior_study, *long_run, n_jobs)[0] for n_jobs in (1, 2))
-    rows = [
-        ("Prior study, one fit at each size", PEER, whole / replicates / len(plan.methods), peer),
-        ("The same, posteriors only", PEER, bayes / replicates / len(posteriors), peer),
-        (f"Prior study, {10 * replicates:,} replicates, two workers", "one worker", two, one),
-    ]
-    return [
-        {"work": work, "peer": name, "ours_s": ours, "peer_s": theirs, "ratio": theirs / ours}
-        for work, name, ours, theirs in rows
-    ]
-
-
-if __name__ == "__main__":
-    print(pd.DataFrame(run()).to_string(index=False, float_format="{:.3g}".format))
+def study(replicates=100):
+    compiled, first = compile_peer(), bb.prior_study(SIZES, 8, random_seed=0)
+    plan = first.plan
+    posteriors = {name: method for name, method in plan.methods.items() if name != "ml"}
+    options = {"sizes": SIZES, "replicates": replicates, "quantities": plan.quantities}
+    with one_core():
+        peer = sum(time_peer(compiled, [first.data(n, r) for r in range(8)]) for n in SIZES)
+        bayes = once(bb.simulate, plan.scenario, posteriors, random_seed=1, **options)
+        whole = once(bb.prior_study, SIZES, replicates, 1)
+    long_run = SIZES, 10 * replicates, 1
+    one, two = (once(bb.prior_study, *long_run, n_jobs) for n_jobs in (1, 2))
+    for work, total, fits in [
+        ("Prior study, one fit at each size", whole, len(plan.methods)),
+        ("The same, posteriors only", bayes, len(posteriors)),
+    ]:
+        yield row(work, total.times(1 / replicates / fits), PEER, peer)
+    yield row(f"Prior study, {10 * replicates:,} replicates, two workers", two, "one worker", one)
