@@ -20,6 +20,7 @@ from bayesbin.inference.hierarchy import with_new_group
 from bayesbin.inference.identification import unlimited_directions
 from bayesbin.inference.joint_prior import JointPrior
 from bayesbin.inference.problem import Problem
+from bayesbin.inference.run import Settings, resolve_seed
 from bayesbin.priors import Powered, Prior
 from bayesbin.results.display import Sheet, Shown
 from bayesbin.results.fit import Fit
@@ -141,14 +142,14 @@ class Model(Basis, Shown):
         self, *, draws: int = 1000, chains: int = 4, sampler: str = "auto", random_seed: Seed = None
     ) -> Posterior:
         """Sample the posterior. `sampler="nuts"` goes straight to NUTS, which compiles first."""
-        settings = sampling.Settings(draws, chains, sampler, sampling.resolve_seed(random_seed))
+        settings = Settings(draws, chains, sampler, resolve_seed(random_seed))
         return _announced(self._sample(settings, None, prior_only=False))
 
     def sample_prior(
         self, *, draws: int = 1000, chains: int = 4, random_seed: Seed = None
     ) -> Posterior:
         """A fit that saw no outcome, whose `effects()` show what the priors imply."""
-        settings = sampling.Settings(draws, chains, "auto", sampling.resolve_seed(random_seed))
+        settings = Settings(draws, chains, "auto", resolve_seed(random_seed))
         return _announced(self._sample(settings, None, prior_only=True))
 
     def fit_ml(
@@ -177,7 +178,7 @@ class Model(Basis, Shown):
         """
         from bayesbin.results.supplied import supplied_posterior
 
-        return _announced(supplied_posterior(self, draws, sampling.resolve_seed(random_seed)))
+        return _announced(supplied_posterior(self, draws, resolve_seed(random_seed)))
 
     def refit(self, fit: Fit, rows: Rows) -> Fit:
         """The same kind of fit, on the same seed, with these rows' risks kept valid too."""
@@ -204,9 +205,7 @@ class Model(Basis, Shown):
         region = self.region(extra_rows)
         return Problem(self.likelihood, prior, region, self.design.has_intercept, layout)
 
-    def _sample(
-        self, settings: sampling.Settings, extra_rows: Rows | None, prior_only: bool
-    ) -> Posterior:
+    def _sample(self, settings: Settings, extra_rows: Rows | None, prior_only: bool) -> Posterior:
         advice, total, layout = "Ask for fewer draws.", settings.total, self.design.layout
         limits.enforce(
             total * layout.size, limits.DRAWS_TIMES_COEFFICIENTS, "Draws x parameters", advice

@@ -20,6 +20,7 @@ from bayesbin.links import LINKS, Link
 
 COLUMNS = ["estimate", "std_error", "ci_lower", "ci_upper"]
 LEAST_VALID_SHARE = 0.1
+MAD_OF_NORMAL = special.ndtri(0.75)
 _STEP = 1e-3  # of a standard error, for central differences
 
 
@@ -67,35 +68,39 @@ class Draws(Uncertain):
             # Sorting copies its input several times over, so a long curve goes in pieces.
             pieces = np.array_split(self.points, 2, axis=1)
             return np.concatenate([Draws(piece).summary(ci_prob) for piece in pieces])
-        ordered = np.sort(np.ascontiguousarray(np.moveaxis(self.points, 0, -1)))
-        valid = (~np.isnan(ordered)).sum(axis=-1, keepdims=True)
+        ordered = np.moveaxis(self.points, 0, -1).copy()
+        ordered.sort()
+        probabilities = np.array([0.5, (1 - ci_prob) / 2, (1 + ci_prob) / 2])
+        is_whole = np.isfinite(ordered[..., [0, -1]]).all()
+        valid = np.full((*ordered.shape[:-1], 1), len(self.points))
+        if not is_whole:
+            valid -= np.isnan(ordered).sum(axis=-1, keepdims=True)
         with np.errstate(invalid="ignore"):
-            median = _quantile(ordered, valid, 0.5)
-            deviation = _median_deviation(ordered, valid, median)
-            limits = [_quantile(ordered, valid, (1 + sign * ci_prob) / 2) for sign in (-1, 1)]
-        table = np.concatenate([median, deviation / special.ndtri(0.75), *limits], axis=-1)
+            quantiles = _quantiles(ordered, valid, probabilities)
+            median = quantiles[..., :1]
+            if is_whole:
+                deviation = _median_deviation(ordered, median)
+            else:
+                deviation = _quantiles(np.sort(np.abs(ordered - median)), valid, probabilities[:1])
+        table = np.concatenate([median, deviation / MAD_OF_NORMAL, quantiles[..., 1:]], axis=-1)
         return np.where(valid < LEAST_VALID_SHARE * len(self.points), np.nan, table)
 
 
-def _median_deviation(ordered: Array, valid: Array, median: Array) -> Array:
+def _median_deviation(ordered: Array, median: Array) -> Array:
+    """The values nearest the median lie side by side, which spares a second sort."""
     count = ordered.shape[-1]
-    if not (np.isfinite(ordered[..., 0]) & np.isfinite(ordered[..., -1])).all():
-        return _quantile(np.sort(np.abs(ordered - median)), valid, 0.5)
-    # The values nearest the median lie side by side, which spares a second sort.
-    below, above = (
-        median - ordered[..., : count // 2 + 1],
-        ordered[..., (count - 1) // 2 :] - median,
-    )
+    below = median - ordered[..., : count // 2 + 1]
+    above = ordered[..., (count - 1) // 2 :] - median
     narrowest = [
         np.maximum(below[..., : below.shape[-1] - skip], above[..., skip:]).min(-1, keepdims=True)
-        for skip in {0, 1 - count % 2}
+        for skip in (0, 1 - count % 2)
     ]
-    return np.mean(narrowest, axis=0)
+    return (narrowest[0] + narrowest[1]) / 2
 
 
-def _quantile(ordered: Array, valid: Array, probability: float) -> Array:
-    """NumPy's default quantile of the first `valid` values; nanquantile loops over rows."""
-    position = probability * np.maximum(valid - 1, 0)
+def _quantiles(ordered: Array, valid: Array, probabilities: Array) -> Array:
+    """NumPy's default quantiles of the first `valid` values; nanquantile loops over rows."""
+    position = probabilities * np.maximum(valid - 1, 0)
     low = np.take_along_axis(ordered, np.floor(position).astype(int), axis=-1)
     high = np.take_along_axis(ordered, np.ceil(position).astype(int), axis=-1)
     return np.where(low == high, low, low + (high - low) * (position % 1))

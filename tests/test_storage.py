@@ -18,7 +18,7 @@ from hypothesis import strategies as st
 import bayesbin as bb
 from bayesbin.design.prior_choice import Statement
 from bayesbin.inference.diagnostics import Diagnostics
-from bayesbin.inference.sampling import Run, Settings
+from bayesbin.inference.run import Run, Settings
 from bayesbin.results.posterior import Posterior
 from bayesbin.storage import archive
 from bayesbin.uncertainty import Draws

@@ -17,7 +17,7 @@ from bayesbin.checks.result import ALARM, Pictured
 from bayesbin.checks.smoothing import equal_bins
 from bayesbin.design.columns import distinct, is_factor, is_missing, label, used_levels
 from bayesbin.errors import listing, proportion, whole_number
-from bayesbin.inference.sampling import resolve_seed
+from bayesbin.inference.run import resolve_seed
 from bayesbin.model import Model, Seed
 from bayesbin.results.display import number
 from bayesbin.results.fit import Fit

@@ -16,7 +16,7 @@ from bayesbin.classical.results import CONTRASTS
 from bayesbin.classical.routes import BAYESIAN, BOOTSTRAP, ROUTES, Route, Study
 from bayesbin.effects.changes import choose_exposure, contrasts
 from bayesbin.errors import BayesbinError, BayesbinWarning, proportion, require_option
-from bayesbin.inference.sampling import resolve_seed
+from bayesbin.inference.run import resolve_seed
 from bayesbin.model import Model, Seed
 from bayesbin.results.display import Sheet, Shown, number
 from bayesbin.results.estimates import Estimates

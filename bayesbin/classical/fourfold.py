@@ -22,7 +22,7 @@ from bayesbin.classical.results import (
 )
 from bayesbin.effects.measures import MEASURES, Measure, odds_ratio
 from bayesbin.errors import BayesbinError, finite_number, listing, require_option
-from bayesbin.inference.sampling import resolve_seed
+from bayesbin.inference.run import resolve_seed
 from bayesbin.model import Model, Seed
 from bayesbin.results.display import Sheet
 from bayesbin.uncertainty import Draws

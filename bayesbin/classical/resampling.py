@@ -17,7 +17,7 @@ from bayesbin.classical.results import announced
 from bayesbin.classical.weighting import Weighted
 from bayesbin.effects.question import valid_risks
 from bayesbin.errors import BayesbinError, require_option, whole_number
-from bayesbin.inference.sampling import resolve_seed
+from bayesbin.inference.run import resolve_seed
 from bayesbin.links import LINKS, Link
 from bayesbin.model import Model, Seed
 from bayesbin.results.estimates import Estimates

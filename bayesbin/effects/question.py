@@ -105,23 +105,21 @@ class Question:
             return next(means)[:, None]
         return np.stack(tracked(means, "Averaging", len(self.strata)), axis=1)
 
-    def answer(
-        self, coefficients: Uncertain, randomness: int | Callable[[], Influence], work: int = 0
-    ) -> Uncertain:
-        """The averages, with the error from sampling the covariates if there is an `origin`.
+    def drawn(self, coefficients: Draws, seed: int, work: int = 0) -> Draws:
+        """The averages in each draw, under a Bayesian bootstrap if the people have an `origin`.
 
-        That error comes from a bootstrap with the given seed, or from the influence function.
+        `work` is that of a larger question, of which this is a part.
         """
-        if isinstance(coefficients, Draws):
-            assert isinstance(randomness, int)
-            seed = None if self.origin is None else randomness
-            large = max(work, self.work(coefficients)) > _LARGE
-            return coefficients.map(partial(self.averages, seed=seed, large=large))
-        assert isinstance(coefficients, Linearised) and not isinstance(randomness, int)
-        fixed = coefficients.map(self.averages)
+        large = max(work, self.work(coefficients)) > _LARGE
+        bootstrap = None if self.origin is None else seed
+        return coefficients.map(partial(self.averages, seed=bootstrap, large=large))
+
+    def linearised(self, estimate: Linearised, influence: Callable[[], Influence]) -> Linearised:
+        """The averages, with the error from sampling the people too if they have an `origin`."""
+        fixed = estimate.map(self.averages)
         if self.origin is None or all(s.pooled or len(s.people) == 1 for s in self.strata):
             return fixed
-        return randomness().unconditional(fixed, self._own_influence(coefficients.points[0]))
+        return influence().unconditional(fixed, self._own_influence(estimate.points[0]))
 
     def _own_influence(self, estimate: Array) -> Iterator[tuple[Array, Array]]:
         """For each average, sample rows and how far one of their people moves it by being there."""

@@ -1,4 +1,4 @@
-"""A posterior on bare arrays: the one definition of the density that both samplers use."""
+"""A posterior on bare arrays: the one definition of the density that every sampler uses."""
 
 from dataclasses import dataclass, replace
 

@@ -1,69 +1,26 @@
 """Choose a sampler, run it, and hand over to the next when the run does not pass the gate."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from math import ceil
 
 import numpy as np
 
-from bayesbin import limits
 from bayesbin.arrays import Array
-from bayesbin.errors import require_option, whole_number
 from bayesbin.inference.coordinates import Coordinates
 from bayesbin.inference.diagnostics import LEAST_ESS_SHARE, Diagnostics, pareto_k
 from bayesbin.inference.independence import Sampler
 from bayesbin.inference.modes import Mode, find_modes
 from bayesbin.inference.problem import Problem
+from bayesbin.inference.run import Run, Settings
 from bayesbin.inference.scaling import Scaling
 from bayesbin.inference.tuning import tuned_sampler, warm_walkers
 
-_LEAST_JUDGED = 4000  # fewer draws would fail R-hat by chance
-_MOST_IN_A_CORNER = 16
+_MOST_IN_A_CORNER = 16  # coefficients, as are the next two
 _MOST_TO_PATCH = 8
+_MOST_TO_RETUNE = 40  # with more, a poor proposal does not recover
 _WALKERS = 32
 _MOST_STEPS_FOR_A_DRAW = 1500  # beyond this another NUTS run takes many minutes, so the fit warns
 _MANY_GROUPS = 30
-_MOST_TO_RETUNE = 40  # with more coefficients, a poor proposal does not recover
-
-
-@dataclass(frozen=True)
-class Settings:
-    draws: int
-    chains: int
-    sampler: str
-    seed: int
-
-    def __post_init__(self) -> None:
-        whole_number("draws", self.draws, 10)
-        whole_number("chains", self.chains, 1, 100)
-        require_option("sampler", self.sampler, ["auto", "nuts"])
-        limits.enforce(self.total, limits.DRAWS, "Draws in all chains", "Ask for fewer.")
-
-    @property
-    def total(self) -> int:
-        return int(self.draws) * int(self.chains)
-
-    @property
-    def surplus(self) -> int:
-        """How many draws are made for each that is kept, so that the gate has enough to judge."""
-        return ceil(_LEAST_JUDGED / self.total)
-
-
-def resolve_seed(random_seed: int | np.random.Generator | None) -> int:
-    """A seed that can be recorded, so that every run can be repeated."""
-    if random_seed is None or isinstance(random_seed, np.random.Generator):
-        return int(np.random.default_rng(random_seed).integers(2**31))
-    return whole_number("random_seed", random_seed, 0)
-
-
-@dataclass(frozen=True, eq=False)
-class Run:
-    """The sampler's record of a fit."""
-
-    settings: Settings
-    diagnostics: Diagnostics
-    statistics: dict[str, Array]  # NUTS's, by chain and draw
-    handover: str = ""  # why the default sampler gave way to NUTS
-    passed: bool = True
 
 
 def sample_posterior(problem: Problem, scaling: Scaling, settings: Settings) -> tuple[Array, Run]:
@@ -85,7 +42,7 @@ def sample_prior(problem: Problem, scaling: Scaling, settings: Settings) -> tupl
     rng = np.random.default_rng(settings.seed)
     kept: list[Array] = []
     for attempt in range(1, 1 if problem.prior.flat.any() else 500):
-        theta = problem.draw_prior(rng, max(settings.total, _LEAST_JUDGED))
+        theta = problem.draw_prior(rng, settings.total * settings.surplus)
         kept.append(theta if problem.region is None else theta[problem.region.contains(theta)])
         count = sum(map(len, kept))
         if count >= settings.total:

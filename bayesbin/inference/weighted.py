@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from math import ceil
 
 import numpy as np
-from scipy import special
 
 from bayesbin.arrays import Array
 from bayesbin.inference.diagnostics import MOST_PARETO_K, Diagnostics, pareto_k
@@ -19,7 +18,7 @@ from bayesbin.inference.proposal import effective_size, normalised
 from bayesbin.inference.scaling import Scaling
 from bayesbin.inference.tuning import tuned_sampler
 from bayesbin.links import LINKS, Link
-from bayesbin.uncertainty import COLUMNS, Draws
+from bayesbin.uncertainty import COLUMNS, MAD_OF_NORMAL, Draws
 
 _LEAST_EFFICIENCY = 0.02
 _TRIES = 3
@@ -53,7 +52,7 @@ class WeightedDraws(Draws):
         reach = ordered[upper_half] - median
         within = below[upper_half] - np.interp(median - reach, ordered, below)
         deviation = np.interp(0.5, within, reach)
-        return [median, deviation / special.ndtri(0.75), lower, upper]
+        return [median, deviation / MAD_OF_NORMAL, lower, upper]
 
 
 def sample_weighted(

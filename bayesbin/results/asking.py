@@ -1,4 +1,4 @@
-"""Put a question to a fit, keeping every risk valid and saying what the data cannot decide."""
+"""Put a question to a fit, keeping every risk valid."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
@@ -8,21 +8,19 @@ import numpy as np
 import pandas as pd
 
 from bayesbin import limits
-from bayesbin.arrays import Array
 from bayesbin.blocks import numerical_work, tracked
 from bayesbin.effects.changes import Change, Contrasts
 from bayesbin.effects.measures import Measure
 from bayesbin.effects.population import outside_population, part_of
 from bayesbin.effects.question import Question, invalid_draws
 from bayesbin.effects.strata import stratify
-from bayesbin.errors import BayesbinError, listing, require_option, warn
+from bayesbin.errors import BayesbinError, require_option, warn
+from bayesbin.results import caveats
 from bayesbin.rows import Rows
-from bayesbin.uncertainty import LEAST_VALID_SHARE, Uncertain, join
+from bayesbin.uncertainty import Uncertain, join
 
 if TYPE_CHECKING:
     from bayesbin.results.fit import Fit
-
-FEW_PEOPLE = 0.05  # a share of separated people that leaves an average standing
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,9 +97,9 @@ def ask(
         else:
             parts = (_conditioned(fit, part, contrasts, work) for part in question.each_stratum())
             averages = join(tracked(parts, "Averaging", len(question.strata)))
-            warnings = _left_out(averages, labels)
-        warnings += _undetermined(fit, question, contrasts, labels)
-    notes += _assumed_alike(fit, exposure, question)
+            warnings = caveats.left_out(averages, labels)
+        warnings += caveats.undetermined(fit, question, contrasts, labels)
+    notes += caveats.assumed_alike(fit, exposure, question)
     if exposure and not question.is_derivative and fit.model.sample.events.min() < 0:
         notes.append("The outcome can be negative, so a ratio of its means may mean nothing.")
     for message in warnings:
@@ -195,55 +193,6 @@ def _conditioned(fit: "Fit", question: Question, contrasts: Contrasts, work: int
     )
     left_out = invalid[contrasts.pairs, :].any(axis=1).T[..., None]
     return averages.map(lambda values: np.where(left_out, np.nan, values))
-
-
-def _left_out(averages: Uncertain, labels: pd.DataFrame) -> list[str]:
-    blank = np.isnan(averages.held).any(axis=-1).mean(axis=0) > 1 - LEAST_VALID_SHARE
-    if not blank.any():
-        return []
-    return [
-        f"No number is given for {_named(labels, blank)}: the model gives someone there a risk "
-        "outside 0 to 1, or cannot estimate it. Stay nearer the data, or use the logit link."
-    ]
-
-
-def _undetermined(
-    fit: "Fit", question: Question, contrasts: Contrasts, labels: pd.DataFrame
-) -> list[str]:
-    shares = fit.unlimited_shares(question)[:, contrasts.pairs].max(axis=-1).ravel()
-    flags, notes = shares > FEW_PEOPLE, []
-    if flags.any():
-        notes.append(
-            f"The data set no limit to some of the risks behind {_named(labels, flags)}, because "
-            f"of separation or an empty cell. {fit.without_data}"
-        )
-    if (few := (shares > 0) & ~flags).any():
-        notes.append(
-            f"Behind {_named(labels, few)}, {shares[few].max():.1%} of the people are separated: "
-            f"nobody like them had the event, or everybody did. {fit.for_a_few}"
-        )
-    return notes
-
-
-def _assumed_alike(fit: "Fit", exposure: str | None, question: Question) -> list[str]:
-    """A model without the interaction gives every subgroup the same effect, whatever the data."""
-    formula, names = fit.model.design.formula, question.strata[0].labels
-    apart = [
-        n for n in names if exposure not in (None, n) and not formula.crosses(str(exposure), n)
-    ]
-    if not apart or len(question.strata) < 2 or question.is_derivative:
-        return []
-    return [
-        f"The model has no interaction of '{exposure}' with {listing(apart)}, so it assumes one "
-        f"effect on the {fit.model.link} scale throughout, and these figures cannot show whether "
-        f"that is so. To find out, add {exposure} * {apart[0]} to the formula."
-    ]
-
-
-def _named(labels: pd.DataFrame, flags: Array) -> str:
-    cells = labels[flags].to_dict("records")
-    names = [", ".join(v if k == "contrast" else f"{k} = {v}" for k, v in c.items()) for c in cells]
-    return listing(names, most=4) if any(names) else "this average"
 
 
 def along(arguments: dict[str, Any], name: str, values: list[Any]) -> Scope:

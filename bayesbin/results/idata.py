@@ -9,7 +9,7 @@ from xarray.core import indexing
 
 from bayesbin.arrays import Array
 from bayesbin.blocks import BLOCK_CELLS, numerical_work, slices
-from bayesbin.inference.sampling import Run
+from bayesbin.inference.run import Run
 from bayesbin.naming import Namer
 from bayesbin.uncertainty import Draws
 

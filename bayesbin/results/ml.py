@@ -16,7 +16,7 @@ from bayesbin.errors import BayesbinError, proportion, require_option
 from bayesbin.inference.identification import null_space
 from bayesbin.inference.ml import Maximum, maximise_likelihood, touching_distance
 from bayesbin.inference.newton import solve
-from bayesbin.results.asking import FEW_PEOPLE
+from bayesbin.results.caveats import FEW_PEOPLE
 from bayesbin.results.display import number
 from bayesbin.results.fit import Fit
 from bayesbin.results.robust import COVARIANCES, clusters_of, few_clusters, scores
@@ -147,7 +147,7 @@ class MaximumLikelihood(Fit):
         return units
 
     def answer(self, question: Question, work: int = 0) -> Uncertain:
-        averages = question.answer(self.coefficients, lambda: self._influence)
+        averages = question.linearised(self.coefficients, lambda: self._influence)
         if self.on_boundary and not question.is_derivative:
             # The search stops just short of the boundary, where an infinite ratio is only huge.
             link, distance = question.link, touching_distance(self.model.likelihood)

@@ -10,7 +10,7 @@ import pandas as pd
 from bayesbin.arrays import Array
 from bayesbin.effects.question import Question
 from bayesbin.inference.diagnostics import Diagnostics
-from bayesbin.inference.sampling import Run
+from bayesbin.inference.run import Run
 from bayesbin.results.fit import Fit
 from bayesbin.uncertainty import Draws, Uncertain
 
@@ -81,7 +81,7 @@ class Posterior(Fit):
         )
 
     def answer(self, question: Question, work: int = 0) -> Uncertain:
-        return question.answer(self.coefficients, self.random_seed, work)
+        return question.drawn(self.coefficients, self.random_seed, work)
 
     def summary(self, ci_prob: float = 0.95) -> pd.DataFrame:
         """The coefficients' median, MAD_SD and equal-tailed interval, with `ess` and `r_hat`."""
@@ -107,6 +107,6 @@ class Posterior(Fit):
         )
         facts = {"Sampler": sampler}
         if self.run.handover:
-            facts["Why NUTS"] = f"with the default sampler, {self.run.handover}"
+            facts["Why NUTS"] = f"with the quicker samplers, {self.run.handover}"
         title = "Prior alone, no outcome seen" if self.prior_only else "Posterior"
         return f"{title}: {self.model.title}", facts

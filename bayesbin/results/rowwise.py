@@ -68,7 +68,7 @@ def summarise_rows(
         parts = [scenario[block] for scenario in scenarios]
 
         def of(coef: Array) -> Array:
-            return np.stack([valid_risks(link, part.eta(coef)) for part in parts], axis=1)
+            return np.array([valid_risks(link, part.eta(coef)) for part in parts]).swapaxes(0, 1)
 
         risks = coefficients.map(of)
         return np.stack([summarised(risks, measure) for measure in measures], axis=1)
@@ -81,7 +81,9 @@ def summarise_rows(
             # A single risk's Wald interval is made on the link's scale, which keeps it valid.
             table = values.summary(ci_prob, measure.scale if len(changes) > 1 else link)
             table[:, 2:] = np.clip(table[:, 2:], *measure.bounds)
-        return np.column_stack([table, np.isnan(values.held).mean(axis=0)])
+        is_left_out = np.isnan(values.held)
+        share = is_left_out.mean(axis=0) if is_left_out.any() else np.zeros(len(table))
+        return np.column_stack([table, share])
 
     size = 1 if isinstance(coefficients, Profiled) and not too_many else BLOCK_CELLS
     blocks = slices(len(first), size // len(coefficients.points))

@@ -8,7 +8,7 @@ from bayesbin.blocks import numerical_work
 from bayesbin.effects.question import invalid_draws
 from bayesbin.errors import BayesbinError, listing
 from bayesbin.inference.diagnostics import Diagnostics
-from bayesbin.inference.sampling import Run, Settings
+from bayesbin.inference.run import Run, Settings
 from bayesbin.results.posterior import Posterior
 from bayesbin.uncertainty import Draws
 

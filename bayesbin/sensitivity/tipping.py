@@ -127,7 +127,7 @@ def tipping_point(
 def _longer_run(fit: Posterior, priors: dict[str, Normal]) -> Posterior:
     """The fit under other priors, with the same risks kept valid."""
     model, settings = fit.model.with_priors(priors), fit.run.settings
-    more = 2 if fit.sampler == "nuts" else max(_DRAWS // settings.total, 1)  # NUTS's are costly
+    more = max(_DRAWS // settings.total, 1) if fit.sampler == "independence" else 2  # costly
     run = replace(fit.run, settings=replace(settings, draws=more * settings.draws))
     like = replace(fit, run=run, extra_rows=None)
     if fit.extra_rows is None:

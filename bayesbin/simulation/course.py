@@ -12,7 +12,7 @@ import pandas as pd
 from bayesbin.blocks import numerical_work
 from bayesbin.datasets import load_data
 from bayesbin.errors import require_option
-from bayesbin.inference.sampling import resolve_seed
+from bayesbin.inference.run import resolve_seed
 from bayesbin.model import Model, Seed
 from bayesbin.priors import Normal, Prior
 from bayesbin.results.display import Sheet, Shown

@@ -1,16 +1,16 @@
 """A folder of finished batches, from which an interrupted study resumes."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
 from typing import Any
-from uuid import uuid4
 
 import pandas as pd
 
 from bayesbin.errors import BayesbinError, listing
+from bayesbin.results.files import write_whole
 from bayesbin.simulation.plan import Batch, Plan
 
 _MANIFEST = "study.json"
@@ -45,8 +45,7 @@ class Folder:
     def claim(self, identity: dict[str, Any]) -> None:
         """Make the folder this study's, unless it is another's."""
         if self._manifest is None:
-            text = json.dumps(identity, indent=1)
-            self._write(self.path / _MANIFEST, lambda path: path.write_text(text))
+            self._write(self.path / _MANIFEST, json.dumps(identity, indent=1).encode())
         elif changed := [key for key in identity if identity[key] != self._manifest.get(key)]:
             raise self._refusal(f"belongs to another study, which differs in {listing(changed)}")
 
@@ -65,21 +64,15 @@ class Folder:
     def save(self, batch: Batch, table: pd.DataFrame, data_digest: str) -> None:
         stamped = table.copy(deep=False)
         stamped.attrs["data"] = data_digest
-        self._write(self._file(batch), stamped.to_parquet)
+        self._write(self._file(batch), stamped.to_parquet())
 
     def _file(self, batch: Batch) -> Path:
         return self.path / f"n{batch.n}_replicates_{batch.start}_to_{batch.stop - 1}.parquet"
 
-    def _write(self, path: Path, write: Callable[[Path], object]) -> None:
-        """Write beside the file and rename, so that it is either whole or absent."""
-        partial = self.path / f".{uuid4().hex}.partial"
+    def _write(self, path: Path, content: bytes) -> None:
         with self._guarded():
             self.path.mkdir(parents=True, exist_ok=True)
-            try:
-                write(partial)
-                partial.replace(path)
-            finally:
-                partial.unlink(missing_ok=True)
+        write_whole(path, content)
 
     @contextmanager
     def _guarded(self) -> Iterator[None]:

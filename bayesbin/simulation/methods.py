@@ -15,7 +15,7 @@ from bayesbin.errors import (
     require_option,
     whole_number,
 )
-from bayesbin.inference.sampling import Run, Settings
+from bayesbin.inference.run import Run, Settings
 from bayesbin.inference.weighted import WeightedDraws, sample_weighted
 from bayesbin.links import LINKS
 from bayesbin.model import Model, Priors

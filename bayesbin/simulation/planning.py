@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from bayesbin.errors import BayesbinError, proportion, warn, whole_number
-from bayesbin.inference.sampling import resolve_seed
+from bayesbin.inference.run import resolve_seed
 from bayesbin.model import Model, Seed
 from bayesbin.priors import Prior
 from bayesbin.results.display import Sheet, Shown

@@ -23,7 +23,7 @@ from bayesbin.effects.population import Population
 from bayesbin.effects.question import Question, invalid_draws
 from bayesbin.effects.strata import stratify
 from bayesbin.errors import BayesbinError, finite_number, listing, unknown, whole_number
-from bayesbin.inference.sampling import resolve_seed
+from bayesbin.inference.run import resolve_seed
 from bayesbin.links import LINKS
 from bayesbin.model import Seed
 from bayesbin.priors import Prior

@@ -10,7 +10,7 @@ from bayesbin.blocks import numerical_work
 from bayesbin.effects.question import invalid_draws
 from bayesbin.errors import BayesbinError, choose
 from bayesbin.inference.diagnostics import Diagnostics
-from bayesbin.inference.sampling import Run, Settings
+from bayesbin.inference.run import Run, Settings
 from bayesbin.model import Model
 from bayesbin.results.fit import Fit
 from bayesbin.results.idata import build_idata

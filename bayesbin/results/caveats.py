@@ -1,0 +1,66 @@
+"""Notes on what an answer leaves out, and on what the data cannot decide."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from bayesbin.arrays import Array
+from bayesbin.effects.changes import Contrasts
+from bayesbin.effects.question import Question
+from bayesbin.errors import listing
+from bayesbin.uncertainty import LEAST_VALID_SHARE, Uncertain
+
+if TYPE_CHECKING:
+    from bayesbin.results.fit import Fit
+
+FEW_PEOPLE = 0.05  # a share of separated people that leaves an average standing
+
+
+def left_out(averages: Uncertain, labels: pd.DataFrame) -> list[str]:
+    blank = np.isnan(averages.held).any(axis=-1).mean(axis=0) > 1 - LEAST_VALID_SHARE
+    if not blank.any():
+        return []
+    return [
+        f"No number is given for {_named(labels, blank)}: the model gives someone there a risk "
+        "outside 0 to 1, or cannot estimate it. Stay nearer the data, or use the logit link."
+    ]
+
+
+def undetermined(
+    fit: "Fit", question: Question, contrasts: Contrasts, labels: pd.DataFrame
+) -> list[str]:
+    shares = fit.unlimited_shares(question)[:, contrasts.pairs].max(axis=-1).ravel()
+    flags, notes = shares > FEW_PEOPLE, []
+    if flags.any():
+        notes.append(
+            f"The data set no limit to some of the risks behind {_named(labels, flags)}, because "
+            f"of separation or an empty cell. {fit.without_data}"
+        )
+    if (few := (shares > 0) & ~flags).any():
+        notes.append(
+            f"Behind {_named(labels, few)}, {shares[few].max():.1%} of the people are separated: "
+            f"nobody like them had the event, or everybody did. {fit.for_a_few}"
+        )
+    return notes
+
+
+def assumed_alike(fit: "Fit", exposure: str | None, question: Question) -> list[str]:
+    """A model without the interaction gives every subgroup the same effect, whatever the data."""
+    formula, names = fit.model.design.formula, question.strata[0].labels
+    apart = [
+        n for n in names if exposure not in (None, n) and not formula.crosses(str(exposure), n)
+    ]
+    if not apart or len(question.strata) < 2 or question.is_derivative:
+        return []
+    return [
+        f"The model has no interaction of '{exposure}' with {listing(apart)}, so it assumes one "
+        f"effect on the {fit.model.link} scale throughout, and these figures cannot show whether "
+        f"that is so. To find out, add {exposure} * {apart[0]} to the formula."
+    ]
+
+
+def _named(labels: pd.DataFrame, flags: Array) -> str:
+    cells = labels[flags].to_dict("records")
+    names = [", ".join(v if k == "contrast" else f"{k} = {v}" for k, v in c.items()) for c in cells]
+    return listing(names, most=4) if any(names) else "this average"
