@@ -1,5 +1,6 @@
 """Which rows below a file's header are data: not blanks, footnotes, repeated headers or totals."""
 
+from collections.abc import Container
 from typing import Any
 
 import numpy as np
@@ -30,12 +31,14 @@ def _keep(table: Body, rows: Any) -> Body:
 
 
 def without_blanks_and_notes(
-    raw: pd.DataFrame, header: list[str], missing: list[str], usual: bool
+    raw: pd.DataFrame, header: list[str], missing: list[str], usual: Container[str]
 ) -> Body:
     if raw.empty:
         raise BayesbinError("It has a header, but no rows of data.")
     table = {
-        name: series if series.dtype.kind in "iufb" else Cells.of(series, missing, usual=usual)
+        name: series
+        if series.dtype.kind in "iufb"
+        else Cells.of(series, missing, usual=name in usual)
         for name, series in raw.items()
     }
     filled = np.sum(

@@ -18,6 +18,8 @@ from bayesbin.errors import BayesbinError
 MISSING = ["NA", "na", "N/A", "n/a", "N/a", "N.A.", "n.a.", "#N/A", "#NA", "<NA>", "NaN", "nan"]
 MISSING += ["NAN", "NULL", "Null", "null", "#NULL!", "\\N", ".", "..", "?"]
 MISSING += ["#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?"]  # blank when read from a workbook
+MISSING += ["#SPILL!", "#CALC!", "#NV", "#WERT!", "#BEZUG!", "#ZAHL!", "#N/B", "#WAARDE!"]
+MISSING += ["#DEEL/0!", "#N/D", "#VALEUR!", "#VALOR!", "#VALORE!", "#\xa1VALOR!", "#\xa1DIV/0!"]
 DASHES = ["-", "--", "\N{EN DASH}", "\N{EM DASH}"]
 # Among labels these may be labels: sodium, a name, a level for those who did not answer.
 _MISSING_AMONG_NUMBERS = ["na", "nan", "missing"]
@@ -51,7 +53,10 @@ class Cells:
         labels = cells.labels
         gone = labels.isin(missing)
         if usual:
-            gone |= labels.isin(DASHES) & ("+" not in labels)
+            # Beside grades such as +, 2+ or pos, a dash is a negative result.
+            is_graded = labels.str.contains(r"\+|^pos(?:itive)?\.?$", case=False).any()
+            if not is_graded or cells.is_number.any():
+                gone |= labels.isin(DASHES)
             doubtful = labels.str.lower().isin(_MISSING_AMONG_NUMBERS)
             if doubtful.any() and cells.is_number.any():
                 gone |= doubtful

@@ -40,7 +40,9 @@ def coded_table(data: object, role: str = "data") -> tuple[pd.DataFrame, dict[st
         elif not isinstance(data, pd.DataFrame) and hasattr(data, "__arrow_c_stream__"):
             data = _from_arrow(data)
     except (ValueError, TypeError, NotImplementedError) as error:
-        raise BayesbinError(f"The {role} do not make a table: {error}.") from None
+        raise BayesbinError(
+            f"The {role} do not make a table: {error}. Keep to columns of numbers and text."
+        ) from None
     if not isinstance(data, pd.DataFrame):
         advice = {"str": " Read a file with read_data.", "LazyFrame": " Call its .collect() first."}
         kind = type(data).__name__
@@ -54,7 +56,12 @@ def coded_table(data: object, role: str = "data") -> tuple[pd.DataFrame, dict[st
     if table.columns.dtype != "str":
         table.columns = [str(name) for name in data.columns]
     for position, dtype in enumerate(table.dtypes):
-        if dtype.kind in "OU" and not isinstance(dtype, pd.CategoricalDtype):
+        if dtype.kind == "f" and dtype.itemsize < 8:
+            table.isetitem(position, _as_typed(table.iloc[:, position]))
+        elif isinstance(dtype, pd.ArrowDtype) and hasattr(dtype.pyarrow_dtype, "ordered"):
+            decoded = _from_arrow({"labels": table.iloc[:, position].array.__arrow_array__()})
+            table.isetitem(position, decoded["labels"].array)
+        elif dtype.kind in "OU" and not isinstance(dtype, pd.CategoricalDtype):
             series = table.iloc[:, position]
             if pd.api.types.infer_dtype(series, skipna=True) == "string":
                 coded = pd.factorize(series)
@@ -63,6 +70,19 @@ def coded_table(data: object, role: str = "data") -> tuple[pd.DataFrame, dict[st
                 else:
                     table.isetitem(position, tidy)
     return table, codes
+
+
+def _as_typed(series: pd.Series) -> Array:
+    """The decimals that short floats stand for. Widened as it is, 5.7 would fall below 5.7."""
+    short = series.to_numpy(f"f{series.dtype.itemsize}", na_value=np.nan)
+    values = short.astype(float)
+    with np.errstate(all="ignore"):
+        magnitude = np.floor(np.log10(np.abs(values)))
+        for digits in np.finfo(short.dtype).precision + np.array([1, 0]):
+            scale = 10 ** np.maximum(digits - 1 - magnitude, 0)
+            rounded = np.rint(short * scale) / scale
+            values = np.where((rounded.astype(short.dtype) == short) & (scale > 1), rounded, values)
+    return values
 
 
 def _from_arrow(data: object) -> pd.DataFrame:

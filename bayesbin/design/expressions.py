@@ -52,6 +52,7 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.In: np.isin,
 }
 _NODES = (ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.Compare, ast.Name, ast.Load, ast.List)
+_NESTING = (ast.Call, ast.UnaryOp, ast.BoolOp, ast.Compare, ast.List)
 _ALLOWED = (*_NODES, *_OPERATORS)
 _SUMMARIES = {"mean", "sd", "std", "var", "median", "min", "max", "sum", "quantile", "rank", "cut"}
 
@@ -95,6 +96,15 @@ class Expression:
         while isinstance(node, ast.Call) and self.function(node) in MAKES_FACTOR and node.args:
             node = node.args[0]
         return self.variables[0] if isinstance(node, ast.Name) else None
+
+    @cached_property
+    def is_condition(self) -> bool:
+        """Whether it is true or false of each row, as `I(age > 50)` is."""
+        node = self.tree
+        while isinstance(node, ast.Call) and self.function(node) == "I" and node.args:
+            node = node.args[0]
+        is_negation = isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.Not)
+        return is_negation or isinstance(node, ast.Compare | ast.BoolOp)
 
     @cached_property
     def least_columns(self) -> int:
@@ -304,10 +314,13 @@ def _needs_brackets(node: ast.AST) -> bool:
     return False
 
 
-def _walk(node: ast.AST, depth: int = 0) -> Iterator[ast.AST]:
+def _walk(node: ast.AST, depth: int = 0, chain: int = 0) -> Iterator[ast.AST]:
+    is_link = isinstance(node, ast.BinOp)  # a + b + c is a chain to a reader, and nests in the tree
+    depth, chain = depth + isinstance(node, _NESTING), chain + is_link
     limits.enforce(depth, limits.FORMULA_DEPTH, "Nesting in the formula", "Compute a column first.")
+    limits.enforce(chain, limits.FORMULA_CHAIN, "Operators in a row", "Compute a column first.")
     for child in ast.iter_child_nodes(node):
-        yield from _walk(child, depth + 1)
+        yield from _walk(child, depth, chain)
     yield node
 
 

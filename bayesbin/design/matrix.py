@@ -63,7 +63,16 @@ class Design:
                 _limit_crossing(formula, self._levels)
         for part in formula.offsets:
             self._evaluate(part, sample.columns, sample.people, sample.index)
-        layout = _layout(formula, frozenset(self._levels))
+        # As in R, a condition is a factor, and gets both its columns where no other term has one.
+        self._conditions = {
+            word
+            for word, part in formula.factors.items()
+            if word not in self._levels
+            and (part.is_condition or (part.factored and self._is_boolean(part.factored)))
+        }
+        categorical = frozenset([*self._levels, *self._conditions])
+        _limit_crossing(formula, categorical)
+        layout = _layout(formula, categorical)
         self._products = [product for products in layout.values() for product in products]
         pieces = {
             (word, reduced): self._suffixes(word, reduced, values[word])
@@ -83,7 +92,7 @@ class Design:
         self.names = [name for names in self.terms.values() for name in names]
         self.has_intercept = () in layout
         # The intercept or, without one, the levels that stand in for it.
-        whole = [p for p in self._products if all(w in self._levels and not r for w, r in p)]
+        whole = [p for p in self._products if all(w in categorical and not r for w, r in p)]
         self.baselines = [name for product in whole for name in _names(product, pieces)]
         if len(set(self.names)) < width or (INTERCEPT in self.names and not self.has_intercept):
             clash = max([INTERCEPT, *self.names], key=self.names.count)
@@ -118,6 +127,8 @@ class Design:
         if word in self._levels:
             mark = "T." if reduced else ""
             return [f"{name}[{mark}{level}]" for level in self._levels[word][reduced:]]
+        if word in self._conditions and not reduced:
+            return [f"{name}[False]", f"{name}[True]"]
         return [name] if value.ndim == 1 else [f"{name}[{j + 1}]" for j in range(value.shape[1])]
 
     def _evaluate(
@@ -157,6 +168,8 @@ class Design:
                     levels = self._levels[word]
                     codes = with_levels(value, levels, self.formula.factors[word].label).codes
                     value = (codes == np.arange(reduced, len(levels))[:, None]).T
+                elif word in self._conditions and not reduced:
+                    value = np.column_stack([1 - value, value])
                 factor = np.atleast_2d(value.T)
                 block = factor if block is None else np.vstack([block * x for x in factor])
             width = 1 if block is None else len(block)

@@ -4,7 +4,7 @@ import csv
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -57,6 +57,8 @@ def read_data(
     if sep is not None and not (isinstance(sep, str) and len(sep) == 1 and sep.isascii()):
         raise BayesbinError(f"sep must be one character, such as ';' or a tab, not {sep!r}.")
     wanted = _Wanted.of(formula, _texts(columns), _texts(categorical))
+    if isinstance(na_values, Mapping):
+        raise BayesbinError("na_values takes one list for every column, such as [-99], not a dict.")
     na_values = _texts(na_values)
     missing = na_values + (MISSING if keep_default_na else [])
     with _naming_the_file(path):
@@ -69,8 +71,9 @@ def read_data(
         grid.refuse_uncalculated(header, {i for i, name in enumerate(names) if name in wanted})
         continental = decimal == "," or _may_have_decimal_commas(grid)
         as_text = [i for i, name in enumerate(names) if continental or name in wanted.labels]
+        usual = set(names) - set(wanted.labels) if keep_default_na else ()
         raw = grid.below(header, missing, as_text).set_axis(names, axis="columns")
-        body = without_blanks_and_notes(raw, row, missing, keep_default_na)
+        body = without_blanks_and_notes(raw, row, missing, usual)
         body = without_totals(body, totals, decimal)
         for name in wanted.outcomes:
             _refuse_doubtful_counts(body[name], raw[name], missing)

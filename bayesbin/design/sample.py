@@ -98,10 +98,10 @@ def read_sample(
 
 def people_in(table: pd.DataFrame, *sizes: str | None) -> Array:
     """Each row's people, from its columns of trials or weights. NaN where one is missing."""
-    people = np.ones(len(table))
+    people, advice = np.ones(len(table)), "In a population, name a column of shares with weights=."
     for name in (name for name in sizes if name is not None):
         column = convert(pick(table, name))
         known = ~is_missing(column)
-        people[known] *= counts(column[known], name, table.index[known])
+        people[known] *= counts(column[known], name, table.index[known], advice)
         people[~known] = np.nan
     return people

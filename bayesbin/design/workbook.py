@@ -32,7 +32,10 @@ def sheets_as_text(path: Path, sheet: str | None, decimal: str) -> dict[str, str
                 found = book.book.get_sheet_by_name(title, load_merged_cells=merges)
                 _fill_merged(frame, found.merged_cell_ranges or [])
     except CalamineError as error:
-        raise BayesbinError(f"It is not a workbook that can be opened ({error}).") from None
+        raise BayesbinError(
+            f"It is not a workbook that can be opened ({error}). Open it in a spreadsheet, and "
+            "save it as .xlsx or CSV."
+        ) from None
     return {
         title: frame.map(written).to_csv(header=False, index=False)
         for title, frame in frames.items()

@@ -8,8 +8,9 @@ import pandas as pd
 
 from bayesbin.arrays import Array
 from bayesbin.design.columns import Columns, as_factor, as_table, convert, is_factor, pick, take
+from bayesbin.design.formula import Formula
 from bayesbin.design.matrix import Design
-from bayesbin.design.outcome import read_outcome
+from bayesbin.design.outcome import counts
 from bayesbin.design.sample import Sample, people_in
 from bayesbin.errors import BayesbinError, listing, plural, require_option
 
@@ -82,11 +83,8 @@ def outside_population(
     columns, complete = design.read(table, tuple(n for n in unread if n not in table.columns))
     counted = [name for name in sizes if name in table.columns]
     people = people_in(table, *(name for name in counted if name not in formula.outcome_columns))
-    if len(formula.outcome) > 1 and set(formula.outcome_columns) <= set(counted):
-        outcome = {name: convert(pick(table, name)) for name in formula.outcome_columns}
-        people *= read_outcome(formula, outcome, table.index, None, None, "binary").trials
-    else:
-        counted = [name for name in counted if name not in formula.outcome_columns]
+    if set(counted) & set(formula.outcome_columns):
+        people *= _cbind_trials(formula, table)
     if not (complete := complete & ~np.isnan(people)).all():
         raise BayesbinError(
             f"The population has missing values in {plural(int((~complete).sum()), 'row')}, first "
@@ -98,6 +96,24 @@ def outside_population(
     rows, ones = np.arange(len(table)), np.ones(len(table))
     whole = Population(description, table, rows, columns, people, ones, None)
     return whole.subset(people > 0, description)
+
+
+def _cbind_trials(formula: Formula, table: pd.DataFrame) -> Array:
+    """`cbind(events, n - events)` adds up to n whatever the events, so the table may lack those."""
+    names, ones = formula.outcome_columns, np.ones(len(table))
+    given = {name: convert(pick(table, name)) for name in names if name in table.columns}
+    total, other = (
+        sum(part.evaluate(dict.fromkeys(names, guess) | given, {}) for part in formula.outcome)
+        for guess in (0 * ones, ones)
+    )
+    if not np.array_equal(total, other, equal_nan=True):
+        raise BayesbinError(
+            f"The population has only {listing(given)} of the columns in cbind, so its rows' sizes "
+            f"are unknown. Add the others, name a column to average by with weights=, or drop it."
+        )
+    return counts(
+        np.asarray(total), " + ".join(part.label for part in formula.outcome), table.index
+    )
 
 
 def part_of(design: Design, everyone: Population, choice: str, exposure: str | None) -> Population:

@@ -125,8 +125,8 @@ def _pose(
     if isinstance(scope.population, str):
         population = part_of(model.design, population, scope.population, exposure)
     elif scope.population is not None:
-        # A column that is named as the weights is not to count twice.
-        sizes = [name for name in model.size_columns if name != scope.weights]
+        # A census often has both counts and shares, and the one that is named is the one meant.
+        sizes = model.size_columns if scope.weights is None else []
         population = outside_population(model.design, scope.population, sizes, unread)
     if scope.weights is not None:
         population = population.weighted(scope.weights)

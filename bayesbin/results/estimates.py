@@ -14,6 +14,7 @@ from bayesbin.design.columns import label
 from bayesbin.effects.measures import Measure
 from bayesbin.errors import BayesbinError, choose, finite_number, proportion
 from bayesbin.results.display import Sheet, Shown
+from bayesbin.results.rounding import shown_labels
 from bayesbin.uncertainty import COLUMNS, Draws, Uncertain
 
 if TYPE_CHECKING:
@@ -141,5 +142,5 @@ class Estimates(Shown):
     def sheet(self) -> Sheet:
         table = self.summary()
         for name in self.labels:
-            table[name] = [f"{v:.4g}" if isinstance(v, float) else str(v) for v in table[name]]
+            table[name] = shown_labels(table[name])
         return Sheet(self.title, self.facts, table, self.notes)

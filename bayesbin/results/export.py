@@ -20,8 +20,8 @@ _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 def to_csv(table: pd.DataFrame, path: str | Path | None = None) -> str | None:
     """A table as CSV, not rounded: the text, or with a `path` a UTF-8 file.
 
-    A label that a spreadsheet would run as a formula gets a leading quote. An index of labels,
-    such as the terms of `fit.summary()`, becomes the first column.
+    A label that a spreadsheet would run as a formula gets a leading quote. An index other than
+    0, 1, 2 and so on, such as the terms of `fit.summary()`, becomes the first column.
 
     >>> import pandas as pd
     >>> print(to_csv(pd.DataFrame({"arm": ["=1+1"], "RD": [-0.123456]})), end="")
@@ -73,12 +73,12 @@ def _flat(table: Any) -> pd.DataFrame:
         table = table.to_frame()
     if not isinstance(table, pd.DataFrame):
         raise BayesbinError(
-            f"Expected a table such as fit.summary(), not {type(table).__name__}. A result has "
-            "its own .to_csv() and .to_markdown()."
+            f"Expected a table such as fit.summary(), from pandas, not {type(table).__name__}. "
+            "A result has its own .to_csv() and .to_markdown()."
         )
     if table.columns.nlevels > 1:
         table = table.set_axis([" ".join(map(str, name)) for name in table.columns], axis=1)
-    counts_rows = table.index.name is None and pd.api.types.is_integer_dtype(table.index)
+    counts_rows = table.index.name is None and table.index.equals(pd.RangeIndex(len(table)))
     return table.reset_index(drop=counts_rows, allow_duplicates=True)
 
 

@@ -294,3 +294,26 @@ def test_any_file_gives_a_table_or_a_clear_error(tmp_path_factory, rows, sep, op
         assert 0 < len(bb.read_data(path, **options)) <= len(rows)
     except bb.BayesbinError as error:
         assert name in str(error)
+
+
+@pytest.mark.parametrize(
+    ("cells", "options", "missing"),
+    [
+        (["-", "1+", "2+"], {}, 0),
+        (["-", "(+)", "++"], {}, 0),
+        (["-", "pos", "pos"], {}, 0),
+        (["-", "a", "b"], {"categorical": ["test"]}, 0),
+        (["-", "a", "b"], {}, 1),
+        (["-", "1", "2+"], {}, 1),
+        (["#NV", "m", "w"], {}, 1),
+    ],
+)
+def test_a_dash_is_a_result_among_grades_and_missing_elsewhere(cells, options, missing, tmp_path):
+    (path := tmp_path / "urine.csv").write_text("y,test\n" + "".join(f"1,{c}\n" for c in cells))
+    assert bb.read_data(path, **options).test.isna().sum() == missing
+
+
+def test_missing_codes_by_column_are_refused_rather_than_ignored(tmp_path):
+    (path := tmp_path / "codes.csv").write_text("y,v\n1,-99\n0,3\n")
+    with pytest.raises(bb.BayesbinError, match="one list"):
+        bb.read_data(path, na_values={"v": [-99]})

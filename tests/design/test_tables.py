@@ -118,3 +118,30 @@ def test_an_outcome_that_is_no_count_is_refused(formula, trials, message):
     data = {"a": [0, 1], "pct_died": [12, 9], "share": ["12%", "9%"], "n": [200, 200]}
     with pytest.raises(bb.BayesbinError, match=message):
         bb.Model(formula, data, trials=trials)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "Float32", "float32[pyarrow]", "float16"])
+def test_a_short_float_falls_on_the_side_of_a_threshold_that_it_was_typed_on(dtype):
+    table = pd.DataFrame({"h": [5.2, 5.7, 6.1], "y": [10, 50, 50], "n": 100}).astype({"h": dtype})
+    fit = bb.logistic("y ~ I(h >= 5.7)", table, trials="n").fit_ml()
+    assert by_measure(fit.effects("h", values=(5, 6)))["RR"] == pytest.approx(5)
+    assert fit.effects("h", values=(5, 6), by="h").labels.h.tolist() == [5.2, 5.7, 6.1]
+
+
+def test_a_dictionary_column_in_a_pandas_table_is_a_factor():
+    arrow = pa.table({"g": pa.array(["b", "a", "a", "b"]).dictionary_encode(), "y": [0, 1, 0, 1]})
+    table = arrow.to_pandas(types_mapper=pd.ArrowDtype).set_axis([7, 5, 3, 1])
+    assert bb.logistic("y ~ g", table).design.names == ["Intercept", "g[T.b]"]
+
+
+@pytest.mark.parametrize("right", ["old/a", "I(z > 0)/a", "0 + old + old:a", "0 + a:old + I(!z)"])
+def test_a_condition_gets_both_its_columns_where_a_factor_would(right):
+    table = table_t().assign(old=lambda t: t.z == 1)
+    fit = bb.logistic(f"y ~ {right}", table).fit_ml()
+    assert by_measure(fit.effects("a"))["RD"] == pytest.approx(0.16)
+
+
+def test_a_score_of_many_items_is_not_taken_for_deep_nesting():
+    table = pd.DataFrame({f"q{j}": [0, 1, 1, 0] for j in range(101)} | {"y": [0, 1, 0, 1]})
+    model = bb.logistic(f"y ~ I({' + '.join(table.columns[:-1])})", table)
+    assert model.rows.matrix[:, 1].tolist() == [0, 101, 101, 0]

@@ -289,5 +289,22 @@ def test_an_outside_population_counts_people_as_the_model_does(form, formula, si
     table = table_t(form)
     fit = bb.logistic(formula, table, exposure="a", **sizes).fit_ml()
     assert by_measure(fit.effects(population=table, weights=weights))["RD"] == pytest.approx(0.16)
-    rows_alone = fit.effects(population=table.drop(columns="n"))
+    rows_alone = fit.effects(population=table[["z"]])
     assert by_measure(rows_alone)["RD"] == pytest.approx(0.15)
+
+
+def test_a_census_needs_no_events_and_its_shares_are_not_multiplied_by_its_counts():
+    census = {"z": [0, 1], "n": [900, 100], "share": [0.9, 0.1]}
+    fit = bb.logistic("cbind(y, n - y) ~ a * z", table_t("trials"), exposure="a").fit_ml()
+    for weights in (None, "n", "share"):
+        effects = fit.effects(population=census, weights=weights)
+        assert by_measure(effects)["RD"] == pytest.approx(0.9 * 0.2 + 0.1 * 0.1)
+    with pytest.raises(bb.BayesbinError, match="sizes are unknown"):
+        fit.effects(population={"z": [0, 1], "y": [5, 5]})
+
+
+def test_subgroups_print_under_their_own_values():
+    table = table_t().assign(year=lambda t: 2001.5 + t.z)
+    effects = bb.logistic("y ~ a * z", table).fit_ml().effects("a", by="year")
+    for text in (str(effects), bb.report.to_markdown(effects.summary())):
+        assert "2001.5" in text and "2002.5" in text

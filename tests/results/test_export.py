@@ -84,3 +84,8 @@ def test_bad_arguments_are_named(fit, tmp_path):
         fit.to_markdown(3)
     with pytest.raises(bb.BayesbinError, match="Expected a table"):
         to_csv(fit)
+
+
+def test_row_labels_that_are_numbers_are_exported():
+    table = pd.DataFrame({"estimate": [0.5, 0.25]}, index=[1001, 1007])
+    assert bb.report.to_csv(table).splitlines()[1:] == ["1001,0.5", "1007,0.25"]
