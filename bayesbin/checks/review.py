@@ -96,7 +96,7 @@ def review(
         checks[name] = replace(checks[name], problems=())
         results[name] = "not judged until the overdispersion is dealt with"
     is_regular = isinstance(fit, MaximumLikelihood) and not (fit.on_boundary or fit.separated)
-    found = {"estimation": () if is_regular else fit.notes}
+    found = {"estimation": () if is_regular else (*fit.notes, *fit.misfit)}
     found |= {name: check.problems for name, check in checks.items()}
     rows = [(n, "problem" if p else results.get(n, "fine"), " ".join(p)) for n, p in found.items()]
     rows += [(name, "does not apply", reason) for name, reason in skipped.items()]

@@ -22,6 +22,7 @@ _ACCEPTANCE = 0.7
 _MOST_STEPS = 100
 _MOST_BOUNCES = 40  # in one step
 _WARM_UP = (8, 8, 12, 16, 30)  # paths between one estimate of the covariance and the next
+_HOPS = 4  # tries after each path, from beside one peak to beside another
 _UNWATCHED = 0.02  # how often a path may be lost through walls that are too far off to bounce on
 
 
@@ -34,6 +35,7 @@ class Landscape:
     normals: Array
     bounds: Array
     tails: Tails  # long ones, which paths of a fixed length would take too long to explore
+    peaks: Array  # in rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +72,8 @@ class Walkers:
 
         With `adapt` the step size changes on the way, and the draws are not exact.
         """
-        theta, step, tails = self.theta.copy(), self.step, self.landscape.tails
+        theta, step = self.theta.copy(), self.step
+        tails, peaks = self.landscape.tails, self.landscape.peaks
         height = self.landscape.log_density(theta)
         kept = np.empty((len(theta), draws, theta.shape[1]))
 
@@ -89,6 +92,9 @@ class Walkers:
                     step = min(step * np.exp(2 * (chance - _ACCEPTANCE) / (1 + path) ** 0.5), 1.0)
                 for index in range(len(tails.directions)):
                     offer(*tails.leap(theta, index, rng))
+                for _ in range(_HOPS * (len(peaks) > 1)):
+                    leave, reach = rng.integers(len(peaks), size=(2, len(theta)))
+                    offer(theta + peaks[reach] - peaks[leave], np.zeros(len(theta)))
                 kept[:, path] = theta
                 advance(1)
         return replace(self, theta=theta, step=step), kept

@@ -1,13 +1,14 @@
 """A posterior on bare arrays: the one definition of the density that every sampler uses."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from bayesbin.arrays import Array, distinct_rows
 from bayesbin.inference.joint_prior import JointPrior
 from bayesbin.inference.likelihood import Likelihood
-from bayesbin.inference.newton import Peak, maximise
+from bayesbin.inference.newton import Peak, maximise, solve
 from bayesbin.inference.region import Region
 from bayesbin.layout import Layout
 from bayesbin.rows import Rows
@@ -62,16 +63,26 @@ class Problem:
         theta[self.layout.coefficients : self.layout.ungrouped] = np.log(family.unit(data))
         return theta
 
+    def pressure(self, theta: Array) -> float:
+        """How many standard deviations the boundary holds a point back from where it would go."""
+        if self.region is None:
+            return 0.0
+        gradient, curvature = self._derivatives(self.prior, theta)
+        step = solve(curvature, gradient)
+        is_free = self.region.contains((theta + step)[None])[0]
+        return 0.0 if is_free else float(np.sqrt(gradient @ step))
+
+    def _derivatives(self, prior: JointPrior, theta: Array) -> tuple[Array, Array]:
+        data, belief = self.likelihood.derivatives(theta), prior.pull(theta)
+        return data[0] + belief[0], data[1] + np.diag(belief[1])
+
     def peak(self, prior: JointPrior, start: Array, tolerance: float = 0.01) -> Peak:
         """The mode under `prior`."""
-
-        def derivatives(theta: Array) -> tuple[Array, Array]:
-            data, belief = self.likelihood.derivatives(theta), prior.pull(theta)
-            return data[0] + belief[0], data[1] + np.diag(belief[1])
 
         def value(theta: Array) -> float:
             return self.likelihood.at(theta) + prior.log_density(theta)
 
+        derivatives = partial(self._derivatives, prior)
         return maximise(value, derivatives, start, self.inequalities, tolerance)
 
 

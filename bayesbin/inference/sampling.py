@@ -62,8 +62,7 @@ def _without_compiling(
     rng: np.random.Generator,
 ) -> tuple[Array, Run] | str:
     """A run that passed the gate, or what was wrong with the last try."""
-    # Walkers cannot cross between modes, and a family's noise has no gradient here.
-    can_walk = len(modes) == 1 and not problem.layout.has_noise
+    can_walk = not problem.layout.has_noise  # whose gradient is known only by differences
     if not (can_walk and _is_cornered(problem, modes[0], rng)):
         # About where the next sampler becomes the quicker. Walkers visit every row at every step.
         most_thinning = 30 if can_walk and len(problem.likelihood.rows) < 20_000 else 100
@@ -71,7 +70,7 @@ def _without_compiling(
         outcome = _independence(sampler, most_thinning, scaling, settings, rng)
         if not (can_walk and isinstance(outcome, str)):
             return outcome
-    return _hamiltonian(problem, modes[0], scaling, settings, rng)
+    return _hamiltonian(problem, modes, scaling, settings, rng)
 
 
 def _is_cornered(problem: Problem, mode: Mode, rng: np.random.Generator) -> bool:
@@ -116,11 +115,15 @@ def _independence(
 
 
 def _hamiltonian(
-    problem: Problem, mode: Mode, scaling: Scaling, settings: Settings, rng: np.random.Generator
+    problem: Problem,
+    modes: list[Mode],
+    scaling: Scaling,
+    settings: Settings,
+    rng: np.random.Generator,
 ) -> tuple[Array, Run] | str:
     """Each chain is joined from the draws of several walkers."""
     draws, share = settings.draws * settings.surplus, ceil(_WALKERS / settings.chains)
-    walkers = warm_walkers(problem, mode, share * settings.chains, rng)
+    walkers = warm_walkers(problem, modes, share * settings.chains, rng)
     walked = np.empty((share * settings.chains, 0, problem.size))
     for thin, more in [(1, 1), (2, 1), (4, 2), (10, 6)]:
         if thin > 1:

@@ -54,20 +54,27 @@ def tuned_sampler(
     return max(sampler, other(rng), key=lambda sampler: sampler.pilot.efficiency)
 
 
-def warm_walkers(problem: Problem, mode: Mode, count: int, rng: np.random.Generator) -> Walkers:
+def warm_walkers(
+    problem: Problem, modes: list[Mode], count: int, rng: np.random.Generator
+) -> Walkers:
     def gradient(theta: Array) -> Array:
         return problem.likelihood.rough_gradients(theta) + problem.prior.pull(theta)[0]
 
     def log_density(theta: Array) -> Array:
         return _plain_target(problem, theta)[0]
 
-    tails = Tails.of(long_tails(problem, mode), mode.theta, mode.root)
-    landscape = Landscape(log_density, gradient, *problem.inequalities, tails)
-    # The mode may lie in a corner. Start further in, at about the height of a typical draw.
-    inward = mode.theta + 0.5 ** np.arange(20)[:, None] * (problem.start() - mode.theta)
-    heights = log_density(inward)
-    start = inward[np.argmax(heights > heights.max() - problem.size / 2)]
-    return Walkers(landscape, np.tile(start, (count, 1)), start, mode.root).warmed_up(rng)
+    def inward(mode: Mode) -> Array:
+        """The mode may lie in a corner. This point is at about the height of a typical draw."""
+        points = mode.theta + 0.5 ** np.arange(20)[:, None] * (problem.start() - mode.theta)
+        heights = log_density(points)
+        return points[np.argmax(heights > heights.max() - problem.size / 2)]
+
+    main, peaks = modes[0], np.array([mode.theta for mode in modes])
+    tails = Tails.of(long_tails(problem, main), main.theta, main.root)
+    landscape = Landscape(log_density, gradient, *problem.inequalities, tails, peaks)
+    # Neighbours start at the same mode, so that R-hat tells if they cannot move between modes.
+    starts = np.array(list(map(inward, modes)))[np.arange(count) * len(modes) // count]
+    return Walkers(landscape, starts, starts[0], main.root).warmed_up(rng)
 
 
 def _tuned(

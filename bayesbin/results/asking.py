@@ -105,7 +105,13 @@ def ask(
     for message in warnings:
         warn(message)
     return Answer(
-        fit, question, contrasts, labels, averages, facts, (*notes, *warnings, *fit.cautions)
+        fit,
+        question,
+        contrasts,
+        labels,
+        averages,
+        facts,
+        (*notes, *warnings, *fit.cautions, *fit.misfit),
     )
 
 

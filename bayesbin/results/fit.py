@@ -47,6 +47,11 @@ class Fit(Estimands, Handover, Shown):
     def cautions(self) -> tuple[str, ...]:
         """Notes that hold for every result of this fit."""
 
+    @property
+    def misfit(self) -> tuple[str, ...]:
+        """Notes on a link that suits the data badly. The figures are right, so they do not warn."""
+        return ()
+
     @abstractmethod
     def answer(self, question: Question, work: int = 0) -> Uncertain: ...
 
@@ -174,5 +179,5 @@ class Fit(Estimands, Handover, Shown):
     def sheet(self) -> Sheet:
         title, facts = self._heading()
         facts = self.model.facts | facts | {"Figures": self.figures}
-        notes = [*self._priors_stated, *self.notes]
+        notes = [*self._priors_stated, *self.notes, *self.misfit]
         return Sheet(title, facts, self.summary().reset_index(), notes)

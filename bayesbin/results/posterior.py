@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bayesbin.arrays import Array
+from bayesbin.blocks import numerical_work
 from bayesbin.effects.question import Question
 from bayesbin.inference.diagnostics import Diagnostics
 from bayesbin.inference.run import Run
@@ -17,6 +18,7 @@ from bayesbin.uncertainty import Draws, Uncertain
 if TYPE_CHECKING:
     import xarray as xr
 
+_PRESSED = 2  # standard deviations
 _SAMPLERS = {
     "independence": "independence Metropolis-Hastings",
     "hamiltonian": "Hamiltonian Monte Carlo",
@@ -78,6 +80,23 @@ class Posterior(Fit):
             f"Sampling failed its diagnostics: {' and '.join(self.diagnostics.problems)}. Do not "
             "report these figures. Raise draws=; if that does not help, use tighter or "
             "lighter-tailed priors, drop near-duplicate covariates, or try the logit link.",
+        )
+
+    @cached_property
+    def misfit(self) -> tuple[str, ...]:
+        model = self.model
+        # With a coefficient for each kind of person, every link is the same model.
+        is_saturated = len(model.likelihood.rows) <= len(model.design.names)
+        if self.prior_only or is_saturated or model.design.groups or not model.family.link.bounded:
+            return ()
+        with numerical_work():
+            centre = model.scaling.theta(self.coefficients.points.mean(axis=0))
+            if not model.problem(self.extra_rows).pressure(centre) > _PRESSED:
+                return ()
+        return (
+            f"The posterior presses on the boundary: under the {model.link} link the data would "
+            "take some risks past 0 or 1, and holding those back can pull the effects. Compare "
+            "them with the logit link's.",
         )
 
     def answer(self, question: Question, work: int = 0) -> Uncertain:

@@ -76,7 +76,13 @@ class PowerScaling(Shown):
                 "Report the result under other priors too."
             )
         what = "coefficient" if self.effects is None else "marginal effect"
-        return f"The data decide: no {what} is sensitive to the priors."
+        verdict = f"The data decide: no {what} is sensitive to the priors."
+        if self.effects is not None and (names := self.effects.fit.undetermined_coefficients):
+            verdict += (
+                f" But the data set no limit to {listing(names, 5)}, and this tests only small "
+                "changes of a prior. Try other priors on those with compare_priors()."
+            )
+        return verdict
 
     def scaled(self, *, prior: float = 1.0, likelihood: float = 1.0) -> Effects:
         """The effects with the prior and the likelihood raised to these powers."""

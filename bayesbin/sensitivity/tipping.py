@@ -18,6 +18,7 @@ from bayesbin.sensitivity.implied import implied, implied_in_words, percent, wor
 from bayesbin.sensitivity.reweighting import prior_change, refitted, require_posterior, trusted
 from bayesbin.sensitivity.translation import Translation, translations
 
+_FEW_COEFFICIENTS = 10
 _MOST_REFITS = 12
 _DRAWS = 32_000  # a tail probability needs many
 
@@ -127,7 +128,8 @@ def tipping_point(
 def _longer_run(fit: Posterior, priors: dict[str, Normal]) -> Posterior:
     """The fit under other priors, with the same risks kept valid."""
     model, settings = fit.model.with_priors(priors), fit.run.settings
-    more = max(_DRAWS // settings.total, 1) if fit.sampler == "independence" else 2  # costly
+    are_cheap = fit.sampler == "independence" and len(model.design.names) <= _FEW_COEFFICIENTS
+    more = max(_DRAWS // settings.total, 1) if are_cheap else 2
     run = replace(fit.run, settings=replace(settings, draws=more * settings.draws))
     like = replace(fit, run=run, extra_rows=None)
     if fit.extra_rows is None:

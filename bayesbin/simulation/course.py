@@ -130,7 +130,7 @@ class CourseExample(Shown):
 
 
 def course_example(random_seed: Seed = None) -> CourseExample:
-    """The course's three data sets, by maximum likelihood and with Normal(0.5, 0.5) on the slope.
+    """One data set of each size, by maximum likelihood and with Normal(0.5, 0.5) on the slope.
 
     >>> table = course_example(random_seed=1).summary()
     >>> table[(table.term == "x") & (table.method == "ml")].estimate.round(1).tolist()

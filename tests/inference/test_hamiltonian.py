@@ -6,7 +6,6 @@ from scipy import special, stats
 
 import bayesbin as bb
 from bayesbin.arrays import NUMPY
-from bayesbin.inference.modes import find_modes
 from bayesbin.links import LINKS
 from benchmarks.calibration import robustness
 from tests.cases import (
@@ -25,16 +24,10 @@ def only_walkers():
 
 
 @pytest.mark.parametrize("name", POSTERIORS)
-def test_walkers_match_every_reference_with_one_mode(name, only_walkers):
-    model = posterior_model(name)
-    with np.errstate(all="ignore"):
-        has_one_mode = len(find_modes(model.problem())) == 1
-    if has_one_mode:
-        fit = model.fit(random_seed=1)
-        assert fit.sampler == "hamiltonian"
-        assert_posterior(name, fit)
-    else:
-        assert robustness.without_nuts(model, 1) is None
+def test_walkers_match_every_reference(name, only_walkers):
+    fit = posterior_model(name).fit(random_seed=1)
+    assert fit.sampler == "hamiltonian"
+    assert_posterior(name, fit)
 
 
 @pytest.mark.parametrize("link", ["identity", "log"])
@@ -80,3 +73,13 @@ def test_a_links_scores_are_the_slopes_of_its_logs(link):
     for log, score in [(link.log_p, link.score_p), (link.log_q, link.score_q)]:
         rise = log(eta + step, NUMPY) - log(eta - step, NUMPY)
         np.testing.assert_allclose(score(eta), rise / (2 * step), rtol=1e-4)
+
+
+@pytest.mark.parametrize("link", ["identity", "log"])
+def test_a_posterior_that_presses_on_the_boundary_says_so(link):
+    steep = {"x": [0, 1, 2, 3, 4], "y": [2, 20, 80, 100, 100], "n": 100}
+    fit = bb.Model("y ~ x", steep, link=link, trials="n").fit(random_seed=1)
+    for shown in (fit, fit.curve("x", grid=3), fit.check()):
+        assert "presses on the boundary" in " ".join(str(shown).split())
+    gentle = bb.Model("y ~ x", steep | {"y": [10, 14, 20, 27, 35]}, link=link, trials="n")
+    assert "boundary" not in str(gentle.fit(random_seed=1))
