@@ -36,12 +36,12 @@ CLASSES = {
     "Posteriors": (
         Posterior,
         "fit",
-        "summary sampler random_seed idata compare_priors power_scale tipping_point",
+        "summary sampler diagnostics random_seed idata compare_priors power_scale tipping_point",
     ),
     "Maximum-likelihood fits": (
         MaximumLikelihood,
         "fit",
-        "summary on_boundary separated log_likelihood deviance",
+        "summary on_boundary separated log_likelihood deviance aic",
     ),
     "Effects": (
         bb.Effects,

@@ -23,13 +23,15 @@ if TYPE_CHECKING:
 class Effects(Estimates):
     """The risks `risk0` and `risk1`, and their `RD`, `RR` and `OR`, for each contrast.
 
+    `fit` is the fit that answered, which is a refit if the `notes` say so.
+
     >>> import bayesbin as bb
     >>> fit = bb.logistic("outcome ~ rx", bb.load_data("indo_rct")).fit(random_seed=1)
     >>> fit.effects().probability("RR", below=1) > 0.99
     True
     """
 
-    fit: "Fit"  # the one that answered, which is a refit if the notes say so
+    fit: "Fit"
     exposure: str
     question: Question
     contrasts: Contrasts

@@ -93,6 +93,7 @@ class MaximumLikelihood(Fit):
 
     @property
     def aic(self) -> float:
+        """Akaike's criterion, from `log_likelihood`."""
         return 2 * (self.parameter_count - self.log_likelihood)
 
     @property

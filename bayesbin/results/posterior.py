@@ -47,6 +47,7 @@ class Posterior(Fit):
 
     @property
     def diagnostics(self) -> Diagnostics:
+        """The run's `ess`, `ess_tail`, `r_hat`, `pareto_k` and `divergences`."""
         return self.run.diagnostics
 
     @property
