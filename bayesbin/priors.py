@@ -29,6 +29,11 @@ class Prior(ABC):
     def proper(self) -> bool:
         return True
 
+    @property
+    def mixture(self) -> "Mixture | None":
+        """The mixture that this prior is, or is made from."""
+        return None
+
     def standard(self) -> tuple["Prior", float, float]:
         """A shape, a location and a scale. Priors of one shape share their compiled code."""
         return self, 0.0, 1.0
@@ -293,6 +298,10 @@ class Mixture(Prior):
         weights = ", ".join(f"{weight:.4g}" for weight in self.weights)
         return f"Mixture([{weights}], {list(self.components)})"
 
+    @property
+    def mixture(self) -> "Mixture":
+        return self
+
     def rivals(self) -> tuple[Prior, ...]:
         return tuple(rival for part in self.components for rival in part.rivals() or (part,))
 
@@ -326,6 +335,10 @@ class Powered(Prior):
     def standard(self) -> tuple[Prior, float, float]:
         shape, location, scale = self.base.standard()
         return Powered(shape, self.power), location, scale
+
+    @property
+    def mixture(self) -> Mixture | None:
+        return self.base.mixture
 
     def rivals(self) -> tuple[Prior, ...]:
         return tuple(Powered(rival, self.power) for rival in self.base.rivals())

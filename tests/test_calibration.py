@@ -10,7 +10,7 @@ from benchmarks.calibration import coverage, ranks
 from benchmarks.calibration.problems import PRIORS, awkward
 from benchmarks.calibration.quadrature import quadrature_trial, slope_distribution
 from benchmarks.calibration.robustness import departure, maximum_trial, posterior_trial
-from tests.cases import coefficient_draws
+from tests.cases import assert_quantile, coefficient_draws
 
 LINKS = ["logit", "log", "identity"]
 
@@ -91,3 +91,20 @@ def test_rounding_never_lifts_an_average_risk_above_1():
     data = {"a": [0, 1] * 100, "x": x, "y": [0, 1] * 100}
     model = bb.Model("y ~ a + x", data, link="cloglog", priors={"a": bb.Cauchy(0, 2.5)})
     assert model.fit(random_seed=1).effects("a").draws["risk1"].max() <= 1
+
+
+@pytest.mark.parametrize(("groups", "sampler"), [(3, "independence"), (6, "hamiltonian")])
+def test_a_mixtures_wide_part_is_not_missed_where_it_has_no_peak_of_its_own(groups, sampler):
+    """The data agree with the narrow part, and the groups' posteriors are independent."""
+    parts, weights = [(-0.5, 0.03), (0, 2)], [0.9, 0.1]
+    prior = bb.Mixture(weights, [bb.Normal(*part) for part in parts])
+    data = {"g": list("abcdef"[:groups]), "y": 7, "n": 19}
+    model = bb.logistic("y ~ 0 + g", data, trials="n", priors={"g": prior})
+    eta = np.linspace(-8, 8, 160_001)
+    density = np.average([stats.norm.pdf(eta, *part) for part in parts], 0, weights)
+    below = np.cumsum(density * stats.binom.pmf(7, 19, stats.logistic.cdf(eta)))
+    for seed in range(8 if sampler == "independence" else 1):
+        fit = model.fit(random_seed=seed)
+        assert fit.sampler == sampler
+        for q in (0.005, 0.995):
+            assert_quantile(coefficient_draws(fit), q, np.interp(q, below / below[-1], eta))

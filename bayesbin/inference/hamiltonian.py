@@ -15,14 +15,15 @@ from scipy import special
 from bayesbin.arrays import Array
 from bayesbin.blocks import progress
 from bayesbin.inference.proposal import matched
-from bayesbin.inference.tails import Tails
+
+# Points to proposals, and the log of their Metropolis-Hastings correction.
+type Leap = Callable[[Array, np.random.Generator], tuple[Array, Array]]
 
 _DURATION = 1.8  # of a path; a quarter turn of a standard normal distribution takes pi / 2
 _ACCEPTANCE = 0.7
 _MOST_STEPS = 100
 _MOST_BOUNCES = 40  # in one step
 _WARM_UP = (8, 8, 12, 16, 30)  # paths between one estimate of the covariance and the next
-_HOPS = 4  # tries after each path, from beside one peak to beside another
 _UNWATCHED = 0.02  # how often a path may be lost through walls that are too far off to bounce on
 
 
@@ -34,8 +35,8 @@ class Landscape:
     gradient: Callable[[Array], Array]  # only steers, so its errors cost speed and not exactness
     normals: Array
     bounds: Array
-    tails: Tails  # long ones, which paths of a fixed length would take too long to explore
-    peaks: Array  # in rows
+    leaps: list[Leap]  # to where paths would take too long to reach
+    drawn_in: Callable[[Array], Array]  # tames long tails, which would swamp a covariance
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +61,7 @@ class Walkers:
 
     def refitted(self, visited: Array) -> "Walkers":
         """The same walkers, in coordinates that whiten the points visited."""
-        points = self.landscape.tails.drawn_in(visited.reshape(-1, len(self.centre)))
+        points = self.landscape.drawn_in(visited.reshape(-1, len(self.centre)))
         # A path leaves its walker only partly independent of where it was.
         root = matched(self.centre, self.root, points, np.ones(len(points)), len(points) / 3)[1]
         return replace(self, centre=points.mean(axis=0), root=root)
@@ -73,7 +74,6 @@ class Walkers:
         With `adapt` the step size changes on the way, and the draws are not exact.
         """
         theta, step = self.theta.copy(), self.step
-        tails, peaks = self.landscape.tails, self.landscape.peaks
         height = self.landscape.log_density(theta)
         kept = np.empty((len(theta), draws, theta.shape[1]))
 
@@ -90,11 +90,8 @@ class Walkers:
                 chance = offer(*self._path(theta, step, rng))
                 if adapt:
                     step = min(step * np.exp(2 * (chance - _ACCEPTANCE) / (1 + path) ** 0.5), 1.0)
-                for index in range(len(tails.directions)):
-                    offer(*tails.leap(theta, index, rng))
-                for _ in range(_HOPS * (len(peaks) > 1)):
-                    leave, reach = rng.integers(len(peaks), size=(2, len(theta)))
-                    offer(theta + peaks[reach] - peaks[leave], np.zeros(len(theta)))
+                for leap in self.landscape.leaps:
+                    offer(*leap(theta, rng))
                 kept[:, path] = theta
                 advance(1)
         return replace(self, theta=theta, step=step), kept

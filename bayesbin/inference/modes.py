@@ -4,11 +4,13 @@ The likelihood is log-concave, so a second mode can only come from a mixture or 
 and each such prior says where to look.
 """
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from bayesbin.arrays import Array, covariance_root
+from bayesbin.inference.joint_prior import JointPrior
 from bayesbin.inference.newton import solve
 from bayesbin.inference.problem import Problem
 from bayesbin.priors import Prior
@@ -40,7 +42,7 @@ class Mode:
 
 def find_modes(problem: Problem) -> list[Mode]:
     """The distinct modes that hold any mass, the heaviest first."""
-    first = _mode(problem, {}, problem.start())
+    first = _mode(problem, problem.prior, problem.start())
     # Starting a little way in keeps the interior-point method from sticking to the boundary.
     start = 0.99 * first.theta + 0.01 * problem.start()
     found: list[tuple[dict[int, Prior], Mode]] = [({}, first)]
@@ -48,9 +50,14 @@ def find_modes(problem: Problem) -> list[Mode]:
         if not shape.rivals() or is_swamped(problem, first, index, 0.1):
             continue
         choices = [chosen | {index: rival} for chosen, _ in found for rival in shape.rivals()]
-        found += [(chosen, _mode(problem, chosen, start)) for chosen in choices]
+        found += [(chosen, mode) for chosen in choices for mode in _sought(problem, chosen, start)]
         found = _distinct(found)
     return [mode for _, mode in found]
+
+
+def are_too_many(modes: list[Mode]) -> bool:
+    """Whether some were left out, so that proposals near these could miss part of the posterior."""
+    return len(modes) >= _MOST_MODES
 
 
 def is_swamped(problem: Problem, mode: Mode, index: int, ratio: float) -> bool:
@@ -60,10 +67,20 @@ def is_swamped(problem: Problem, mode: Mode, index: int, ratio: float) -> bool:
     return bool(np.linalg.norm(mode.root[index]) < ratio * narrowest * prior.scale[index])
 
 
-def _mode(problem: Problem, rivals: dict[int, Prior], start: Array) -> Mode:
-    if rivals:
-        start = 0.99 * problem.peak(problem.prior.with_shapes(rivals), start).theta + 0.01 * start
-    peak = problem.peak(problem.prior, start)
+def _sought(problem: Problem, rivals: dict[int, Prior], start: Array) -> Iterator[Mode]:
+    """The mode that these stand-ins lead to and, if they are a mixture's parts, their own too."""
+    prior, standing_in = problem.prior, problem.prior.with_shapes(rivals)
+    own = _mode(problem, standing_in, start)
+    yield _mode(problem, prior, 0.99 * own.theta + 0.01 * start)
+    # A wide part can hold much of the mass, yet have no peak beside a narrow part's.
+    if any(prior.shapes[index].mixture for index in rivals):
+        cloud = own.cloud(np.random.default_rng(0))
+        gain = np.median(prior.log_density(cloud) - standing_in.log_density(cloud))
+        yield replace(own, height=own.height + gain)
+
+
+def _mode(problem: Problem, prior: JointPrior, start: Array) -> Mode:
+    peak = problem.peak(prior, start)
     # Where a flat prior meets a flat likelihood, only the boundary limits the spread.
     floor = np.diag(problem.prior.flat * (0.0 if problem.region is None else 1.0))
     root = covariance_root(solve(peak.curvature + floor, np.eye(problem.size)))

@@ -9,11 +9,12 @@ from bayesbin.arrays import Array
 from bayesbin.inference.coordinates import Coordinates
 from bayesbin.inference.diagnostics import LEAST_ESS_SHARE, Diagnostics, pareto_k
 from bayesbin.inference.independence import Sampler
-from bayesbin.inference.modes import Mode, find_modes
+from bayesbin.inference.modes import Mode, are_too_many, find_modes
 from bayesbin.inference.problem import Problem
 from bayesbin.inference.run import Run, Settings
 from bayesbin.inference.scaling import Scaling
-from bayesbin.inference.tuning import tuned_sampler, warm_walkers
+from bayesbin.inference.tuning import tuned_sampler
+from bayesbin.inference.walking import warm_walkers
 
 _MOST_IN_A_CORNER = 16  # coefficients, as are the next two
 _MOST_TO_PATCH = 8
@@ -63,7 +64,9 @@ def _without_compiling(
 ) -> tuple[Array, Run] | str:
     """A run that passed the gate, or what was wrong with the last try."""
     can_walk = not problem.layout.has_noise  # whose gradient is known only by differences
-    if not (can_walk and _is_cornered(problem, modes[0], rng)):
+    if are_too_many(modes) and not can_walk:
+        return "there were too many modes"
+    if not (can_walk and (are_too_many(modes) or _is_cornered(problem, modes[0], rng))):
         # About where the next sampler becomes the quicker. Walkers visit every row at every step.
         most_thinning = 30 if can_walk and len(problem.likelihood.rows) < 20_000 else 100
         sampler = tuned_sampler(problem, modes, rng)

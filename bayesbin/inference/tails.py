@@ -72,7 +72,7 @@ class Tails:
         along = (positions - self.centre) @ self.duals
         return positions + (np.arcsinh(along) - along) @ self.directions
 
-    def leap(self, positions: Array, index: int, rng: np.random.Generator) -> tuple[Array, Array]:
+    def leap(self, index: int, positions: Array, rng: np.random.Generator) -> tuple[Array, Array]:
         """A random step along one tail, even in its drawn-in coordinate, and the log Jacobian."""
         before = np.arcsinh((positions - self.centre) @ self.duals[:, index])
         after = before + _LEAP * rng.standard_normal(len(positions))

@@ -1,4 +1,4 @@
-"""Set the samplers that need no compiler up for a posterior, in coordinates that suit it."""
+"""Set the independence sampler up for a posterior, in whichever coordinates suit it best."""
 
 from functools import partial
 
@@ -7,7 +7,6 @@ import numpy as np
 from bayesbin.arrays import NUMPY, Array
 from bayesbin.inference.coordinates import moments
 from bayesbin.inference.expanded import expanded
-from bayesbin.inference.hamiltonian import Landscape, Walkers
 from bayesbin.inference.independence import Sampler, Target, pilot_size
 from bayesbin.inference.modes import Mode
 from bayesbin.inference.problem import Problem
@@ -31,7 +30,7 @@ def tuned_sampler(
     first = Proposal(
         shares, np.array([m.theta for m in modes]), np.array([m.root for m in modes]), df
     )
-    plain = partial(_tuned, partial(_plain_target, problem), first, crests, size)
+    plain = partial(_tuned, partial(plain_target, problem), first, crests, size)
     region = problem.region
     if region is None:
         return plain(rng)
@@ -54,29 +53,6 @@ def tuned_sampler(
     return max(sampler, other(rng), key=lambda sampler: sampler.pilot.efficiency)
 
 
-def warm_walkers(
-    problem: Problem, modes: list[Mode], count: int, rng: np.random.Generator
-) -> Walkers:
-    def gradient(theta: Array) -> Array:
-        return problem.likelihood.rough_gradients(theta) + problem.prior.pull(theta)[0]
-
-    def log_density(theta: Array) -> Array:
-        return _plain_target(problem, theta)[0]
-
-    def inward(mode: Mode) -> Array:
-        """The mode may lie in a corner. This point is at about the height of a typical draw."""
-        points = mode.theta + 0.5 ** np.arange(20)[:, None] * (problem.start() - mode.theta)
-        heights = log_density(points)
-        return points[np.argmax(heights > heights.max() - problem.size / 2)]
-
-    main, peaks = modes[0], np.array([mode.theta for mode in modes])
-    tails = Tails.of(long_tails(problem, main), main.theta, main.root)
-    landscape = Landscape(log_density, gradient, *problem.inequalities, tails, peaks)
-    # Neighbours start at the same mode, so that R-hat tells if they cannot move between modes.
-    starts = np.array(list(map(inward, modes)))[np.arange(count) * len(modes) // count]
-    return Walkers(landscape, starts, starts[0], main.root).warmed_up(rng)
-
-
 def _tuned(
     target: Target, proposal: Proposal, crests: Array, size: int, rng: np.random.Generator
 ) -> Sampler:
@@ -92,7 +68,7 @@ def _tuned(
     return Sampler.tuned(tails.target(target), drawn_in, rng, 2 * size)
 
 
-def _plain_target(problem: Problem, theta: Array) -> tuple[Array, Array]:
+def plain_target(problem: Problem, theta: Array) -> tuple[Array, Array]:
     if problem.region is None:
         return _density(problem, theta, np.zeros(len(theta)))
     return _density(problem, theta, np.where(problem.region.contains(theta), 0, -np.inf))

@@ -12,7 +12,7 @@ import numpy as np
 from bayesbin.arrays import Array
 from bayesbin.inference.diagnostics import MOST_PARETO_K, Diagnostics, pareto_k
 from bayesbin.inference.independence import Sampler, weigh
-from bayesbin.inference.modes import find_modes
+from bayesbin.inference.modes import are_too_many, find_modes
 from bayesbin.inference.problem import Problem
 from bayesbin.inference.proposal import effective_size, normalised
 from bayesbin.inference.scaling import Scaling
@@ -59,7 +59,8 @@ def sample_weighted(
     problem: Problem, scaling: Scaling, effective: int, rng: np.random.Generator
 ) -> tuple[WeightedDraws, Diagnostics] | None:
     """Coefficients worth `effective` independent draws, or None if no run can be trusted."""
-    modes = find_modes(problem)
+    if are_too_many(modes := find_modes(problem)):
+        return None
     # A pilot of this size is mostly the whole run.
     sampler = tuned_sampler(problem, modes, rng, least_pilot=min(ceil(1.2 * effective), 2000))
     for attempt in range(_TRIES):

@@ -1,0 +1,61 @@
+"""Set the walkers up for a posterior: where they start, and their leaps between paths."""
+
+from functools import partial
+
+import numpy as np
+
+from bayesbin.arrays import Array
+from bayesbin.inference.hamiltonian import Landscape, Leap, Walkers
+from bayesbin.inference.modes import Mode
+from bayesbin.inference.problem import Problem
+from bayesbin.inference.tails import Tails, long_tails
+from bayesbin.inference.tuning import plain_target
+from bayesbin.priors import Prior
+
+_HOPS = 4  # tries after each path
+
+
+def warm_walkers(
+    problem: Problem, modes: list[Mode], count: int, rng: np.random.Generator
+) -> Walkers:
+    def gradient(theta: Array) -> Array:
+        return problem.likelihood.rough_gradients(theta) + problem.prior.pull(theta)[0]
+
+    def log_density(theta: Array) -> Array:
+        return plain_target(problem, theta)[0]
+
+    def inward(mode: Mode) -> Array:
+        """The mode may lie in a corner. This point is at about the height of a typical draw."""
+        points = mode.theta + 0.5 ** np.arange(20)[:, None] * (problem.start() - mode.theta)
+        heights = log_density(points)
+        return points[np.argmax(heights > heights.max() - problem.size / 2)]
+
+    main, prior = modes[0], problem.prior
+    tails = Tails.of(long_tails(problem, main), main.theta, main.root)
+    leaps: list[Leap] = [partial(tails.leap, index) for index in range(len(tails.directions))]
+    if len(modes) > 1:
+        leaps += [partial(_hop, np.array([mode.theta for mode in modes]))] * _HOPS
+    for index, shape in enumerate(prior.shapes):
+        if shape.mixture is not None:
+            placed = prior.location[index], prior.scale[index]
+            leaps.append(partial(_redraw, index, shape.mixture, *placed))
+    landscape = Landscape(log_density, gradient, *problem.inequalities, leaps, tails.drawn_in)
+    # Neighbours start at the same mode, so that R-hat tells if they cannot move between modes.
+    starts = np.array(list(map(inward, modes)))[np.arange(count) * len(modes) // count]
+    return Walkers(landscape, starts, starts[0], main.root).warmed_up(rng)
+
+
+def _hop(peaks: Array, theta: Array, rng: np.random.Generator) -> tuple[Array, Array]:
+    """From beside one peak to beside another."""
+    leave, reach = rng.integers(len(peaks), size=(2, len(theta)))
+    return theta + peaks[reach] - peaks[leave], np.zeros(len(theta))
+
+
+def _redraw(
+    index: int, shape: Prior, location: float, scale: float, theta: Array, rng: np.random.Generator
+) -> tuple[Array, Array]:
+    """One coefficient afresh from its prior, which can take it to another part of a mixture."""
+    before, after = (theta[:, index] - location) / scale, shape.draw(rng, len(theta))
+    moved = theta.copy()
+    moved[:, index] = location + scale * after
+    return moved, shape.log_density(before) - shape.log_density(after)
