@@ -85,4 +85,5 @@ def _flat(table: Any) -> pd.DataFrame:
 def _inert(cell: object) -> object:
     text = "" if isinstance(cell, Number) else str(cell)
     is_risky = text.startswith(("\t", "\r")) or text.lstrip().startswith(_STARTS_A_FORMULA)
-    return f"'{text}" if is_risky else cell
+    # Python 3.12 leaves a carriage return unquoted, where it would start a row of its own.
+    return ("'" * is_risky + text).replace("\r", "\n") if is_risky or "\r" in text else cell

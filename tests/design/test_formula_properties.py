@@ -73,7 +73,7 @@ ODD_COLUMNS = [
     np.array([100, -100, 7], dtype="int8"),
     np.array([1, "u", None, 2.5], dtype=object),
     np.array([Decimal("1.5"), Decimal(2), None], dtype=object),
-    np.array([10**400, 1], dtype=object),
+    pd.Series([10**400, 1], dtype=object),
     pd.Series([[1], [2, 3], "u"]).array,
     pd.Categorical([3, 1, None], categories=[3, 2, 1]),
     pd.cut([1, 5, 9], 3),

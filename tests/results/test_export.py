@@ -50,7 +50,7 @@ def test_markdown_leaves_no_row_out():
 def test_no_label_can_start_a_formula(label):
     table = pd.DataFrame({label: pd.Categorical([label]), "v": -1.5}, pd.Index([label], name="i"))
     back = read(to_csv(table))
-    assert [back.columns[1], *back.iloc[0]] == [f"'{label}"] * 3 + [-1.5]
+    assert [back.columns[1], *back.iloc[0]] == [f"'{label}".replace("\r", "\n")] * 3 + [-1.5]
 
 
 @given(st.text("ab _*|\\`[]()<>&!$~#\n", min_size=1))
