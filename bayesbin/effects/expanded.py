@@ -10,6 +10,7 @@ from bayesbin.expansion import RowPolynomials, affordable_degree, rough_rows
 
 _TOLERANCE = 1e-3  # of the posterior's standard deviation
 _CHECKED = 16
+_MENDED = 8  # the very furthest draws, which take the direct average instead
 _LARGEST_SHARE = 0.01  # of the bootstrap's variance, for a row to count as one of many
 
 
@@ -50,11 +51,12 @@ def expanded_average(job: Averaging, coef: Array) -> Array | None:
         share = rough.people.sum() / people.sum()
         return share and share * replace(rough, bootstrap=seed).totals(draws)
 
-    furthest = np.argsort(np.einsum("ij,ij->i", z, z))[-_CHECKED:]
+    furthest = np.argsort(np.einsum("ij,ij->i", z, z))[-_CHECKED - _MENDED :]
     fixed = totals[furthest] + rough_totals(coef[furthest], None)
-    error = np.abs(fixed[:, :-1] / fixed[:, -1:] - job.fixed.means(coef[furthest])).max()
-    if not error * shares.sum() < _TOLERANCE * spread:
+    errors = job.fixed.means(coef[furthest]) * fixed[:, -1:] - fixed[:, :-1]
+    if not np.abs(errors[:_CHECKED]).max() < _TOLERANCE * spread:
         return None
+    totals[furthest, :-1] += errors
     totals += rough_totals(coef, bootstrap)
     if bootstrap is not None:
         totals += _bootstrap_noise(by_row, smooth / np.sqrt(people), z, bootstrap)
