@@ -135,7 +135,7 @@ def _people_by_stratum(model: Model, strata: list[str], population: pd.DataFrame
         raise BayesbinError("The population has missing values. Fill them in, or drop them.")
     figures = [name for name in table.select_dtypes("number") if name not in strata]
     formula = model.design.formula
-    has_cbind = len(formula.outcome) > 1 and set(formula.outcome_columns) <= set(figures)
+    has_cbind = len(formula.outcome) > 1 and not set(formula.outcome_columns).isdisjoint(figures)
     if figures and not counted and (has_cbind or not columns.duplicated().any()):
         raise BayesbinError(
             f"The population's rows look like groups, not people, with their sizes in one of "

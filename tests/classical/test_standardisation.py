@@ -98,7 +98,10 @@ def test_a_grouped_population_counts_its_people(form):
     assert result.summary().estimate[:2].tolist() == pytest.approx([0.26, 0.42])
 
 
-@pytest.mark.parametrize("sizes", [pd.DataFrame({"z": [0, 1], "n": [60, 40]}), table_t("trials")])
+@pytest.mark.parametrize(
+    "sizes",
+    [pd.DataFrame({"z": [0, 1], "n": [60, 40]}), table_t("trials"), table_t("trials")[["z", "n"]]],
+)
 def test_a_table_of_sizes_is_not_taken_for_one_person_a_row(sizes):
     asked = "cbind(y, n - y) ~ a + z", table_t("trials"), "a"
     with pytest.raises(bb.BayesbinError, match=r"groupby\(\['z'\]\)\['n'\].sum"):
