@@ -21,6 +21,7 @@ from bayesbin.design.columns import (
     with_levels,
 )
 from bayesbin.effects.changes import choose_exposure, contrasts
+from bayesbin.effects.population import part_described
 from bayesbin.errors import BayesbinError, plural, require_option
 from bayesbin.model import Model
 
@@ -69,10 +70,7 @@ class Arms:
         return members[str(population)].astype(float)
 
     def described(self, population: str) -> str:
-        if population == "everyone":
-            return population
-        relation = "=" if population == "unexposed" else "other than"
-        return f"the {population} ({self.exposure} {relation} {self.names[0]})"
+        return part_described(population, self.exposure, self.names[0])
 
 
 @dataclass(frozen=True, eq=False)

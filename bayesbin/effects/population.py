@@ -127,6 +127,12 @@ def part_of(design: Design, everyone: Population, choice: str, exposure: str | N
             "a DataFrame."
         )
     at_reference = np.asarray(as_factor(everyone.columns[exposure]) == levels[0])
-    relation = "=" if choice == "unexposed" else "other than"
-    description = f"the {choice} ({exposure} {relation} {design.level_names(exposure)[0]})"
+    description = part_described(choice, exposure, design.level_names(exposure)[0])
     return everyone.subset(at_reference == (choice == "unexposed"), description)
+
+
+def part_described(choice: str, exposure: str, reference: str) -> str:
+    if choice == "everyone":
+        return choice
+    relation = "=" if choice == "unexposed" else "other than"
+    return f"the {choice} ({exposure} {relation} {reference})"
