@@ -63,15 +63,16 @@ def _without_compiling(
     rng: np.random.Generator,
 ) -> tuple[Array, Run] | str:
     """A run that passed the gate, or what was wrong with the last try."""
-    can_walk = not problem.layout.has_noise  # whose gradient is known only by differences
-    if are_too_many(modes) and not can_walk:
-        return "there were too many modes"
-    if not (can_walk and (are_too_many(modes) or _is_cornered(problem, modes[0], rng))):
+    if problem.layout.has_noise:  # whose gradient is known only by differences, so no walkers
+        if are_too_many(modes):
+            return "there were too many modes"
+        return _independence(tuned_sampler(problem, modes, rng), 100, scaling, settings, rng)
+    if not (are_too_many(modes) or _is_cornered(problem, modes[0], rng)):
         # About where the next sampler becomes the quicker. Walkers visit every row at every step.
-        most_thinning = 30 if can_walk and len(problem.likelihood.rows) < 20_000 else 100
+        most_thinning = 30 if len(problem.likelihood.rows) < 20_000 else 100
         sampler = tuned_sampler(problem, modes, rng)
         outcome = _independence(sampler, most_thinning, scaling, settings, rng)
-        if not (can_walk and isinstance(outcome, str)):
+        if not isinstance(outcome, str):
             return outcome
     return _hamiltonian(problem, modes, scaling, settings, rng)
 
