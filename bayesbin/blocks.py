@@ -7,9 +7,10 @@ changes a result.
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from functools import cache
+from threading import Lock
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,7 +23,6 @@ BLOCK_ROWS = 2**14  # for one set of coefficients
 _WORTH_THREADS = 2**21
 _PATIENCE_SECONDS = 2.0
 _bar_is_taken = ContextVar("bar_is_taken", default=False)
-_is_limited = ContextVar("is_limited", default=False)
 
 
 def slices(length: int, size: int) -> list[slice]:
@@ -44,16 +44,33 @@ def _thread_pools() -> ThreadpoolController:
     return ThreadpoolController()
 
 
+class _OneBlasThread:
+    """The limit is the whole process's, so the last thread to leave lifts it."""
+
+    def __init__(self) -> None:
+        self._lock, self._users, self._limit = Lock(), 0, ExitStack()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._users:
+                self._limit.enter_context(_thread_pools().limit(limits=1, user_api="blas"))
+            self._users += 1
+
+    def __exit__(self, *raised: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if not self._users:
+                self._limit.close()
+
+
+_one_blas_thread = _OneBlasThread()
+
+
 @contextmanager
 def numerical_work() -> Iterator[None]:
     """One BLAS thread, as blocks bring their own, and no noise about infinite log densities."""
-    blas = nullcontext() if _is_limited.get() else _thread_pools().limit(limits=1, user_api="blas")
-    token = _is_limited.set(True)
-    try:
-        with blas, np.errstate(all="ignore"):
-            yield
-    finally:
-        _is_limited.reset(token)
+    with _one_blas_thread, np.errstate(all="ignore"):
+        yield
 
 
 @contextmanager

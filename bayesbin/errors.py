@@ -12,6 +12,10 @@ class BayesbinError(ValueError):
     """Input that bayesbin cannot use. The message names the cause and the way out."""
 
 
+class LinkError(BayesbinError):
+    """A log or identity link that cannot describe the data."""
+
+
 class BayesbinWarning(UserWarning):
     """A result that needs care. The same text is in the result's `notes`."""
 

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property, reduce
-from math import lgamma, log, pi
+from math import hypot, lgamma, log, pi
 from typing import Any
 
 import numpy as np
@@ -42,6 +42,19 @@ class Prior(ABC):
         """Stand-ins under which to seek each mode that this prior could give a posterior."""
         return ()
 
+    def affine(self, times: float, plus: float = 0.0) -> "Prior":
+        """The distribution of `times * x + plus`. For the priors that a coefficient can have."""
+        return self
+
+    def widened(self, factor: float) -> "Prior":
+        """With its scale multiplied, about the same centre."""
+        return self.affine(factor, (1 - factor) * self.standard()[1])
+
+    def blurred(self, sd: float) -> "Prior":
+        """With independent normal noise added: exactly, if it is normal or a mixture of those."""
+        scale = self.standard()[2]
+        return self.widened(hypot(scale, sd) / scale)
+
     @abstractmethod
     def log_density(self, x: Tensor, xp: Namespace = NUMPY) -> Tensor: ...
 
@@ -75,6 +88,12 @@ class _LocationScale(Prior):
 
     def standard(self) -> tuple[Prior, float, float]:
         return self._shape, *self._placement
+
+    def affine(self, times: float, plus: float = 0.0) -> Prior:
+        if (times, plus) == (1, 0):
+            return self
+        (*_, location, scale), (centre, width) = self.parameters(), self._placement
+        return replace(self, **{location: times * centre + plus + 0.0, scale: abs(times) * width})
 
     def log_density(self, x: Tensor, xp: Namespace = NUMPY) -> Tensor:
         location, scale = self._placement
@@ -209,6 +228,9 @@ class HalfNormal(Prior):
     def standard(self) -> tuple[Prior, float, float]:
         return HalfNormal(), 0.0, self.sigma
 
+    def widened(self, factor: float) -> Prior:
+        return HalfNormal(self.sigma * factor)
+
     def log_density(self, x: Tensor, xp: Namespace = NUMPY) -> Tensor:
         return Normal(0, self.sigma).log_density(x, xp) + log(2)
 
@@ -234,6 +256,9 @@ class Exponential(Prior):
 
     def standard(self) -> tuple[Prior, float, float]:
         return Exponential(), 0.0, 1 / self.lam
+
+    def widened(self, factor: float) -> Prior:
+        return Exponential(self.lam / factor)
 
     def log_density(self, x: Tensor, xp: Namespace = NUMPY) -> Tensor:
         return log(self.lam) - self.lam * x
@@ -304,6 +329,12 @@ class Mixture(Prior):
 
     def rivals(self) -> tuple[Prior, ...]:
         return tuple(rival for part in self.components for rival in part.rivals() or (part,))
+
+    def affine(self, times: float, plus: float = 0.0) -> Prior:
+        return Mixture(self.weights, [part.affine(times, plus) for part in self.components])
+
+    def blurred(self, sd: float) -> Prior:
+        return Mixture(self.weights, [part.blurred(sd) for part in self.components])
 
     def _summands(self, x: Tensor, xp: Namespace) -> list[Tensor]:
         pairs = zip(self.weights, self.components, strict=True)

@@ -54,6 +54,13 @@ class Draws(Uncertain):
     """Posterior or prior draws, chain after chain. NaN marks a draw that is left out."""
 
     chains: int = 1
+    # For risks, where some round to 0 or 1. Whatever picks or masks the risks does so to these.
+    log_odds: Array | None = field(default=None, kw_only=True)
+
+    def map(self, function: Callable[[Array], Array]) -> Self:
+        with np.errstate(all="ignore"):
+            log_odds = None if self.log_odds is None else function(self.log_odds)
+            return replace(self, points=function(self.points), log_odds=log_odds)
 
     @property
     def held(self) -> Array:
@@ -219,6 +226,10 @@ class Joined(Uncertain):
 
 def join(parts: list[Uncertain]) -> Uncertain:
     held = np.concatenate([part.held for part in parts], axis=1)
-    return (
-        replace(parts[0], points=held) if isinstance(parts[0], Draws) else Joined(held, (*parts,))
-    )
+    if not isinstance(first := parts[0], Draws):
+        return Joined(held, (*parts,))
+    own = [getattr(part, "log_odds", None) for part in parts]
+    if all(log_odds is None for log_odds in own):
+        return replace(first, points=held)
+    log_odds = [special.logit(p.held) if x is None else x for p, x in zip(parts, own, strict=True)]
+    return replace(first, points=held, log_odds=np.concatenate(log_odds, axis=1))

@@ -19,8 +19,8 @@ LAYERS = [
     *["errors", "limits", "naming", "rows", "blocks", "extremes", "arrays", "layout"],
     "expansion",
     *["links", "priors", "families", "uncertainty", "design", "inference", "effects", "results"],
-    *["basis", "model", "builders", "datasets"],
-    *["storage", "classical", "checks", "sensitivity", "simulation"],
+    *["model", "builders", "datasets"],
+    *["storage", "classical", "sensitivity", "checks", "simulation"],
     *["plots", "report", "cli", "__main__"],
 ]
 # A result's convenience methods reach up for these, inside the method's own body.

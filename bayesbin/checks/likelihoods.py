@@ -13,6 +13,7 @@ from bayesbin.checks.result import Check
 from bayesbin.errors import BayesbinError
 from bayesbin.families import Family
 from bayesbin.inference.identification import unlimited_directions
+from bayesbin.inference.joint_prior import JointPrior
 from bayesbin.inference.likelihood import Likelihood
 from bayesbin.inference.ml import maximise_likelihood
 from bayesbin.inference.problem import Problem, merge
@@ -58,7 +59,7 @@ class Maximised:
         likelihood = Likelihood(model.family, rows, *counts)
         layout = Layout(1, model.design.layout.has_noise)
         region = Region.of(link, rows, True, layout) if link.bounded else None
-        problem = Problem(likelihood, model.problem().prior, region, True, layout)
+        problem = Problem(likelihood, JointPrior.flat_on(layout.size), region, True, layout)
         theta = maximise_likelihood(problem, unlimited_directions(likelihood)).theta
         eta = theta[0] + model.rows.offset[people.row] - model.scaling.mean_offset
         return cls(likelihood.family_at(theta), people, eta, layout.size)

@@ -15,6 +15,7 @@ from bayesbin.checks.influential import measure_influence
 from bayesbin.checks.people import require_fit
 from bayesbin.checks.positivity import overlap
 from bayesbin.checks.predictive import posterior_predictive
+from bayesbin.checks.priors import default_priors
 from bayesbin.checks.residuals import binned_residuals, calibration
 from bayesbin.checks.result import ALARM, Check, Pictured
 from bayesbin.checks.scoring import roc, scores
@@ -22,6 +23,7 @@ from bayesbin.checks.shape import Linearity, linearity
 from bayesbin.effects.changes import require_predictor
 from bayesbin.errors import BayesbinError, choose, plural, require_option
 from bayesbin.model import Seed
+from bayesbin.results.asking import link_doubts
 from bayesbin.results.display import Sheet
 from bayesbin.results.fit import Fit
 from bayesbin.results.ml import MaximumLikelihood
@@ -78,6 +80,7 @@ def review(
         "influence": lambda fit: measure_influence(fit, smoothed=50),
         "vif": vif,
         "overlap": lambda fit: overlap(fit, exposure),
+        "priors": lambda fit: default_priors(fit, exposure),
         "roc": roc,
         "scores": scores,
     }
@@ -96,7 +99,8 @@ def review(
         checks[name] = replace(checks[name], problems=())
         results[name] = "not judged until the overdispersion is dealt with"
     is_regular = isinstance(fit, MaximumLikelihood) and not (fit.on_boundary or fit.separated)
-    found = {"estimation": () if is_regular else (*fit.notes, *fit.misfit)}
+    doubts = *fit.misfit, *link_doubts(fit, exposure)
+    found = {"estimation": doubts if is_regular else (*fit.alerts, *doubts)}
     found |= {name: check.problems for name, check in checks.items()}
     rows = [(n, "problem" if p else results.get(n, "fine"), " ".join(p)) for n, p in found.items()]
     rows += [(name, "does not apply", reason) for name, reason in skipped.items()]

@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -150,8 +149,7 @@ def compare_methods(
     ['marginal', 'marginal', 'conditional']
     """
     routes = _chosen(methods, resamples is not None)
-    read = partial(Model, formula, data, trials=trials, weights=weights, event=event)
-    model = read(exposure=exposure)
+    model = Model(formula, data, exposure=exposure, trials=trials, weights=weights, event=event)
     exposure = choose_exposure(model.design, exposure)
     compared = contrasts(model.design, exposure, values, shift, False)
     if cluster is not None:
@@ -165,7 +163,6 @@ def compare_methods(
     require_resampling(resamples, n_jobs)
     study = Study(
         models={"logit": model},
-        build=partial(read, exposure=exposure),
         exposure=exposure,
         contrasts=compared,
         asked={"exposure": exposure, "values": values, "shift": shift},

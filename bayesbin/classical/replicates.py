@@ -84,10 +84,12 @@ def of_regression(
     scenarios = [[scaling.rows(rows) for rows in stratum] for stratum in question.scenarios()]
     strata = [(s.number, s.people, s.weights) for s in question.strata]
     # As in effects(): the rows to be averaged are constrained only where they prove invalid.
-    problems = [model.problem(fit.extra_rows)]
+    problems = [model.likelihood_problem(fit.extra_rows)]
     if link.bounded:
         needed = [rows for stratum in question.scenarios() for rows in stratum]
-        problems.append(model.problem(Rows.stack([*needed, *filter(None, [fit.extra_rows])])))
+        problems.append(
+            model.likelihood_problem(Rows.stack([*needed, *filter(None, [fit.extra_rows])]))
+        )
     family = model.family
     # Under a boundary or separation, the data's own estimate is too far out to start from.
     start = None if link.bounded or fit.separated else fit.maximum.theta

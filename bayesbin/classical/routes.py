@@ -21,6 +21,7 @@ from bayesbin.design.columns import Columns, is_factor
 from bayesbin.effects.changes import Contrasts
 from bayesbin.errors import BayesbinError
 from bayesbin.model import Model
+from bayesbin.results.asking import link_doubts
 from bayesbin.results.estimates import Estimates
 from bayesbin.results.fit import Fit
 
@@ -42,7 +43,6 @@ class Study:
     """One question, with the fits that its routes share."""
 
     models: dict[str, Model]  # by link, each built when a route first needs it
-    build: Callable[..., Model]  # the same formula and data, given a link
     exposure: str
     contrasts: Contrasts
     asked: dict[str, Any]  # the values or the shift
@@ -59,7 +59,7 @@ class Study:
 
     def _under(self, link: str) -> Model:
         if link not in self.models:
-            self.models[link] = self.build(link=link)
+            self.models[link] = self.model.with_link(link)
         return self.models[link]
 
     @cached_property
@@ -104,7 +104,7 @@ class Study:
 
     def _contrasted(self, fit: Fit) -> Estimates:
         """Without the risks, whose profile limits take time, or everyone's counterfactual rows."""
-        found = fit.effects(**self.asked)
+        found = fit.effects(**self.asked, check_link=False)
         return Estimates(
             found.title, found.facts, found.labels, CONTRASTS, found.averages, found.notes
         )
@@ -150,7 +150,8 @@ class Study:
         facts = fit.model.facts | {"Figures": fit.figures}
         labels = pd.DataFrame({"contrast": self.contrasts.labels})
         values, title = fit.coefficients.map(contrast), f"Conditional effect of {self.exposure}"
-        return ByMeasure(title, facts, labels, {_SLOPES[name]: measure}, values, fit.notes)
+        notes = *fit.notes, *link_doubts(fit, self.exposure)
+        return ByMeasure(title, facts, labels, {_SLOPES[name]: measure}, values, notes)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """A formula fitted to a sample, which then turns any rows into a design matrix."""
 
 import ast
+import itertools
 from collections.abc import Container
 from contextlib import suppress
 from functools import lru_cache
@@ -82,6 +83,14 @@ class Design:
         width = sum(prod(len(pieces[key]) for key in product) for product in self._products)
         _limit_width(width, len(sample.people))
 
+        # For each column, the factors that multiply into it, each with its level or its column.
+        self.factors_of_columns: list[dict[str, int]] = []
+        for product in self._products:
+            places = [
+                [(word, j + reduced) for j in range(len(pieces[word, reduced]))]
+                for word, reduced in product
+            ]
+            self.factors_of_columns += map(dict, itertools.product(*reversed(places)))
         self.terms: dict[str, list[str]] = {}  # each term's coefficients
         self.interactions: set[str] = set()
         for words, products in layout.items():
@@ -181,6 +190,16 @@ class Design:
             places = np.column_stack([term.effects, term.new])[:, codes]
             groups += zip(places, left.rows(columns, length).matrix.T, strict=True)
         return Rows(matrix, self.offset(columns, length), tuple(groups))
+
+    def factor_values(self, columns: Columns) -> dict[str, Array]:
+        """By factor of the formula, its numbers or, if it has levels, their integer codes."""
+        values = {w: self._evaluate(part, columns) for w, part in self.formula.factors.items()}
+        return {
+            word: with_levels(value, self._levels[word], word).codes.astype(int)
+            if word in self._levels
+            else value.astype(int if word in self._conditions else float)
+            for word, value in values.items()
+        }
 
     def offset(self, columns: Columns, length: int) -> Array:
         return sum((self._evaluate(p, columns) for p in self.formula.offsets), np.zeros(length))

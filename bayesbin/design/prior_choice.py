@@ -4,17 +4,23 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from copy import copy
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
-from bayesbin.arrays import Array
 from bayesbin.design.matrix import INTERCEPT, Design
 from bayesbin.errors import BayesbinError, unknown
-from bayesbin.families import Family, Observed
-from bayesbin.priors import Exponential, HalfNormal, Mixture, Normal, Prior
+from bayesbin.priors import Exponential, HalfNormal, Mixture, Prior
+
+
+class Placed(NamedTuple):
+    """A prior on a model's average effect, and a sentence on what it implies."""
+
+    effect: Any
+    prior: Prior
+    sentence: str | None
 
 
 class Statement(ABC):
-    """A belief about an effect, which becomes a coefficient's prior once the model is known."""
+    """A belief about an effect, which becomes a prior on it once the model is known."""
 
     contrast: tuple[Any, Any] = (None, None)  # the `values` and `shift` that it is about
 
@@ -25,45 +31,36 @@ class Statement(ABC):
         return aimed
 
     @abstractmethod
-    def resolve(self, model: Any, coefficient: str) -> tuple[Prior, str]:
-        """The prior, and a sentence on what it implies for the marginal effect."""
+    def resolve(self, model: Any, key: str) -> list[Placed]:
+        """The priors that it comes to, when it is given for a coefficient, a term or a variable."""
 
 
-def default_priors(
-    design: Design, family: Family, data: Observed, spread: Array
-) -> dict[str, Prior]:
-    """Those of the coefficients, then of the family's noise, then of the group SDs."""
-    unit = family.unit(data)
-    priors: dict[str, Prior] = {
-        name: Normal(0, 2.5 * unit / s) for name, s in zip(design.names, spread, strict=True)
-    }
-    if design.has_intercept:
-        priors[INTERCEPT] = family.intercept_prior(data)
-    scales = {} if family.noise_name is None else {family.noise_key: Exponential(1 / unit)}
-    for group in design.groups:
-        for name, span in zip(group.sd_names, group.spans, strict=True):
-            scales[name] = Exponential(span / family.group_scale(data))
-    if clash := set(priors) & {*scales, family.noise_name}:
-        raise BayesbinError(f"The model has its own '{clash.pop()}'. Rename that column.")
-    return priors | scales
+def keyed_priors[P](design: Design, names: list[str], priors: Mapping[str, P]) -> dict[str, P]:
+    """The user's priors under the model's spelling of their keys, terms before coefficients."""
+    if not isinstance(priors, Mapping):
+        raise BayesbinError("priors= takes a dict, such as {'treated': bb.Normal(0, 0.5)}.")
+    chosen: dict[str, P] = {}
+    for key, prior in priors.items():
+        known = [*design.terms, *names]
+        if isinstance(prior, Statement):
+            known += design.formula.contrastable
+        name = key if key in known else {_spelling(k): k for k in known}.get(_spelling(str(key)))
+        if name is None:
+            raise unknown("prior name", key, dict.fromkeys(known))
+        if name in chosen:
+            raise BayesbinError(f"'{name}' was given two priors, under two spellings. Keep one.")
+        chosen[name] = prior
+    return {name: chosen[name] for name in sorted(chosen, key=lambda name: name in names)}
+
+
+def parameters_of(design: Design, key: str) -> list[str]:
+    return [key] if key in design.names else design.terms.get(key, [key])
 
 
 def given_priors[P](design: Design, names: list[str], priors: Mapping[str, P]) -> dict[str, P]:
     """The user's priors by parameter. One for a coefficient overrides one for its term."""
-    if not isinstance(priors, Mapping):
-        raise BayesbinError("priors= takes a dict, such as {'treated': bb.Normal(0, 0.5)}.")
-    known = design.terms | {name: [name] for name in names}
-    by_spelling = {_spelling(key): key for key in known}
-    chosen: dict[str, P] = {}
-    for key, prior in priors.items():
-        name = key if key in known else by_spelling.get(_spelling(str(key)))
-        if name is None:
-            raise unknown("prior name", key, known)
-        if name in chosen:
-            raise BayesbinError(f"'{name}' was given two priors, under two spellings. Keep one.")
-        chosen[name] = prior
-    terms_first = sorted(chosen, key=lambda name: name in names)
-    return {parameter: chosen[name] for name in terms_first for parameter in known[name]}
+    keyed = keyed_priors(design, names, priors)
+    return {name: prior for key, prior in keyed.items() for name in parameters_of(design, key)}
 
 
 def aimed(design: Design, priors: Any, exposure: str, asked: Mapping[str, Any]) -> Any:
@@ -72,6 +69,7 @@ def aimed(design: Design, priors: Any, exposure: str, asked: Mapping[str, Any]) 
         return priors
     terms = design.terms_of(exposure)
     own = {_spelling(name) for term in terms for name in (term, *design.terms[term])}
+    own.add(_spelling(exposure))
     contrast = {name: asked.get(name) for name in ("values", "shift")}
     return {
         key: prior.about(**contrast)

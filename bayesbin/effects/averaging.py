@@ -26,6 +26,8 @@ class Averaging:
     weights: Array
     bootstrap: tuple[int, ...] | None = None
     clusters: tuple[Array, int] | None = None
+    # Of rows and parameters, in place of `quantity`, where eta alone does not decide it.
+    integrated: Callable[[Rows, Array], Array] | None = None
 
     @property
     def fixed(self) -> "Averaging":
@@ -45,6 +47,11 @@ class Averaging:
         spans = slices(draws, min(BLOCK_CELLS // blocks[0].stop, max(draws // 4, 500)))
         if seed and clusters:
             by_cluster = np.random.default_rng(seed).standard_exponential((draws, clusters[1]))
+
+        def values(rows: Rows, some: Array) -> Array:
+            if self.integrated is not None:
+                return self.integrated(rows, some).astype(precision, copy=False)
+            return self.quantity(rows.eta(some).astype(precision, copy=False))
 
         def of_block(index: int) -> Array:
             block = blocks[index]
@@ -71,8 +78,7 @@ class Averaging:
                 # Summed just as the risks are, so that rounding cannot lift their mean above 1.
                 sums[span, -1] = np.vecdot(np.ones(len(weights), precision), used)
                 for column, rows in enumerate(parts):
-                    eta = rows.eta(shuffled[span]).astype(precision, copy=False)
-                    sums[span, column] = np.vecdot(self.quantity(eta), used)
+                    sums[span, column] = np.vecdot(values(rows, shuffled[span]), used)
             if fresh:
                 sums[order] = sums.copy()
             return sums

@@ -26,6 +26,7 @@ class Influence:
     effect: Array | None
     correction: float
     cluster: Array | None = None
+    is_case: Array | None = None  # of each unit, where the numbers of cases and controls were fixed
 
     def _gathered(self, by_unit: Any) -> Any:
         """Units summed into independent pieces, whose squares add up to a variance."""
@@ -57,6 +58,13 @@ class Influence:
             pieces = self.pieces
             cross = (direct.T @ pieces) @ gradient
             covariance += gradient.T @ (pieces.T @ pieces) @ gradient + cross + cross.T
+        if self.is_case is not None and self.cluster is None:
+            # Each sample varies only about its own mean.
+            for sample in (self.is_case, ~self.is_case):
+                roots = np.sqrt(self.count) * sample / np.sqrt(self.count @ sample)
+                mean = direct.T @ roots
+                mean += 0 if self.effect is None else roots @ self.pieces @ gradient
+                covariance -= np.outer(mean, mean)
         loadings = factor_covariance(covariance).reshape(-1, *fixed.points.shape[1:])
         return replace(fixed, points=Linearised.around(fixed.points[0], loadings).points)
 

@@ -1,13 +1,15 @@
 """The measures that contrast two standardised risks."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
+from scipy import special
 
 from bayesbin.arrays import Array
 from bayesbin.links import LINKS, Link
+from bayesbin.uncertainty import Draws, Uncertain
 
 
 @dataclass(frozen=True)
@@ -17,10 +19,20 @@ class Measure:
     null: float | None = None
     log_scale: bool = False
     bounds: tuple[float, float] = (-float("inf"), float("inf"))
+    log_of_log_odds: Callable[..., Array] | None = None  # a ratio's log, where risks lose digits
 
     @property
     def scale(self) -> Link:
         return LINKS["log" if self.log_scale else "identity"]
+
+    def across(self, averages: Uncertain) -> Uncertain:
+        """This measure of the averages along the last axis."""
+        if not isinstance(averages, Draws) or averages.log_odds is None:
+            return averages.map(lambda values: self.of(*np.moveaxis(values, -1, 0)))
+        if self.log_of_log_odds is None:
+            return self.across(replace(averages, log_odds=None))
+        logs = self.log_of_log_odds(*np.moveaxis(averages.log_odds, -1, 0))
+        return replace(averages, points=np.exp(np.clip(logs, -700, 700)), log_odds=None)
 
 
 def first_risk(risk0: Array, risk1: Array) -> Array:
@@ -43,12 +55,20 @@ def odds_ratio(risk0: Array, risk1: Array) -> Array:
     return risk1 * (1 - risk0) / (risk0 * (1 - risk1))
 
 
+def _log_risk_ratio(log_odds0: Array, log_odds1: Array) -> Array:
+    return special.log_expit(log_odds1) - special.log_expit(log_odds0)
+
+
+def _log_odds_ratio(log_odds0: Array, log_odds1: Array) -> Array:
+    return log_odds1 - log_odds0
+
+
 MEASURES = {
     "risk0": Measure("Reference risk", first_risk, bounds=(0, 1)),
     "risk1": Measure("Comparison risk", second_risk, bounds=(0, 1)),
     "RD": Measure("Risk difference", risk_difference, null=0, bounds=(-1, 1)),
-    "RR": Measure("Risk ratio", risk_ratio, null=1, log_scale=True),
-    "OR": Measure("Odds ratio", odds_ratio, null=1, log_scale=True),
+    "RR": Measure("Risk ratio", risk_ratio, 1, True, log_of_log_odds=_log_risk_ratio),
+    "OR": Measure("Odds ratio", odds_ratio, 1, True, log_of_log_odds=_log_odds_ratio),
 }
 
 
@@ -87,7 +107,12 @@ def between_subgroups(measures: dict[str, Measure]) -> dict[str, Measure]:
             word, compare = ("ratio", np.divide) if measure.null else ("difference", np.subtract)
             function = partial(_compare, measure.of, compare)
             title = f"{word.capitalize()} of {measure.title.lower()}s"
-            contrasted[f"{name}_{word}"] = Measure(title, function, measure.null, measure.log_scale)
+            logs = measure.log_of_log_odds and partial(
+                _compare, measure.log_of_log_odds, np.subtract
+            )
+            contrasted[f"{name}_{word}"] = Measure(
+                title, function, measure.null, measure.log_scale, log_of_log_odds=logs
+            )
     return contrasted | {"RERI": Measure("Relative excess risk due to interaction", _reri, null=0)}
 
 

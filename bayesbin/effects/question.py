@@ -3,15 +3,19 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import product
 
 import numpy as np
+from scipy import special
 
 from bayesbin.arrays import NUMPY, Array
-from bayesbin.blocks import tracked
+from bayesbin.blocks import BLOCK_CELLS, slices, tracked
 from bayesbin.design.matrix import Design
 from bayesbin.effects.averaging import Averaging
+from bayesbin.effects.case_control import CaseControl
 from bayesbin.effects.changes import Change
 from bayesbin.effects.expanded import expanded_average
+from bayesbin.effects.group_population import GroupPopulation
 from bayesbin.effects.influence import Influence
 from bayesbin.effects.strata import Stratum
 from bayesbin.links import Link
@@ -35,6 +39,7 @@ class Question:
     is_derivative: bool = False  # the averages will be differenced, so every digit counts
     per_unit: bool = False  # leave the offset out, which gives rates
     new_group: bool = False
+    groups: GroupPopulation | None = None  # where it is for more groups than those observed
 
     @cached_property
     def _kept(self) -> list[list[Rows]] | None:
@@ -69,17 +74,23 @@ class Question:
     def _value(self, eta: Array) -> Array:
         return (self.link.log_p if self.of_logs else self.link.inverse)(eta, NUMPY)
 
+    def _integrated(self, rows: Rows, coef: Array) -> Array:
+        assert self.groups is not None
+        risks = self.groups.risks(self.link, rows, coef)
+        return np.log(risks) if self.of_logs else risks
+
     @cached_property
-    def _mean_rows(self) -> Rows:
+    def mean_rows(self) -> Rows:
+        """For each stratum, then each change."""
         pairs = zip(self.strata, self.scenarios(), strict=True)
         return Rows.stack([rows.mean(s.people * s.weights) for s, some in pairs for rows in some])
 
     def averages(self, coef: Array, seed: int | None = None, large: bool = False) -> Array:
         """The axes are coefficient set, stratum and change. A `seed` adds a Bayesian bootstrap."""
         if seed is None and self.link.is_linear and not (self.of_logs or self.design.groups):
-            return self._mean_rows.eta(coef).reshape(len(coef), len(self.strata), -1)
+            return self.mean_rows.eta(coef).reshape(len(coef), len(self.strata), -1)
 
-        def within(stratum: Stratum, scenarios: list[Rows]) -> Array:
+        def within(stratum: Stratum, scenarios: list[Rows], coef: Array = coef) -> Array:
             # Subgroups share their clusters, and so their weights, but have people of their own.
             clusters = self._clusters(stratum)
             stream = (1, stratum.number) if clusters is None else (3,)
@@ -87,6 +98,11 @@ class Question:
             job = Averaging(
                 self._value, scenarios, stratum.people, stratum.weights, bootstrap, clusters
             )
+            if self.groups is not None and self.link.bounded:
+                scenarios, coef = self.groups.truncated(self.link, scenarios, coef)
+                job = replace(job, scenarios=scenarios)
+            elif self.groups is not None:
+                job = replace(job, integrated=self._integrated)
             many_resampled = bootstrap is not None and stratum.people.sum() >= _MANY_PEOPLE
             if self.is_derivative or not (large or many_resampled):
                 return job.means(coef)
@@ -112,12 +128,52 @@ class Question:
         """
         large = max(work, self.work(coefficients)) > _LARGE
         bootstrap = None if self.origin is None else seed
-        return coefficients.map(partial(self.averages, seed=bootstrap, large=large))
+        averages = coefficients.map(partial(self.averages, seed=bootstrap, large=large))
+        return self._with_log_odds(averages, coefficients.points)
+
+    def drawn_by_outcome(self, coefficients: Draws, sampling: CaseControl, seed: int) -> Draws:
+        """The same for the people of a case-control sample, who must have an `origin`."""
+        assert self.origin is not None
+        asked = self._value, self.strata, list(self.scenarios()), self.origin
+        return coefficients.map(lambda coef: sampling.averages(*asked, coef, seed))
+
+    def _with_log_odds(self, averages: Draws, coef: Array) -> Draws:
+        """Where a risk rounds to 0 or 1, its ratios need the odds, averaged on the log scale."""
+        risks, link = averages.points, self.link
+        if not link.gives_risk or link.bounded or self.of_logs or self.is_derivative:
+            return averages
+        is_lost = (risks < 1e-150) | (risks > 1 - 1e-11)
+        if not is_lost.any():
+            return averages
+        log_odds = special.logit(risks)
+        for i, (stratum, scenarios) in enumerate(zip(self.strata, self.scenarios(), strict=True)):
+            (draws,), shares = (
+                np.nonzero(is_lost[:, i].any(axis=1)),
+                stratum.people * stratum.weights,
+            )
+            for span, j in product(
+                slices(len(draws), BLOCK_CELLS // len(shares)), range(len(scenarios))
+            ):
+                some = draws[span]
+                eta = scenarios[j].eta(coef[some])
+                event, none = (
+                    special.logsumexp(f(eta, NUMPY), 1, shares) for f in (link.log_p, link.log_q)
+                )
+                log_odds[some, i, j] = np.where(
+                    is_lost[some, i, j], event - none, log_odds[some, i, j]
+                )
+        return replace(averages, log_odds=log_odds)
+
+    @property
+    def resamples_people(self) -> bool:
+        return self.origin is not None and not all(
+            stratum.pooled or len(stratum.people) == 1 for stratum in self.strata
+        )
 
     def linearised(self, estimate: Linearised, influence: Callable[[], Influence]) -> Linearised:
         """The averages, with the error from sampling the people too if they have an `origin`."""
         fixed = estimate.map(self.averages)
-        if self.origin is None or all(s.pooled or len(s.people) == 1 for s in self.strata):
+        if not self.resamples_people:
             return fixed
         return influence().unconditional(fixed, self._own_influence(estimate.points[0]))
 

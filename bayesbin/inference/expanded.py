@@ -78,7 +78,8 @@ def expanded(problem: Problem, modes: list[Mode]) -> Problem:
         data.events,
         data.people,
         mode=mode,
-        prior=problem.prior,
+        # A learnt scale can grow, and then a point that is far off may count after all.
+        prior=problem.prior.at_scales(np.full(len(problem.prior.blocks), np.inf)),
         exact=data,
         rough=_some(data, is_rough) if is_rough.any() else None,
         polynomial=polynomial,

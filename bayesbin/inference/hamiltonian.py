@@ -37,6 +37,10 @@ class Landscape:
     bounds: Array
     leaps: list[Leap]  # to where paths would take too long to reach
     drawn_in: Callable[[Array], Array]  # tames long tails, which would swamp a covariance
+    # For a funnel: each point's own speed along the axes, which a path must leave unchanged,
+    # and the root of a covariance whose columns are those axes.
+    pace: Callable[[Array], Array] = np.ones_like
+    aligned: Callable[[Array], Array] = np.asarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,9 +52,10 @@ class Walkers:
     centre: Array
     root: Array
     step: float = 0.2
+    usual_pace: Array | float = 1.0
 
     def warmed_up(self, rng: np.random.Generator) -> "Walkers":
-        walkers = self
+        walkers = self._in_coordinates(self.centre, self.root, self.theta)
         for paths in _WARM_UP:
             walkers, visited = walkers.run(rng, paths, adapt=True)
             walkers = walkers.refitted(visited[:, paths // 4 :])
@@ -64,7 +69,11 @@ class Walkers:
         points = self.landscape.drawn_in(visited.reshape(-1, len(self.centre)))
         # A path leaves its walker only partly independent of where it was.
         root = matched(self.centre, self.root, points, np.ones(len(points)), len(points) / 3)[1]
-        return replace(self, centre=points.mean(axis=0), root=root)
+        return self._in_coordinates(points.mean(axis=0), root, points)
+
+    def _in_coordinates(self, centre: Array, root: Array, points: Array) -> "Walkers":
+        usual = np.sqrt((self.landscape.pace(points) ** 2).mean(axis=0)) + 1e-300
+        return replace(self, centre=centre, root=self.landscape.aligned(root), usual_pace=usual)
 
     def run(
         self, rng: np.random.Generator, draws: int, adapt: bool = False
@@ -105,12 +114,13 @@ class Walkers:
         steps = step * rng.uniform(0.6, 1.4, (len(theta), 1))
         count = min(ceil(rng.uniform(0.7, 1.3) * _DURATION / step), _MOST_STEPS)
         z, velocity = (theta - self.centre) @ self._whiten, rng.standard_normal(theta.shape)
-        energy, pull = np.vecdot(velocity, velocity) / 2, self._pull(z)
+        pace = self.landscape.pace(theta) / self.usual_pace
+        energy, pull, kick = np.vecdot(velocity, velocity) / 2, self._pull(z), steps / 2 * pace
         for _ in range(count):
-            velocity += steps / 2 * pull
-            self._drift(z, velocity, steps[:, 0].copy())
+            velocity += kick * pull
+            self._drift(z, velocity, pace, steps[:, 0].copy())
             pull = self._pull(z)
-            velocity += steps / 2 * pull
+            velocity += kick * pull
         return self.centre + z @ self.root.T, energy - np.vecdot(velocity, velocity) / 2
 
     @cached_property
@@ -127,7 +137,7 @@ class Walkers:
         near = order[np.cumsum(special.ndtr(-distances[order])) > _UNWATCHED]
         return _single(normals[near] / lengths[near, None]), _single(distances[near])
 
-    def _drift(self, z: Array, velocity: Array, left: Array) -> None:
+    def _drift(self, z: Array, velocity: Array, pace: Array, left: Array) -> None:
         """Move each walker for the time it has `left`, reflected at every wall. Works in place."""
         normals, distances = self._walls
         moving = np.arange(len(z) if len(normals) else 0)
@@ -135,7 +145,8 @@ class Walkers:
         for _ in range(_MOST_BOUNCES):
             if not len(moving):
                 break
-            closing = _single(velocity[moving]) @ normals.T
+            before, own = velocity[moving], pace[moving]
+            closing = _single(before * own) @ normals.T
             # Rounding can leave the wall that was just met at no distance, or a little behind.
             urgency = closing / np.maximum(gaps, 1e-30)
             wall = urgency.argmax(axis=1)
@@ -143,13 +154,15 @@ class Walkers:
             hits = soonest * left[moving] > 1
             moving, time, normal = moving[hits], 1 / soonest[hits, None], normals[wall[hits]]
             gaps = gaps[hits] - time * closing[hits]
-            before = velocity[moving]
-            z[moving] += time * before
+            before, own = before[hits], own[hits]
+            z[moving] += time * before * own
             left[moving] -= time[:, 0]
-            velocity[moving] = before - 2 * np.vecdot(before, normal)[:, None] * normal
+            normal = normal * own
+            along = np.vecdot(before, normal) / np.vecdot(normal, normal)
+            velocity[moving] = before - 2 * along[:, None] * normal
         # The reverse path would bounce as often, so giving up on both keeps the chain exact.
         velocity[moving] = np.nan
-        z += left[:, None] * velocity
+        z += left[:, None] * velocity * pace
 
 
 def _single(values: Array) -> Array:

@@ -27,7 +27,7 @@ def unlimited_directions(
 ) -> Array:
     """A basis of the directions along which the likelihood never falls, within the region.
 
-    `among` limits the search to some of the coefficients.
+    `among` limits the search to the directions that its columns span.
     """
     matrix, events, people = likelihood.rows.matrix, likelihood.events, likelihood.people
     # Rows that block every direction among themselves do so for all, and a few often suffice.
@@ -41,7 +41,7 @@ def unlimited_directions(
     rising = [matrix[one_way] * np.where(may_rise, 1, -1)[one_way, None]]
     if region is not None:
         (pinned if region.two_sided else rising).append(-region.rows.matrix)
-    basis = np.eye(matrix.shape[1])[:, slice(None) if among is None else among]
+    basis = np.eye(matrix.shape[1]) if among is None else np.linalg.qr(among)[0]
     basis = basis @ null_space(np.vstack(pinned) @ basis)
     if not basis.size:
         return basis

@@ -61,10 +61,12 @@ def are_too_many(modes: list[Mode]) -> bool:
 
 
 def is_swamped(problem: Problem, mode: Mode, index: int, ratio: float) -> bool:
-    """Whether the data pin a coefficient down to under `ratio` of its prior's narrowest part."""
+    """Whether the data pin a combination down to under `ratio` of its prior's narrowest part."""
     prior = problem.prior
     narrowest = min(rival.standard()[2] for rival in prior.shapes[index].rivals())
-    return bool(np.linalg.norm(mode.root[index]) < ratio * narrowest * prior.scale[index])
+    return bool(
+        np.linalg.norm(prior.matrix[index] @ mode.root) < ratio * narrowest * prior.scale[index]
+    )
 
 
 def _sought(problem: Problem, rivals: dict[int, Prior], start: Array) -> Iterator[Mode]:
@@ -82,9 +84,11 @@ def _sought(problem: Problem, rivals: dict[int, Prior], start: Array) -> Iterato
 def _mode(problem: Problem, prior: JointPrior, start: Array) -> Mode:
     peak = problem.peak(prior, start)
     # Where a flat prior meets a flat likelihood, only the boundary limits the spread.
-    floor = np.diag(problem.prior.flat * (0.0 if problem.region is None else 1.0))
+    flat = problem.prior.matrix[problem.prior.flat & (problem.region is not None)]
+    floor = (flat.T / (flat**2).sum(axis=1)) @ flat
     root = covariance_root(solve(peak.curvature + floor, np.eye(problem.size)))
-    return Mode(peak.theta, root, peak.height)
+    jacobian = prior.log_density(peak.theta) - prior.log_kernel(peak.theta)
+    return Mode(peak.theta, root, peak.height + jacobian)
 
 
 def _distinct[T](found: list[tuple[T, Mode]]) -> list[tuple[T, Mode]]:

@@ -2,7 +2,7 @@
 
 import warnings
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from functools import lru_cache
 from typing import Any
 
@@ -17,6 +17,8 @@ from bayesbin.inference import hierarchy
 from bayesbin.inference.coordinates import Coordinates, parameters
 from bayesbin.inference.graph import PYTENSOR
 from bayesbin.inference.joint_prior import JointPrior
+from bayesbin.inference.learnt_scale import Funnel
+from bayesbin.inference.log_odds import LogOddsPrior
 from bayesbin.inference.problem import Problem
 from bayesbin.inference.region import Region
 from bayesbin.inference.stretches import Soft
@@ -36,6 +38,7 @@ class _Structure:
 
     family: Family
     shapes: tuple[Prior, ...]
+    blocks: tuple[tuple[int, ...], ...]
     layout: Layout
     two_sided: bool | None
     stretch: type[Soft]
@@ -46,17 +49,40 @@ class _Structure:
         groups = tuple((data[f"{role}_place{j}"], data[f"{role}_loading{j}"]) for j in terms)
         return Rows(data[f"{role}_matrix"], data[f"{role}_offset"], groups)
 
+    def prior(self, data: dict[str, Tensor]) -> JointPrior:
+        placement = data["location"], data["scale"], data["combinations"]
+        return JointPrior(self.shapes, *placement, self.blocks, _rebuilt(LogOddsPrior, data))
+
+    def log_scales(self, whitened: Tensor, data: dict[str, Tensor]) -> Tensor:
+        return data["Funnel_anchor"] + whitened[..., self.layout.size :]
+
     def theta(self, whitened: Tensor, data: dict[str, Tensor], xp: Namespace) -> tuple[Tensor, ...]:
         """The position, the parameters and the log Jacobian."""
-        split, region = self.layout.ungrouped, None
+        split, region, log_jacobian = self.layout.ungrouped, None, 0.0
         position = data["centre"] + whitened[..., :split] @ data["root"].T
+        if funnel := _rebuilt(Funnel, data):
+            log_scales = self.log_scales(whitened, data)
+            position, log_jacobian = funnel.moved(position, funnel.anchor, log_scales, xp)
         if self.layout.shapes:
-            position = xp.concatenate([position, data["rest"] + whitened[..., split:]], axis=-1)
+            rest = data["rest"] + whitened[..., split : self.layout.size]
+            position = xp.concatenate([position, rest], axis=-1)
         if self.two_sided is not None:
             rows = self.rows(data, "valid")
             region = Region(rows, data["direction"], data["pivot"], self.two_sided, self.layout)
         stretch = self.stretch(data.get("steepness"))
-        return position, *parameters(position, self.layout, region, stretch, xp)
+        theta, at_boundary = parameters(position, self.layout, region, stretch, xp)
+        return position, theta, log_jacobian + at_boundary
+
+
+def _named(record: Any) -> dict[str, Array]:
+    """A record's arrays, as data for the compiled code."""
+    return {f"{type(record).__name__}_{k}": np.asarray(v) for k, v in asdict(record).items()}
+
+
+def _rebuilt[T](kind: type[T], data: dict[str, Tensor]) -> T | None:
+    prefix = f"{kind.__name__}_"
+    found = {name.removeprefix(prefix): v for name, v in data.items() if name.startswith(prefix)}
+    return kind(**found) if found else None
 
 
 def _arrays(problem: Problem, coordinates: Coordinates) -> dict[str, Array]:
@@ -68,7 +94,11 @@ def _arrays(problem: Problem, coordinates: Coordinates) -> dict[str, Array]:
 
     data, prior, layout, region = problem.likelihood, problem.prior, problem.layout, problem.region
     arrays = of_rows(data.rows, "fitted") | {"events": data.events, "people": data.people}
-    arrays |= {"location": prior.location, "scale": prior.scale}
+    arrays |= {"location": prior.location, "scale": prior.scale, "combinations": prior.matrix}
+    if prior.log_odds is not None:
+        arrays |= _named(prior.log_odds)
+    if prior.blocks:
+        arrays |= _named(Funnel.of(prior, coordinates.centres[0], coordinates.roots[0]))
     arrays |= {"centre": coordinates.centres[0], "root": coordinates.roots[0]}
     if layout.shapes:
         arrays["rest"] = np.zeros(layout.size - layout.ungrouped)
@@ -88,10 +118,12 @@ def _compiled(structure: _Structure) -> Any:
     layout = structure.layout
     with pm.Model(check_bounds=False) as model:
         data = {n: pm.Data(n, np.ones((2,) * rank, dtype)) for n, rank, dtype in structure.arrays}
-        whitened = pm.Flat("whitened", shape=layout.size)
+        whitened = pm.Flat("whitened", shape=layout.size + len(structure.blocks))
         position, theta, log_density = structure.theta(whitened, data, PYTENSOR)
-        prior = JointPrior(structure.shapes, data["location"], data["scale"])
+        prior = structure.prior(data)
         log_density += prior.log_density(theta, PYTENSOR)
+        if prior.blocks:
+            log_density += prior.learning(theta, structure.log_scales(whitened, data), PYTENSOR)
         if layout.shapes:
             bent = bool(structure.two_sided)
             log_density += hierarchy.log_density(layout, position, theta, bent, PYTENSOR)
@@ -114,10 +146,11 @@ def sample_nuts(
     rng: np.random.Generator,
 ) -> tuple[Array, dict[str, Array]]:
     """Parameters (chain, draw, parameter), and the sampler's statistics."""
-    arrays = _arrays(problem, coordinates)
+    arrays, size = _arrays(problem, coordinates), problem.size + len(problem.prior.blocks)
     structure = _Structure(
         problem.likelihood.family,
         problem.prior.shapes,
+        problem.prior.blocks,
         problem.layout,
         None if problem.region is None else problem.region.two_sided,
         type(coordinates.stretch),
@@ -127,7 +160,7 @@ def sample_nuts(
     def initial_point(seed: int | None = None) -> Array:
         # Chains start at different modes, so that R-hat tells if NUTS cannot move between them.
         local = np.random.default_rng(seed)
-        mode, point = local.integers(len(coordinates.centres)), local.uniform(-1, 1, problem.size)
+        mode, point = local.integers(len(coordinates.centres)), local.uniform(-1, 1, size)
         split = problem.layout.ungrouped
         position = coordinates.centres[mode] + coordinates.roots[mode] @ point[:split]
         point[:split] = np.linalg.solve(arrays["root"], position - arrays["centre"])
@@ -141,7 +174,7 @@ def sample_nuts(
         target_accept=target_accept,
         adaptation="low_rank" if problem.size <= _MOST_FOR_LOW_RANK else "diag",
     )
-    whitened = trace.posterior["whitened"].values[:, ::thin].reshape(-1, problem.size)
+    whitened = trace.posterior["whitened"].values[:, ::thin].reshape(-1, size)
     recorded = {ours: trace.sample_stats[theirs].values for theirs, ours in _STATISTICS.items()}
     statistics = {name: values[:, ::thin] for name, values in recorded.items()}
     statistics["diverging"] = recorded["diverging"].reshape(chains, draws, thin).any(axis=2)

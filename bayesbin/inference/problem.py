@@ -8,7 +8,7 @@ import numpy as np
 from bayesbin.arrays import Array, distinct_rows
 from bayesbin.inference.joint_prior import JointPrior
 from bayesbin.inference.likelihood import Likelihood
-from bayesbin.inference.newton import Peak, maximise, solve
+from bayesbin.inference.newton import Peak, maximise
 from bayesbin.inference.region import Region
 from bayesbin.layout import Layout
 from bayesbin.rows import Rows
@@ -33,16 +33,22 @@ class Problem:
             return np.empty((0, self.size)), np.empty(0)
         return self.region.inequalities
 
-    def without_groups(self) -> "Problem":
+    def without_groups(self, theta: Array | None = None) -> "Problem":
+        """The groups' effects are dropped or, given `theta`, held at its values."""
         if not self.layout.shapes:
             return self
+
+        def held(rows: Rows) -> Rows:
+            effects = 0 if theta is None else sum(theta[j] * x for j, x in rows.groups)
+            return Rows(rows.matrix, rows.offset + effects)
+
         size, region, layout = self.layout.ungrouped, self.region, replace(self.layout, shapes=())
         if region is not None:
-            rows = replace(region.rows, groups=())
+            rows = held(region.rows)
             region = Region(
                 rows, region.direction[:size], region.pivot[:size], region.two_sided, layout
             )
-        likelihood = replace(self.likelihood, rows=replace(self.likelihood.rows, groups=()))
+        likelihood = replace(self.likelihood, rows=held(self.likelihood.rows))
         return Problem(likelihood, self.prior.first(size), region, self.has_intercept, layout)
 
     def log_density(self, theta: Array) -> Array:
@@ -63,24 +69,18 @@ class Problem:
         theta[self.layout.coefficients : self.layout.ungrouped] = np.log(family.unit(data))
         return theta
 
-    def pressure(self, theta: Array) -> float:
-        """How many standard deviations the boundary holds a point back from where it would go."""
-        if self.region is None:
-            return 0.0
-        gradient, curvature = self._derivatives(self.prior, theta)
-        step = solve(curvature, gradient)
-        is_free = self.region.contains((theta + step)[None])[0]
-        return 0.0 if is_free else float(np.sqrt(gradient @ step))
-
     def _derivatives(self, prior: JointPrior, theta: Array) -> tuple[Array, Array]:
-        data, belief = self.likelihood.derivatives(theta), prior.pull(theta)
-        return data[0] + belief[0], data[1] + np.diag(belief[1])
+        data, belief = self.likelihood.derivatives(theta), prior.derivatives(theta)
+        return data[0] + belief[0], data[1] + belief[1]
+
+    def derivatives(self, theta: Array) -> tuple[Array, Array]:
+        return self._derivatives(self.prior, theta)
 
     def peak(self, prior: JointPrior, start: Array, tolerance: float = 0.01) -> Peak:
         """The mode under `prior`."""
 
         def value(theta: Array) -> float:
-            return self.likelihood.at(theta) + prior.log_density(theta)
+            return self.likelihood.at(theta) + prior.log_kernel(theta)
 
         derivatives = partial(self._derivatives, prior)
         return maximise(value, derivatives, start, self.inequalities, tolerance)

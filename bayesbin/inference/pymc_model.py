@@ -15,6 +15,8 @@ from bayesbin.families import Family
 from bayesbin.inference import hierarchy
 from bayesbin.inference.coordinates import Coordinates, parameters
 from bayesbin.inference.graph import PYTENSOR
+from bayesbin.inference.joint_prior import SCALE_PRIOR, JointPrior
+from bayesbin.inference.learnt_scale import at_likely_scales
 from bayesbin.inference.modes import find_modes
 from bayesbin.inference.problem import Problem
 from bayesbin.inference.scaling import Scaling
@@ -42,10 +44,60 @@ class Standardised(Transform):
         return pt.full_like(value, np.log(self.spread))
 
 
+@dataclass(frozen=True, eq=False)
+class _Named:
+    """The coefficients' combinations, each with its name and its prior."""
+
+    rows: Array
+    names: list[str]
+    priors: list[Prior]
+    learnt: dict[int, Tensor]  # the scale of each combination that has a learnt one
+    name_for: Namer
+
+    @classmethod
+    def of(
+        cls,
+        joint: JointPrior,
+        scaling: Scaling,
+        labels: list[str],
+        priors: list[Prior],
+        own: list[int],
+        name_for: Namer,
+    ) -> "_Named":
+        size = len(scaling.spread)
+        rows, names, priors = joint.matrix[:size, :size].copy(), labels[:size], priors[:size]
+        learnt: dict[int, Tensor] = {}
+        for block in joint.blocks:
+            scale = _positive(name_for("learnt_scale"), SCALE_PRIOR)
+            learnt |= dict.fromkeys(block, scale)
+        for j, row in enumerate(rows):
+            is_alone = np.count_nonzero(row) == 1 and row[j] and j not in learnt
+            if is_alone and (j in own or np.count_nonzero(rows[:, j]) == 1):
+                priors[j] = priors[j].affine(float(f"{1 / (row[j] * scaling.spread[j]):.13g}"))
+                row[j] = 1 / scaling.spread[j]
+            else:
+                names[j] = name_for(f"{names[j]}_combination" if j in own else f"standardised_{j}")
+        return cls(rows, names, priors, learnt, name_for)
+
+    def variable(self, j: int, spread: float) -> Tensor:
+        if j in self.learnt:
+            return self.learnt[j] * pm.Normal(self.names[j])
+        kind, arguments = _distribution(self.priors[j])
+        return kind(self.names[j], **arguments, default_transform=Standardised(spread))
+
+    def potential(self, j: int, value: Tensor) -> None:
+        kind, arguments = _distribution(self.priors[j])
+        if j in self.learnt:
+            arguments["sigma"] = self.learnt[j]
+        density = pm.logp(kind.dist(**arguments), pm.Deterministic(self.names[j], value))
+        pm.Potential(self.name_for(f"{self.names[j]}_prior"), density)
+
+
 def build_model(
     problem: Problem,
     scaling: Scaling,
     priors: dict[str, Prior],
+    own: list[int],
     design: Design,
     rows: Rows,
     sample: Sample,
@@ -53,36 +105,41 @@ def build_model(
 ) -> pm.Model:
     """`rows` are the sample's, unmerged and on the data's own scale.
 
-    A coefficient is a named random variable unless keeping the risks valid moves it. Then it is a
+    `priors` are those of the rows of `problem.prior`, of which the default slopes' are not among
+    `own`. Each is a named random variable unless keeping the risks valid moves it. Then it is a
     deterministic function of free variables, and its prior is a named potential.
     """
     layout, region, name_for = problem.layout, problem.region, Namer(outcome)
-    named = [(name_for(f"{n}_centred" if n == INTERCEPT else n), p) for n, p in priors.items()]
-    coefficients, scales = named[: layout.coefficients], named[layout.coefficients :]
+    size, problem = layout.coefficients, at_likely_scales(problem)
     modes = find_modes(problem.without_groups())
     coordinates = Coordinates.of(problem, modes, np.random.default_rng(0))
-    centre, spread = coordinates.centres[0], np.linalg.norm(coordinates.roots[0], axis=1)
+    centre, root = coordinates.centres[0][:size], coordinates.roots[0][:size, :size]
     bent = region is not None and region.two_sided
-    moved = np.zeros(layout.size, bool) if region is None else (region.direction != 0) | bent
+    moved = np.full(size, region is not None and (bent or not design.has_intercept))
+    moved[0] = region is not None
 
     with pm.Model(coords={"term": design.names, "obs": sample.used}) as model:
-        entries = []
-        for j, (name, prior) in enumerate(coefficients):
-            if moved[j]:
-                entries.append(centre[j] + spread[j] * pm.Flat(name_for(f"{name}_free")))
-            else:
-                kind, arguments = _distribution(prior)
-                transform = Standardised(spread[j] / scaling.spread[j])
-                entries.append(
-                    scaling.spread[j] * kind(name, **arguments, default_transform=transform)
-                )
-        entries += [pt.log(_positive(name, prior)) for name, prior in scales]
-        for shape in problem.prior.shapes[len(named) :]:
+        labels = [name_for(f"{n}_centred" if n == INTERCEPT else n) for n in priors]
+        named = _Named.of(problem.prior, scaling, labels, [*priors.values()], own, name_for)
+        if moved.all():
+            coefficients = centre + root @ pm.Flat(name_for("coef_free"), shape=size)
+        else:
+            spread = np.linalg.norm(named.rows @ root, axis=1)
+            values = [
+                centre[j] + spread[j] * pm.Flat(name_for(f"{name}_free"))
+                if moved[j]
+                else named.variable(j, spread[j])
+                for j, name in enumerate(labels[:size])
+            ]
+            coefficients = np.linalg.inv(named.rows) @ pt.stack(values)
+        scales = list(zip(labels, priors.values(), strict=True))[size:]
+        entries = [pt.log(_positive(name, prior)) for name, prior in scales]
+        for shape in problem.prior.shapes[len(labels) :]:
             strength = shape.parameters()["shape"]
             share = pm.Beta(name_for("partial_correlation"), strength, strength)
             entries.append(pt.arctanh(2 * share - 1))
         standard = [_standard_effects(model, group, bent, name_for) for group in design.groups]
-        position = pt.concatenate([pt.stack(entries), *standard])
+        position = pt.concatenate([coefficients, *(entry[None] for entry in entries), *standard])
 
         theta, log_jacobian = parameters(position, layout, region, coordinates.stretch, PYTENSOR)
         if region is not None:
@@ -91,13 +148,15 @@ def build_model(
             pm.Potential(
                 "groups_prior", hierarchy.log_density(layout, position, theta, bent, PYTENSOR)
             )
-        for j, (name, prior) in enumerate(coefficients):
-            if moved[j]:
-                kind, arguments = _distribution(prior)
-                value = pm.Deterministic(name, theta[j] / scaling.spread[j])
-                pm.Potential(name_for(f"{name}_prior"), pm.logp(kind.dist(**arguments), value))
+        for j in np.flatnonzero(moved).tolist():
+            named.potential(j, named.rows[j] @ theta[:size])
+        if log_odds := problem.prior.log_odds:
+            density = log_odds.log_density(theta, PYTENSOR) + log_odds.log_jacobian(theta, PYTENSOR)
+            pm.Potential(name_for("log_odds_ratio_prior"), density)
+        for j, name in enumerate(labels[:size]):
+            if name not in model.named_vars:
+                pm.Deterministic(name, theta[j] / scaling.spread[j])
 
-        size = layout.coefficients
         coef = pm.Deterministic("coef", scaling.coefficients(theta[:size]), dims="term")
         design_matrix = pm.Data("X", rows.matrix, dims=("obs", "term"))
         offset = pm.Data("offset", rows.offset, dims="obs") if rows.offset.any() else rows.offset

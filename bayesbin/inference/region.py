@@ -63,7 +63,7 @@ class Region:
         matrix, offset = self.rows.matrix, self.rows.offset
         if not self.two_sided:
             return matrix, -offset
-        return np.hstack([matrix.T, -matrix.T]).T, np.concatenate([offset + 1, offset])
+        return np.hstack([matrix.T, -matrix.T]).T, np.concatenate([1 - offset, offset])
 
     def contains(self, theta: Array) -> Array:
         inside = self._headroom(theta, NUMPY) > 0

@@ -9,11 +9,12 @@ from bayesbin.arrays import Array
 from bayesbin.inference.coordinates import Coordinates
 from bayesbin.inference.diagnostics import LEAST_ESS_SHARE, Diagnostics, pareto_k
 from bayesbin.inference.independence import Sampler
+from bayesbin.inference.learnt_scale import at_likely_scales
 from bayesbin.inference.modes import Mode, are_too_many, find_modes
 from bayesbin.inference.problem import Problem
 from bayesbin.inference.run import Run, Settings
 from bayesbin.inference.scaling import Scaling
-from bayesbin.inference.tuning import tuned_sampler
+from bayesbin.inference.tuning import has_only_risks, tuned_sampler
 from bayesbin.inference.walking import warm_walkers
 
 _MOST_IN_A_CORNER = 16  # coefficients, as are the next two
@@ -27,6 +28,7 @@ _MANY_GROUPS = 30
 def sample_posterior(problem: Problem, scaling: Scaling, settings: Settings) -> tuple[Array, Run]:
     """Coefficients (chain, draw, coefficient), and the record of the run."""
     rng = np.random.default_rng(settings.seed)
+    problem = at_likely_scales(problem)
     modes = find_modes(problem.without_groups())
     handover = ""
     if settings.sampler == "auto" and not problem.layout.shapes:
@@ -79,7 +81,7 @@ def _without_compiling(
 
 def _is_cornered(problem: Problem, mode: Mode, rng: np.random.Generator) -> bool:
     """Whether so many coefficients press on so many bounds that no proposal would resemble it."""
-    if problem.region is None or problem.size <= _MOST_IN_A_CORNER:
+    if problem.region is None or problem.size <= _MOST_IN_A_CORNER or has_only_risks(problem):
         return False
     return bool(problem.region.contains(mode.cloud(rng)).mean() < 0.01)
 
@@ -128,13 +130,13 @@ def _hamiltonian(
     """Each chain is joined from the draws of several walkers."""
     draws, share = settings.draws * settings.surplus, ceil(_WALKERS / settings.chains)
     walkers = warm_walkers(problem, modes, share * settings.chains, rng)
-    walked = np.empty((share * settings.chains, 0, problem.size))
+    walked = np.empty((share * settings.chains, 0, walkers.theta.shape[1]))
     for thin, more in [(1, 1), (2, 1), (4, 2), (10, 6)]:
         if thin > 1:
             walkers = walkers.refitted(walked).with_tuned_step(rng)
         walkers, theta = walkers.run(rng, more * ceil(draws / share))
         walked = np.concatenate([walked, theta], axis=1)
-        by_chain = walked[:, ::thin].reshape(settings.chains, -1, problem.size)
+        by_chain = walked[:, ::thin, : problem.size].reshape(settings.chains, -1, problem.size)
         coef = scaling.coefficients(by_chain[:, :draws])
         judged = Diagnostics.of("hamiltonian", coef)
         if not judged.problems and judged.least_ess >= LEAST_ESS_SHARE * judged.draws:

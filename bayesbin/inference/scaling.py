@@ -35,6 +35,10 @@ class Scaling:
         matrix /= self.spread
         return Rows(matrix, rows.offset - self.mean_offset, rows.groups)
 
+    def unscaled(self, rows: Rows) -> Rows:
+        matrix = rows.matrix * self.spread + self.centre
+        return Rows(matrix, rows.offset + self.mean_offset, rows.groups)
+
     @cached_property
     def linear(self) -> Array:
         """The derivative of the coefficients (columns) by the standardised parameters (rows)."""

@@ -34,16 +34,18 @@ def long_tails(problem: Problem, mode: Mode) -> Array:
             if at_mode - there < _LONG_TAIL:
                 far = _crest(problem, mode, index, side * _FAR)
                 # A search that the boundary stopped has found a wall, not a tail.
-                if abs(far[index] - near[index]) > np.linalg.norm(mode.root[index]):
+                row = problem.prior.matrix[index]
+                if abs(row @ (far - near)) > np.linalg.norm(row @ mode.root):
                     found.append([near, far])
                     break
     return np.reshape(found, (-1, 2, problem.size))
 
 
 def _crest(problem: Problem, mode: Mode, index: int, distance: float) -> Array:
-    """The highest point at which one parameter lies this far from the mode."""
-    prior, spread = problem.prior, np.linalg.norm(mode.root[index])
-    place = mode.theta[index] + distance * spread - prior.location[index]
+    """The highest point at which one combination lies this far from the mode."""
+    prior, row = problem.prior, problem.prior.matrix[index]
+    spread = np.linalg.norm(row @ mode.root)
+    place = row @ mode.theta + distance * spread - prior.location[index]
     pin = Normal(place / prior.scale[index], 0.1 * spread / prior.scale[index])
     start = 0.99 * mode.theta + 0.01 * problem.start()
     return problem.peak(prior.with_shapes({index: pin}), start, 1e-4).theta

@@ -3,11 +3,13 @@
 from functools import partial
 
 import numpy as np
+from scipy import special
 
 from bayesbin.arrays import NUMPY, Array
 from bayesbin.inference.coordinates import moments
 from bayesbin.inference.expanded import expanded
 from bayesbin.inference.independence import Sampler, Target, pilot_size
+from bayesbin.inference.learnt_scale import Funnel, with_scale_coordinates
 from bayesbin.inference.modes import Mode
 from bayesbin.inference.problem import Problem
 from bayesbin.inference.proposal import Proposal, lightest_tail, normalised
@@ -30,7 +32,9 @@ def tuned_sampler(
     first = Proposal(
         shares, np.array([m.theta for m in modes]), np.array([m.root for m in modes]), df
     )
-    plain = partial(_tuned, partial(plain_target, problem), first, crests, size)
+    if has_only_risks(problem):
+        return _in_log_odds(problem, first, size, rng)
+    plain = partial(_tuned, problem, partial(plain_target, problem), first, crests, size)
     region = problem.region
     if region is None:
         return plain(rng)
@@ -43,7 +47,7 @@ def tuned_sampler(
         placed = region.position(np.concatenate(crests), stretch) if len(crests) else crests
         proposal = Proposal(shares, np.array(means), np.array(roots))
         target = partial(_boundary_target, problem, region)
-        return _tuned(target, proposal, placed.reshape(crests.shape), size, rng)
+        return _tuned(problem, target, proposal, placed.reshape(crests.shape), size, rng)
 
     # Far from the boundary, its kinks would only distort a posterior that is already near normal.
     is_clear = region.contains(clouds[0]).mean() > 0.8
@@ -54,18 +58,48 @@ def tuned_sampler(
 
 
 def _tuned(
-    target: Target, proposal: Proposal, crests: Array, size: int, rng: np.random.Generator
+    problem: Problem,
+    target: Target,
+    proposal: Proposal,
+    crests: Array,
+    size: int,
+    rng: np.random.Generator,
 ) -> Sampler:
     """`crests` mark the long tails, in the target's own coordinates."""
-    if not len(crests):
-        return Sampler.tuned(target, proposal, rng, size)
-    tails = Tails.of(crests, proposal.means[0], proposal.roots[0])
-    clouds = (
-        Mode(*part, 0).cloud(rng) for part in zip(proposal.means, proposal.roots, strict=True)
-    )
-    means, roots = zip(*(moments(tails.drawn_in(cloud)) for cloud in clouds), strict=True)
-    drawn_in = Proposal(proposal.shares, np.array(means), np.array(roots))
-    return Sampler.tuned(tails.target(target), drawn_in, rng, 2 * size)
+    if len(crests):
+        tails = Tails.of(crests, proposal.means[0], proposal.roots[0])
+        clouds = (
+            Mode(*part, 0).cloud(rng) for part in zip(proposal.means, proposal.roots, strict=True)
+        )
+        means, roots = zip(*(moments(tails.drawn_in(cloud)) for cloud in clouds), strict=True)
+        proposal = Proposal(proposal.shares, np.array(means), np.array(roots))
+        target, size = tails.target(target), 2 * size
+    if problem.prior.blocks:
+        funnel = Funnel.of(problem.prior, proposal.means[0], proposal.roots[0])
+        target, proposal = with_scale_coordinates(problem.prior, funnel, target, proposal)
+    return Sampler.tuned(target, proposal, rng, size)
+
+
+def has_only_risks(problem: Problem) -> bool:
+    """Whether the risks that have a prior on their log odds are all the parameters."""
+    log_odds = problem.prior.log_odds
+    return log_odds is not None and len(log_odds.rows) == problem.size
+
+
+def _in_log_odds(problem: Problem, first: Proposal, size: int, rng: np.random.Generator) -> Sampler:
+    """An arm without events spreads its risk over orders of magnitude, which these draw in."""
+    assert problem.prior.log_odds is not None
+    rows = problem.prior.log_odds.rows
+    inverse = np.linalg.inv(rows).T
+
+    def target(log_odds: Array) -> tuple[Array, Array]:
+        risks = special.expit(log_odds)
+        log_density, theta = plain_target(problem, risks @ inverse)
+        return log_density + np.log(risks * (1 - risks)).sum(axis=1), theta
+
+    risks = first.means @ rows.T
+    roots = rows @ first.roots / (risks * (1 - risks))[..., None]
+    return Sampler.tuned(target, Proposal(first.shares, special.logit(risks), roots), rng, size)
 
 
 def plain_target(problem: Problem, theta: Array) -> tuple[Array, Array]:

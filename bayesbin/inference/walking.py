@@ -3,9 +3,12 @@
 from functools import partial
 
 import numpy as np
+from scipy import linalg
 
 from bayesbin.arrays import Array
 from bayesbin.inference.hamiltonian import Landscape, Leap, Walkers
+from bayesbin.inference.joint_prior import JointPrior
+from bayesbin.inference.learnt_scale import Funnel, with_scale_moves
 from bayesbin.inference.modes import Mode
 from bayesbin.inference.problem import Problem
 from bayesbin.inference.tails import Tails, long_tails
@@ -19,7 +22,7 @@ def warm_walkers(
     problem: Problem, modes: list[Mode], count: int, rng: np.random.Generator
 ) -> Walkers:
     def gradient(theta: Array) -> Array:
-        return problem.likelihood.rough_gradients(theta) + problem.prior.pull(theta)[0]
+        return problem.likelihood.rough_gradients(theta) + problem.prior.gradient(theta)
 
     def log_density(theta: Array) -> Array:
         return plain_target(problem, theta)[0]
@@ -37,12 +40,17 @@ def warm_walkers(
         leaps += [partial(_hop, np.array([mode.theta for mode in modes]))] * _HOPS
     for index, shape in enumerate(prior.shapes):
         if shape.mixture is not None:
-            placed = prior.location[index], prior.scale[index]
-            leaps.append(partial(_redraw, index, shape.mixture, *placed))
+            leaps.append(partial(_redraw, prior, index, shape.mixture))
     landscape = Landscape(log_density, gradient, *problem.inequalities, leaps, tails.drawn_in)
     # Neighbours start at the same mode, so that R-hat tells if they cannot move between modes.
     starts = np.array(list(map(inward, modes)))[np.arange(count) * len(modes) // count]
-    return Walkers(landscape, starts, starts[0], main.root).warmed_up(rng)
+    root = main.root
+    if prior.blocks:
+        funnel = Funnel.of(prior, main.theta, root)
+        landscape = with_scale_moves(prior, funnel, landscape)
+        starts = np.hstack([starts, np.tile(funnel.anchor, (count, 1))])
+        root = linalg.block_diag(root, np.eye(len(prior.blocks)))
+    return Walkers(landscape, starts, starts[0], root).warmed_up(rng)
 
 
 def _hop(peaks: Array, theta: Array, rng: np.random.Generator) -> tuple[Array, Array]:
@@ -52,10 +60,10 @@ def _hop(peaks: Array, theta: Array, rng: np.random.Generator) -> tuple[Array, A
 
 
 def _redraw(
-    index: int, shape: Prior, location: float, scale: float, theta: Array, rng: np.random.Generator
+    prior: JointPrior, index: int, shape: Prior, theta: Array, rng: np.random.Generator
 ) -> tuple[Array, Array]:
-    """One coefficient afresh from its prior, which can take it to another part of a mixture."""
-    before, after = (theta[:, index] - location) / scale, shape.draw(rng, len(theta))
-    moved = theta.copy()
-    moved[:, index] = location + scale * after
+    """One combination afresh from its prior, which can take it to another part of a mixture."""
+    before = (theta @ prior.matrix[index] - prior.location[index]) / prior.scale[index]
+    after = shape.draw(rng, len(theta))
+    moved = theta + np.outer((after - before) * prior.scale[index], prior.directions[index])
     return moved, shape.log_density(before) - shape.log_density(after)

@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from bayesbin.arrays import Array
 from bayesbin.design.matrix import INTERCEPT
 from bayesbin.errors import BayesbinError, proportion, require_option
+from bayesbin.model.prior_table import LOG_ODDS_RATIO
 from bayesbin.plots.marks import PRIOR_STYLE, axis_named, density, intervals, widened
 from bayesbin.plots.style import (
     colour,
@@ -105,7 +106,9 @@ def _densities(fit: Posterior, ax: Any, names: list[str], prior: bool, ci_prob: 
             draws, title = model.scaling.theta(held)[:, 0], "Intercept, at the columns' means"
         mark = density(one, draws, False, ci_prob, color=colour(0))
         entries["Prior draws" if fit.prior_only else "Posterior"] = mark
-        if prior and model.priors[name].proper:
+        if prior and model.prior_entries[name].on == LOG_ODDS_RATIO:
+            title += " (prior on the odds ratio)"
+        elif prior and model.priors[name].proper:
             cut = model.family.link.bounded and not is_positive
             mark = _prior_density(one, model.priors[name], draws, is_positive)
             entries.setdefault("Prior, before the cut-off" if cut else "Prior", mark)

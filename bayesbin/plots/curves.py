@@ -15,6 +15,7 @@ from bayesbin.plots.style import (
     GREY,
     colour,
     dashes,
+    footnote,
     legend_beside,
     measure_axis,
     no_other_options,
@@ -74,7 +75,7 @@ def plot_curve(
         about = f"{curve.title}, {next(iter(entries))}" if "contrast" in table else curve.title
         title = about if len(lines) == 1 else curve.title
         axes[0].figure.suptitle(text(f"{title}, with {100 * ci_prob:g}% intervals"))
-    return returned(axes)
+    return footnote(returned(axes), curve.notes)
 
 
 def _band(ax: Axes, x: Any, rows: pd.DataFrame, index: int) -> Any:

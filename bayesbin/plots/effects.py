@@ -15,6 +15,7 @@ from bayesbin.plots.marks import PRIOR_STYLE, density, intervals, widened
 from bayesbin.plots.style import (
     COLOURS,
     colour,
+    footnote,
     legend,
     measure_axis,
     no_other_options,
@@ -22,13 +23,13 @@ from bayesbin.plots.style import (
     returned,
     text,
 )
-from bayesbin.results.asking import paired
 from bayesbin.results.display import number
 from bayesbin.results.effects import Effects
 from bayesbin.results.estimates import Estimates
 from bayesbin.results.fit import Fit
 from bayesbin.results.posterior import Posterior
 from bayesbin.rows import Rows
+from bayesbin.sensitivity.implied import as_stated
 from bayesbin.uncertainty import Draws
 
 
@@ -67,7 +68,7 @@ def plot_effects(
         drawn = plot_forest(table, names, measures, ax, title=effects.title)
         if implied is not None:
             _prior_intervals(list(np.ravel(drawn)), implied.summary(ci_prob), list(measures))
-        return drawn
+        return footnote(drawn, effects.notes)
     axes = panels(ax, len(measures), (3.3 * len(measures) + 0.5, 3.2))
     for one, (name, shown) in zip(axes, measures.items(), strict=True):
         rows = table[table.measure == name]
@@ -90,7 +91,7 @@ def plot_effects(
     if ax is None:
         about = f"{effects.title}, {names[0]}" if len(names) == 1 and names[0] else effects.title
         axes[0].figure.suptitle(text(f"{about}: median and {100 * ci_prob:g}% interval"))
-    return returned(axes)
+    return footnote(returned(axes), effects.notes)
 
 
 def _implied(effects: Estimates, prior: bool | Estimates) -> Estimates | None:
@@ -107,12 +108,14 @@ def _implied(effects: Estimates, prior: bool | Estimates) -> Estimates | None:
             "prior=True is for the effects() of a posterior. For other estimates, make them from "
             "model.sample_prior() too, and pass those as prior=."
         )
+    if (stated := as_stated(effects)) is not None:
+        return replace(effects, averages=stated)
     model, question = effects.fit.model, effects.question
     fit: Fit = model.sample_prior(random_seed=effects.fit.random_seed)
     if question.link.bounded and not question.new_group:
         fit = model.refit(fit, Rows.stack([rows for part in question.scenarios() for rows in part]))
     with numerical_work():
-        return replace(effects, averages=paired(fit, question, effects.contrasts))
+        return replace(effects, averages=fit.paired(question, effects.contrasts))
 
 
 def _prior_densities(ax: Axes, posterior: Array, prior: Array, measure: Measure) -> Any:

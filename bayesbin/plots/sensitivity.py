@@ -8,7 +8,8 @@ from bayesbin.checks.people import unit
 from bayesbin.errors import BayesbinError
 from bayesbin.plots.effects import contrasting, plot_forest
 from bayesbin.plots.marks import axis_named
-from bayesbin.plots.style import GUIDE, colour, legend, measure_axis, panels, returned
+from bayesbin.plots.style import GUIDE, colour, footnote, legend, measure_axis, panels, returned
+from bayesbin.results.estimates import notes_by_name
 from bayesbin.sensitivity.comparison import PriorComparison
 from bayesbin.sensitivity.implied import worth_in_words
 from bayesbin.sensitivity.power import PowerScaling
@@ -23,7 +24,8 @@ def plot_comparison(comparison: PriorComparison, ax: Any, ci_prob: float) -> Any
     names = [f"{p}: {cell}" if len(cells) > 1 else p for p in comparison.effects for cell in cells]
     shades = [colour(index) for _ in comparison.effects for index in range(len(cells))]
     table, measures = comparison.summary(ci_prob), contrasting(first.measures)
-    return plot_forest(table, names, measures, ax, title=f"{first.title}, by prior", shades=shades)
+    axes = plot_forest(table, names, measures, ax, title=f"{first.title}, by prior", shades=shades)
+    return footnote(axes, notes_by_name(comparison.effects))
 
 
 def plot_power_scaling(scaling: PowerScaling, ax: Any, ci_prob: float) -> Any:
@@ -48,7 +50,7 @@ def plot_power_scaling(scaling: PowerScaling, ax: Any, ci_prob: float) -> Any:
         measure_axis(one, axis_named("Power", log_scale=True))
         measure_axis(one, measure, "y")
     legend(axes[0], marks, loc="lower left", bbox_to_anchor=(0, 1), ncols=2)
-    return returned(axes)
+    return footnote(returned(axes), scaling.effects.notes)
 
 
 def plot_tipping_point(tipping: TippingPoint, ax: Any) -> Any:

@@ -1,12 +1,15 @@
 """The one style of every picture. It is applied to each axes, never to matplotlib's settings."""
 
+from collections.abc import Iterable
 from math import ceil
+from textwrap import wrap
 from typing import Any
 
 import numpy as np
 from matplotlib import ticker
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from bayesbin.effects.measures import Measure
 from bayesbin.errors import BayesbinError, require_option
@@ -15,6 +18,7 @@ from bayesbin.errors import BayesbinError, require_option
 COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"]
 GREY = "#666666"
 GUIDE: dict[str, Any] = {"color": GREY, "linestyle": "--", "linewidth": 1, "zorder": 1}
+_LETTERS, _LINE_INCHES = 17, 0.12  # of a footnote: to an inch, and for a line
 
 
 def colour(index: int) -> str:
@@ -101,6 +105,29 @@ def measure_axis(ax: Axes, measure: Measure, which: str = "x") -> None:
     if measure.null is not None:
         line = ax.axvline if which == "x" else ax.axhline
         line(measure.null, **GUIDE)
+
+
+def footnote(axes: Any, notes: Iterable[str]) -> Any:
+    """Write a result's caveats under its picture, so that they travel with it. Returns `axes`."""
+    if not (notes := list(dict.fromkeys(notes))):
+        return axes
+    panels = list(np.ravel(axes))
+    figure = panels[0].get_figure(root=True)
+    is_whole = panels[0].figure is figure and set(figure.axes) == set(panels)
+    inches = figure.get_figwidth() * (
+        1 if is_whole else sum(a.get_position().width for a in panels)
+    )
+    lines = [line for note in notes for line in wrap(f"Note: {note}", int(_LETTERS * inches))]
+    words, style = text("\n".join(lines)), {"size": "x-small", "color": GREY, "ha": "left"}
+    if is_whole and isinstance(figure.get_layout_engine(), ConstrainedLayoutEngine):
+        figure.set_figheight(figure.get_figheight() + _LINE_INCHES * len(lines))
+        figure.supxlabel(words, x=0.01, **style)
+    else:
+        below = panels[0].transAxes, panels[0].xaxis.label
+        panels[0].annotate(
+            words, (0, 0), (0, -4), xycoords=below, textcoords="offset points", va="top", **style
+        )
+    return axes
 
 
 def legend(ax: Axes, entries: dict[str, Any], **options: Any) -> None:

@@ -1,17 +1,17 @@
 """Several results in one picture: a forest of named results, and the links side by side."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 
-from bayesbin.design.expressions import quoted, tokenise
 from bayesbin.errors import BayesbinError
-from bayesbin.model import Model
 from bayesbin.plots.curves import plot_curve
 from bayesbin.plots.effects import chosen_measures, plot_forest
-from bayesbin.plots.style import colour, panels, returned, text
-from bayesbin.results.estimates import Estimates
+from bayesbin.plots.style import colour, footnote, panels, returned, text
+from bayesbin.results.asking import link_doubts
+from bayesbin.results.estimates import Estimates, notes_by_name
 from bayesbin.results.fit import Fit
 from bayesbin.results.ml import MaximumLikelihood
 from bayesbin.results.posterior import Posterior
@@ -49,7 +49,8 @@ def forest(
     ]
     shades = [colour(i) for i, result in enumerate(found.values()) for _ in result.cell_names]
     table = pd.concat([result.summary(ci_prob) for result in found.values()])
-    return plot_forest(table, names, chosen_measures(shared, measure), ax, shades=shades)
+    axes = plot_forest(table, names, chosen_measures(shared, measure), ax, shades=shades)
+    return footnote(axes, notes_by_name(found))
 
 
 def links(
@@ -83,14 +84,15 @@ def links(
     if len(curves[0].measures) > 1:
         raise BayesbinError("This picture is of risks. For effects under each link, use forest().")
     axes = panels(ax, len(fits), (3.5 * len(fits) + 1.5, 3.6), sharey=True)
-    for one, name, curve in zip(axes, names, curves, strict=True):
-        plot_curve(curve, one, ci_prob, data=data)
-        one.set_title(text(name), size="medium")
+    for one, name, curve, shown in zip(axes, names, curves, fits, strict=True):
+        plot_curve(replace(curve, notes=()), one, ci_prob, data=data)
+        doubts = link_doubts(shown, curve_options.get("exposure"))
+        one.set_title(text(name) + "\n(cannot describe these data)" * bool(doubts), size="medium")
         if one is not axes[0]:
             one.set_ylabel("")
         if one is not axes[-1] and (key := one.get_legend()):
             key.remove()
-    return returned(axes)
+    return footnote(returned(axes), notes_by_name(dict(zip(names, curves, strict=True))))
 
 
 def _under(fit: Fit, link: str) -> Fit:
@@ -99,19 +101,8 @@ def _under(fit: Fit, link: str) -> Fit:
         return fit
     if not model.sample.is_binary or model.case_control:
         raise BayesbinError("The three links are for a yes/no outcome that was not sampled on.")
-    kept = {name: getattr(model, name) for name in ("exposure", "trials", "weights", "event")}
-    other = Model(_spelt_out(model), model.sample.table, link=link, **kept)
+    other = model.with_link(link)
     if isinstance(fit, MaximumLikelihood):
         return other.fit_ml(covariance=fit.options.covariance, cluster=fit.options.cluster)
     assert isinstance(fit, Posterior)
     return (other.sample_prior if fit.prior_only else other.fit)(random_seed=fit.random_seed)
-
-
-def _spelt_out(model: Model) -> str:
-    """The formula without a dot, which would take in any column that `bb.load` has added."""
-    formula, tokens = model.design.formula, tokenise(model.formula)
-    if "." not in tokens:
-        return model.formula
-    apart = {*formula.outcome_columns, model.trials, model.weights}
-    names = " + ".join(quoted(name) for name in formula.predictors if name not in apart)
-    return " ".join(f"({names or 1})" if token == "." else token for token in tokens)

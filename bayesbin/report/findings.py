@@ -12,10 +12,12 @@ from bayesbin.checks.people import unit
 from bayesbin.checks.predictive import Predictive, prior_predictive
 from bayesbin.checks.review import Review, review
 from bayesbin.effects.changes import choose_exposure
-from bayesbin.errors import BayesbinError, BayesbinWarning, require_option
+from bayesbin.errors import BayesbinError, BayesbinWarning, LinkError, require_option
+from bayesbin.results.asking import link_doubts
 from bayesbin.results.effects import Effects
 from bayesbin.results.fit import Fit
 from bayesbin.results.posterior import Posterior
+from bayesbin.results.refitting import LEARNT
 from bayesbin.sensitivity.implied import implied_prior
 from bayesbin.sensitivity.power import PowerScaling, power_scale_of
 
@@ -65,6 +67,9 @@ class Findings:
     def cautions(self) -> list[str]:
         """What needs care in the estimates themselves."""
         notes = [*self.fit.notes, *getattr(self.effects, "notes", ())]
+        if isinstance(self.effects, Absent):
+            notes += link_doubts(self.fit)
+        notes = [note for note in notes if note != LEARNT]  # a method, not a caution
         if isinstance(self.fit, Posterior):
             notes += [_PRIOR_ONLY] * self.fit.prior_only
             notes += [_SUPPLIED] * (self.fit.sampler == "supplied")
@@ -117,8 +122,8 @@ def gather(fit: Fit, exposure: str | None, options: dict[str, Any]) -> Findings:
 def _effects(fit: Fit, exposure: str | None, options: dict[str, Any]) -> Effects | Absent:
     """What was asked for by name must be possible, or the call fails."""
     model = fit.model
-    if exposure is None and not options:
-        return _attempt(fit.effects)
+    if exposure is None and not options.keys() - {"check_link"}:
+        return _attempt(fit.effects, **options)
     choose_exposure(model.design, exposure, model.exposure)
     refusal = _attempt(model.require_risks)
     return refusal if isinstance(refusal, Absent) else fit.effects(exposure, **options)
@@ -128,12 +133,15 @@ def _under_the_priors(
     fit: Posterior, effects: Effects | None, options: dict[str, Any]
 ) -> Effects | Predictive:
     fit.model.require_risks()
-    prior = fit if fit.prior_only else fit.model.sample_prior(random_seed=fit.random_seed)
+    model = fit.model if effects is None else effects.fit.model
+    prior = fit if fit.prior_only else model.sample_prior(random_seed=fit.random_seed)
     return prior.effects(effects.exposure, **options) if effects else prior_predictive(prior)
 
 
 def _attempt[T](call: Callable[..., T], *arguments: Any, **options: Any) -> T | Absent:
     try:
         return call(*arguments, **options)
+    except LinkError:
+        raise
     except BayesbinError as refusal:
         return Absent(str(refusal))

@@ -8,17 +8,23 @@ import pandas as pd
 from bayesbin import __version__
 from bayesbin.design.matrix import INTERCEPT
 from bayesbin.errors import plural
+from bayesbin.inference.joint_prior import SCALE_PRIOR
 from bayesbin.model import Model
+from bayesbin.model.default_prior import WIDE
+from bayesbin.model.prior_table import JOINT, LOG_ODDS_RATIO, Entry
+from bayesbin.priors import Normal
 from bayesbin.report.findings import Absent, Findings
 from bayesbin.results.effects import Effects
 from bayesbin.results.ml import MaximumLikelihood
 from bayesbin.results.posterior import Posterior
+from bayesbin.results.probability import MORE_DRAWS
 from bayesbin.results.rounding import formatted, number
 
 _MOST_CONTRASTS, _MOST_TERMS = 4, 8
 CHECK_NAMES = {
     "predictive": "predictive simulation",
     "binned_residuals": "binned residuals",
+    "priors": "the default priors' weight",
     "vif": "variance inflation",
     "roc": "ROC curve",
     "scores": "fit scores",
@@ -32,6 +38,11 @@ def paragraph(found: Findings) -> str:
     sentences += _data_and_model(found)
     if isinstance(fit, Posterior):
         sentences += [] if fit.sampler == "supplied" else _priors(fit.model)
+        if isinstance(effects, Effects) and effects.fit.model.prior_spec.learnt_for is not None:
+            sentences.append(
+                "For the effects the model was refitted, and the combinations of slopes that they "
+                f"do not rest on were normal with a common SD, whose prior was {SCALE_PRIOR}."
+            )
         sentences += [_sampling(name, one) for name, one in found.posteriors.items()]
     if isinstance(effects, Effects):
         sentences += [_standardisation(effects), *_effects(effects)]
@@ -39,7 +50,7 @@ def paragraph(found: Findings) -> str:
         sentences += _coefficients(found)
     sentences += _checks(found)
     if not isinstance(found.sensitivity, Absent):
-        sentences += ["Prior sensitivity was judged by power-scaling.", found.sensitivity.verdict]
+        sentences += ["The priors were judged against wider ones.", found.sensitivity.verdict]
     return " ".join([*sentences, f"The software was bayesbin {__version__}."])
 
 
@@ -71,17 +82,29 @@ def _data_and_model(found: Findings) -> list[str]:
 
 
 def _priors(model: Model) -> list[str]:
-    priors = model.priors
-    if len(priors) > _MOST_TERMS:
-        priors = {n: p for n, p in priors.items() if n in model.given_priors or n == INTERCEPT}
-    centred = {INTERCEPT: "the linear predictor at the covariates' means"}
-    parts = [f"{prior} on {centred.get(name, name)}" for name, prior in priors.items()]
-    if len(priors) < len(model.priors):
+    entries = model.prior_entries
+    is_short = len(entries) <= _MOST_TERMS
+    listed = {
+        name: entry
+        for name, entry in entries.items()
+        if not entry.on.startswith(JOINT)
+        and (is_short or entry.source == "given" or name == INTERCEPT or entry.on == LOG_ODDS_RATIO)
+    }
+    parts = [f"{entry.prior} on {_subject(name, entry)}" for name, entry in listed.items()]
+    if len(listed) < len(entries):
         parts.append("bayesbin's weakly informative defaults on the other parameters")
+        if model.default_prior.follows_estimand and model.family.outcome != "continuous":
+            parts[-1] += f" ({Normal(0, WIDE)} on the standardised design)"
     if any(group.correlation_names for group in model.design.groups):
         parts.append("LKJ(2) on the correlations")
     cut = ", cut off jointly so that every risk lay between 0 and 1" * model.family.link.bounded
     return [f"The priors were {_joined(parts)}{cut}.", *model.stated_priors.values()]
+
+
+def _subject(name: str, entry: Entry) -> str:
+    if name == INTERCEPT:
+        return "the linear predictor at the covariates' means"
+    return f"the log odds ratio for {name}" if entry.on == LOG_ODDS_RATIO else name
 
 
 def _sampling(name: str, fit: Posterior) -> str:
@@ -137,12 +160,12 @@ def _effects(effects: Effects) -> list[str]:
     if (count := len(effects.labels)) > _MOST_CONTRASTS:
         return [f"The {count:,} contrasts are in the table of effects."]
     names = list(effects.measures)
-    table, chances = effects.summary(), np.full(count, np.nan)
+    table, chances = effects.summary(), np.full((2, count), np.nan)
     if isinstance(effects.fit, Posterior):
-        chances = np.atleast_1d(effects.probability(names[2], below=0))
+        chances = np.array(effects.shares_within(names[2], below=0))
     level, sentences = names[0][:-1], []
     unit = " for each unit of person-time" * effects.fit.model.gives_rates
-    for cell, (label, chance) in enumerate(zip(effects.cell_names, chances, strict=True)):
+    for cell, (label, chance, error) in enumerate(zip(effects.cell_names, *chances, strict=True)):
         rows = table[cell * len(names) :][: len(names)]
         reference, compared = _intervals(rows[:2])
         contrasts = [
@@ -160,13 +183,17 @@ def _effects(effects: Effects) -> list[str]:
         )
         if not np.isnan(chance):
             sign, chance = ("negative", chance) if chance >= 0.5 else ("positive", 1 - chance)
-            sentences.append(f"The probability of a {sign} difference was {_chance(chance)}.")
+            sentences.append(
+                f"The probability of a {sign} difference was {_chance(chance, error)}."
+            )
     return sentences
 
 
-def _chance(chance: float) -> str:
+def _chance(chance: float, error: float) -> str:
     """Draws cannot show that anything is certain."""
-    return "under 0.001" if chance < 0.001 else "over 0.999" if chance > 0.999 else f"{chance:.3f}"
+    if chance > 0.999:
+        return "over 0.999"
+    return f"{chance:.3f} (Monte Carlo error {number(error, 1)}; {MORE_DRAWS})"
 
 
 def _coefficients(found: Findings) -> list[str]:

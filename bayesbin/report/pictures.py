@@ -6,7 +6,7 @@ Each panel is an image of its own, so that panels wrap on a narrow screen and ke
 import warnings
 from base64 import b64encode
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from io import BytesIO
 from typing import Any
 
@@ -38,7 +38,8 @@ def of_effects(effects: Effects) -> list[Picture]:
     count, names = len(contrasting(effects.measures)), effects.cell_names
     if len(names) == 1 and isinstance(effects.fit, Posterior):
         names = []
-    return _drawn(lambda axes: plot_effects(effects, axes, 0.95), count, names)
+    bare = replace(effects, notes=())  # the page prints them beside the pictures
+    return _drawn(lambda axes: plot_effects(bare, axes, 0.95), count, names)
 
 
 def of_coefficients(fit: Fit) -> list[Picture]:

@@ -20,7 +20,7 @@ _NO_TABLE = pd.DataFrame()
 _ABOUT_DATA = ("Event", "Outcome", "Data", "Groups", "Design")
 # Their tables list rows of the data, or one person's fitted risk as a threshold.
 _ROW_LEVEL = ("influence", "roc")
-_UNPICTURED = ("influence", "vif", "scores")
+_UNPICTURED = ("influence", "vif", "priors", "scores")
 _LIBRARIES = ["numpy", "scipy", "pandas", "formulaic", "arviz-stats", "matplotlib"]
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,13 +11,16 @@ import pandas as pd
 from bayesbin import limits
 from bayesbin.blocks import numerical_work, tracked
 from bayesbin.effects.changes import Change, Contrasts
-from bayesbin.effects.measures import Measure
+from bayesbin.effects.changes import contrasts as contrasts_of
+from bayesbin.effects.group_population import GroupPopulation
+from bayesbin.effects.measures import MEASURES, Measure
 from bayesbin.effects.population import outside_population, part_of
 from bayesbin.effects.question import Question, invalid_draws
 from bayesbin.effects.strata import stratify
 from bayesbin.errors import BayesbinError, require_option, warn
 from bayesbin.results import caveats
-from bayesbin.rows import Rows
+from bayesbin.results.link_check import LinkCheck, against_logit, is_checked
+from bayesbin.results.refitting import LEARNT, fit_for_effects
 from bayesbin.uncertainty import Uncertain, join
 
 if TYPE_CHECKING:
@@ -66,9 +70,14 @@ def ask(
     scope: Scope,
     *,
     refit: bool = True,
-    **kind: bool,
+    check_link: bool = True,
+    measures: dict[str, Measure] = MEASURES,
+    **kind: Any,
 ) -> Answer:
-    """With `refit`, invalid risks are cured by a refit. Without, their draws are left out."""
+    """With `refit`, invalid risks are cured by a refit, and a link that fails its check is refused.
+
+    Without, their draws are left out, and such a link warns.
+    """
     question, facts, notes = _pose(fit, exposure, contrasts.changes, scope, kind)
     cells = [
         stratum.labels | ({"contrast": name} if name else {})
@@ -91,32 +100,76 @@ def ask(
             notes.append(
                 "A group that the model has not seen takes a draw from the groups' spread."
             )
-        if refit and not unseen:
-            fit, warnings = _with_valid_risks(fit, question, exposure if scope.at is None else None)
-            averages = paired(fit, question, contrasts, work)
-        else:
-            parts = (_conditioned(fit, part, contrasts, work) for part in question.each_stratum())
+
+        @cache
+        def answer(source: "Fit") -> tuple["Fit", Uncertain, list[str]]:
+            refitted: list[str] = []
+            if refit:
+                flags = {"at_each_level": scope.at is None and not unseen, "as_asked": not unseen}
+                source, refitted = fit_for_effects(source, str(exposure), question, **flags)
+            if refit and not unseen:
+                return source, source.paired(question, contrasts, work), refitted
+            parts = (_conditioned(source, one, contrasts, work) for one in question.each_stratum())
             averages = join(tracked(parts, "Averaging", len(question.strata)))
-            warnings = caveats.left_out(averages, labels)
-        warnings += caveats.undetermined(fit, question, contrasts, labels)
+            return source, averages, caveats.left_out(averages, labels)
+
+        source, averages, warnings = answer(fit)
+        warnings = warnings + caveats.undetermined(source, question, contrasts, labels)
+        remarks = [*dict.fromkeys([*fit.misfit, *source.misfit])] if is_checked(fit, source) else []
+        if not refit:
+            warnings += link_doubts(fit, exposure)
+        elif is_checked(fit, source):
+            asked = question, contrasts, caveats.cell_names(labels), measures
+            checked = against_logit(fit, lambda one: answer(one)[:2], *asked)
+            if check_link and not checked.passed and fit.refuses_links:
+                raise checked.refusal
+            (remarks if checked.passed else warnings).append(checked.note)
+    notes += [LEARNT] * (refit and source.model.prior_spec.learnt_for is not None)
     notes += caveats.assumed_alike(fit, exposure, question)
     if exposure and not question.is_derivative and fit.model.sample.events.min() < 0:
         notes.append("The outcome can be negative, so a ratio of its means may mean nothing.")
     for message in warnings:
         warn(message)
-    return Answer(
-        fit,
-        question,
-        contrasts,
-        labels,
-        averages,
-        facts,
-        (*notes, *warnings, *fit.cautions, *fit.misfit),
-    )
+    said = (*notes, *warnings, *source.cautions, *remarks)
+    return Answer(source, question, contrasts, labels, averages, facts, said)
+
+
+@numerical_work()
+def link_doubts(fit: "Fit", exposure: str | None = None) -> list[str]:
+    """For calls that give their numbers regardless: why effects would be refused, if they would.
+
+    Without an exposure, named here or in the model, each variable is tried in turn.
+    """
+    if not is_checked(fit):
+        return []
+    design = fit.model.design
+    named = [name for name in dict.fromkeys([exposure, fit.model.exposure]) if name]
+    for name in named or design.formula.contrastable:
+        if name not in fit.link_checks:
+            fit.link_checks[name] = _check_as_it_is(fit, name)
+        if (checked := fit.link_checks[name]) and not checked.passed:
+            return [checked.note]
+    return []
+
+
+def _check_as_it_is(fit: "Fit", name: str) -> LinkCheck | None:
+    """With no refit, since the figures in doubt are this fit's own."""
+    design, values = fit.model.design, fit.model.sample.columns[name]
+    try:
+        ends = None if design.levels(name) else np.quantile(np.unique(values), [0.25, 0.75])
+        compared = contrasts_of(design, name, ends, None, False)
+        question = _pose(fit, name, compared.changes, Scope(covariates="fixed"), {})[0]
+        cells = [f"{name} ({label})" for label in compared.labels]
+        checked = against_logit(
+            fit, lambda one: (one, one.paired(question, compared)), question, compared, cells
+        )
+    except BayesbinError:  # a variable that cannot be contrasted says nothing of the link
+        return None
+    return replace(checked, note=f"Judged by the effect of '{name}': {checked.note}")
 
 
 def _pose(
-    fit: "Fit", exposure: str | None, changes: list[Change], scope: Scope, kind: dict[str, bool]
+    fit: "Fit", exposure: str | None, changes: list[Change], scope: Scope, kind: dict[str, Any]
 ) -> tuple[Question, dict[str, str], list[str]]:
     require_option("choice of covariates", scope.covariates, ["sampled", "fixed"])
     model = fit.model
@@ -142,8 +195,13 @@ def _pose(
     origin = population.origin if scope.covariates == "sampled" else None
     kind |= {"per_unit": model.gives_rates, "new_group": bool(scope.new_group)}
     question = Question(model.design, model.family.link, strata, changes, origin, **kind)
-    units = "groups" if model.design.groups else "covariates"
-    treatment = "covariates fixed" if origin is None else f"{units} sampled"
+    treatment = "covariates fixed" if origin is None else "covariates sampled"
+    if origin is not None and model.design.groups:
+        question, treatment = (
+            _for_the_population_of_groups(fit, question),
+            "covariates sampled by group",
+        )
+        treatment += ", in the population of groups" * (question.groups is not None)
     facts = {
         "Model": f"{model.formula} ({model.link} link)",
         "Event" if model.sample.is_binary else "Outcome": model.sample.event,
@@ -158,36 +216,22 @@ def _pose(
     return question, facts | {"Figures": fit.figures}, notes
 
 
-def _with_valid_risks(
-    fit: "Fit", question: Question, exposure: str | None
-) -> tuple["Fit", list[str]]:
-    model, link = fit.model, question.link
-    if not link.bounded:
-        return fit, []
-    needed = [rows for scenarios in question.scenarios() for rows in scenarios]
-    # Whatever declaring this exposure would have constrained, so that early and late agree.
-    declared = list(model.rows_at_each_level(None if exposure == model.exposure else exposure))
-    held = fit.coefficients.held
-    invalid = np.any([invalid_draws(link, rows, held) for rows in needed + declared], axis=0)
-    if not invalid.any():
-        return fit, []
-    where = "at the maximum" if len(held) == 1 else f"in {invalid.sum():,} of {len(held):,} draws"
-    note = (
-        f"Some of the risks needed here were outside 0 to 1 {where}, so the model was refitted "
-        "with those risks kept valid too. These figures come from the refit."
+def _for_the_population_of_groups(fit: "Fit", question: Question) -> Question:
+    """A term keeps its groups' own effects only where each stratum lies within one group."""
+    layout = question.design.layout
+    firsts = np.cumsum([0, *(columns for columns, _ in layout.shapes[:-1])])
+    integrated = tuple(
+        any(np.ptp(scenarios[0].groups[j][0]) > 0 for scenarios in question.scenarios())
+        for j in firsts
     )
-    return model.refit(fit, Rows.stack(needed + declared)), [note]
-
-
-def paired(fit: "Fit", question: Question, contrasts: Contrasts, work: int = 0) -> Uncertain:
-    """By cell, the averages that each contrast compares."""
-    averages = fit.answer(question, work)
-    pairs = np.array(contrasts.pairs)
-    return averages.map(lambda values: values[:, :, pairs].reshape(len(values), -1, pairs.shape[1]))
+    if not any(integrated):
+        return question
+    valid_rows = fit.model.valid_rows(fit.extra_rows)
+    return replace(question, groups=GroupPopulation(layout, integrated, valid_rows))
 
 
 def _conditioned(fit: "Fit", question: Question, contrasts: Contrasts, work: int) -> Uncertain:
-    averages = paired(fit, question, contrasts, work)
+    averages = fit.paired(question, contrasts, work)
     if not question.link.bounded:
         return averages
     held = fit.coefficients.held

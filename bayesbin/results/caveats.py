@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from bayesbin.arrays import Array
+from bayesbin.design.columns import label
 from bayesbin.effects.changes import Contrasts
 from bayesbin.effects.question import Question
 from bayesbin.errors import listing
@@ -60,7 +61,14 @@ def assumed_alike(fit: "Fit", exposure: str | None, question: Question) -> list[
     ]
 
 
+def cell_names(labels: pd.DataFrame) -> list[str]:
+    """Each cell's labels as one piece of text."""
+    return [
+        ", ".join(v if k == "contrast" else f"{k} = {label(v)}" for k, v in cell.items())
+        for cell in labels.to_dict("records")
+    ]
+
+
 def _named(labels: pd.DataFrame, flags: Array) -> str:
-    cells = labels[flags].to_dict("records")
-    names = [", ".join(v if k == "contrast" else f"{k} = {v}" for k, v in c.items()) for c in cells]
+    names = cell_names(labels[flags])
     return listing(names, most=4) if any(names) else "this average"

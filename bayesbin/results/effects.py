@@ -1,6 +1,6 @@
 """Marginal effects: two standardised risks, and the measures that contrast them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -11,9 +11,9 @@ from bayesbin.effects.changes import Contrasts
 from bayesbin.effects.measures import between_subgroups, e_value
 from bayesbin.effects.question import Question
 from bayesbin.errors import BayesbinError, require_option
-from bayesbin.results.display import number
+from bayesbin.results.display import Sheet, number
 from bayesbin.results.estimates import Estimates
-from bayesbin.uncertainty import Joined
+from bayesbin.uncertainty import Draws, Joined
 
 if TYPE_CHECKING:
     from bayesbin.results.fit import Fit
@@ -35,6 +35,15 @@ class Effects(Estimates):
     exposure: str
     question: Question
     contrasts: Contrasts
+
+    def sheet(self) -> Sheet:
+        sheet, name = super().sheet(), list(self.measures)[2]
+        if len(self.labels) > 1 or not isinstance(self.averages, Draws):
+            return sheet
+        chance = self.probability(name, below=0)
+        if np.isnan(chance):
+            return sheet
+        return replace(sheet, facts=sheet.facts | {f"P({name} < 0)": repr(chance)})
 
     def nnt(self, ci_prob: float = 0.95, *, event: str = "harmful") -> pd.DataFrame:
         """The number needed to treat, from the risk difference and its limits.

@@ -56,6 +56,7 @@ class Estimands:
         """
         level = next(iter(self.model.measures.values()))
         rows = read_rows(self._fit, new_data)
+        self._fit.warn_of_link()
         return summarise_rows(self._fit, rows, [Change()], [level], ci_prob)[0]
 
     def effects(
@@ -71,6 +72,7 @@ class Estimands:
         covariates: str = "sampled",
         pairs: bool = False,
         new_group: bool = False,
+        check_link: bool = True,
     ) -> Effects:
         """Standardised risks under each value of an exposure, and their RD, RR and OR.
 
@@ -84,12 +86,15 @@ class Estimands:
         `covariates="sampled"` the interval is for the population that the people were drawn from,
         and with `"fixed"` for these very people. `new_group=True` moves everyone to a group that
         a clustered model has not seen.
+
+        A log or identity fit that presses on the boundary is held against the logit link's, and is
+        refused if it cannot describe the data. `check_link=False` gives the number with a warning.
         """
         design = self.model.design
         exposure = choose_exposure(design, exposure, self.model.exposure)
         compared = contrasts(design, exposure, values, shift, pairs)
         scope = Scope(by, at, population, weights, covariates, new_group)
-        found = ask(self._fit, exposure, compared, scope, refit=not new_group)
+        found = ask(self._fit, exposure, compared, scope, check_link=check_link)
         common = found.fields(f"Marginal effects of {exposure}", self.model.measures)
         return Effects(*common, found.fit, exposure, found.question, found.contrasts)
 
@@ -157,13 +162,18 @@ class Estimands:
                 "0. Use effects() with values= or shift=."
             ) from None
         compared = Contrasts(changes, [(0, 1)], [variable])
-        kinds = {"of_logs": log_outcome, "is_derivative": True}
+        kinds: dict[str, Any] = {"of_logs": log_outcome, "is_derivative": True}
         found = ask(self._fit, variable, compared, Scope.of(scope), refit=False, **kinds)
         slope = Measure(title, partial(measures.slope, step=step), null=0)
         return Estimates(*found.fields(f"Average slope on {variable}", {kind: slope}))
 
     def attributable_fraction(
-        self, exposure: str | None = None, *, reference: Any = None, **scope: Any
+        self,
+        exposure: str | None = None,
+        *,
+        reference: Any = None,
+        check_link: bool = True,
+        **scope: Any,
     ) -> Estimates:
         """The share of events that would not happen if everyone had the `reference` exposure.
 
@@ -179,7 +189,8 @@ class Estimands:
             )
         name = f"as observed vs {exposure} = {label(reference)}"
         compared = Contrasts([Change(exposure, reference), Change()], [(0, 1)], [name])
-        found = ask(self._fit, exposure, compared, Scope.of(scope))
+        asked = exposure, compared, Scope.of(scope)
+        found = ask(self._fit, *asked, check_link=check_link, measures=measures.ATTRIBUTABLE)
         risks = dict(list(self.model.measures.items())[:2])
         title = f"Fraction attributable to {exposure}"
         return Estimates(*found.fields(title, risks | measures.ATTRIBUTABLE))
@@ -198,6 +209,7 @@ class Estimands:
         compared = contrasts(self.model.design, exposure, values, shift, False)
         is_set = compared.changes[0].value is not None
         rows = read_rows(self._fit, new_data, (exposure,) if is_set else ())
+        self._fit.warn_of_link(exposure)
         tables, wanted = [], dict(list(self.model.measures.items())[2:4])
         for pair, contrast in zip(compared.pairs, compared.labels, strict=True):
             changes = [compared.changes[index] for index in pair]

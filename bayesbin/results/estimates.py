@@ -1,6 +1,7 @@
 """Labelled quantities with their uncertainty: the one table shape of every estimand."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
 from math import prod
 from typing import TYPE_CHECKING, Any
@@ -9,11 +10,13 @@ import numpy as np
 import pandas as pd
 
 from bayesbin import limits
+from bayesbin.arrays import Array
 from bayesbin.blocks import numerical_work
-from bayesbin.design.columns import label
 from bayesbin.effects.measures import Measure
 from bayesbin.errors import BayesbinError, choose, finite_number, proportion
+from bayesbin.results.caveats import cell_names
 from bayesbin.results.display import Sheet, Shown
+from bayesbin.results.probability import Probability, monte_carlo_error
 from bayesbin.results.rounding import shown_labels
 from bayesbin.uncertainty import COLUMNS, Draws, Uncertain
 
@@ -33,8 +36,7 @@ class Estimates(Shown):
     notes: tuple[str, ...]
 
     def measure(self, name: str) -> Uncertain:
-        function = choose("measure", name, self.measures).of
-        return self.averages.map(lambda values: function(*np.moveaxis(values, -1, 0)))
+        return choose("measure", name, self.measures).across(self.averages)
 
     @cached_property
     def _summaries(self) -> dict[float, pd.DataFrame]:
@@ -98,8 +100,21 @@ class Estimates(Shown):
     ) -> Any:
         """The posterior probability that a measure lies below a value, above one, or between two.
 
-        A float where there is one contrast, and otherwise a Series indexed by the labels.
+        A float where there is one contrast, and otherwise a Series indexed by the labels. The float
+        shows its Monte Carlo error, which is its `mcse`. The Series has them in `attrs["mcse"]`.
         """
+        shares, errors = self.shares_within(measure, below, above)
+        if len(shares) == 1:
+            return Probability(shares[0], errors[0])
+        index = self.labels.set_index(list(self.labels.columns)).index
+        series = pd.Series(shares, index, name="probability")
+        series.attrs["mcse"] = errors.tolist()
+        return series
+
+    def shares_within(
+        self, measure: str, below: float | None, above: float | None = None
+    ) -> tuple[Array, Array]:
+        """By cell, the probability and its Monte Carlo error."""
         if below is None and above is None:
             raise BayesbinError("Give below=, above= or both, as in probability('RR', below=1).")
         low = -np.inf if above is None else finite_number("above", above)
@@ -111,10 +126,11 @@ class Estimates(Shown):
         with np.errstate(invalid="ignore"):
             shares = inside.sum(axis=0) / (~np.isnan(values.points)).sum(axis=0)
         shares[np.isnan(values.summary(0.5)[:, 0])] = np.nan
-        if len(shares) == 1:
-            return float(shares[0])
-        index = self.labels.set_index(list(self.labels.columns)).index
-        return pd.Series(shares, index, name="probability")
+        by_cell = (
+            replace(values, points=flags).by_chain.transpose(2, 0, 1)
+            for flags in (inside, ~np.isnan(values.points))
+        )
+        return shares, np.where(np.isnan(shares), np.nan, [*map(monte_carlo_error, *by_cell)])
 
     def p_values(self) -> pd.DataFrame:
         """Two-sided Wald tests of no effect after maximum likelihood; ratios on the log scale."""
@@ -125,10 +141,7 @@ class Estimates(Shown):
     @property
     def cell_names(self) -> list[str]:
         """Each cell's labels as one piece of text."""
-        return [
-            ", ".join(v if k == "contrast" else f"{k} = {label(v)}" for k, v in cell.items())
-            for cell in self.labels.to_dict("records")
-        ]
+        return cell_names(self.labels)
 
     def plot(self, ax: Any = None, *, ci_prob: float = 0.95, **options: Any) -> Any:
         """Draw each measure in a panel of its own, on the axes `ax` if given. Returns the axes.
@@ -144,3 +157,15 @@ class Estimates(Shown):
         for name in self.labels:
             table[name] = shown_labels(table[name])
         return Sheet(self.title, self.facts, table, self.notes)
+
+
+def notes_by_name(results: Mapping[Any, Estimates]) -> list[str]:
+    """Each note once, after the names of the results that it is about unless it is about all."""
+    owners: dict[str, list[str]] = {}
+    for name, result in results.items():
+        for note in dict.fromkeys(result.notes):
+            owners.setdefault(note, []).append(str(name))
+    return [
+        note if len(names) == len(results) else f"{', '.join(names)}: {note}"
+        for note, names in owners.items()
+    ]

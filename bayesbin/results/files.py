@@ -3,11 +3,17 @@
 import os
 import secrets
 import shutil
+import stat
+import sys
+import time
+from contextlib import ExitStack, suppress
 from io import BytesIO
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from bayesbin.errors import BayesbinError
+
+_DRAFT = ".bayesbin-{}.part"
 
 
 def as_path(path: Any, example: str) -> Path:
@@ -48,14 +54,45 @@ def write_whole(path: Path, content: bytes | memoryview) -> None:
 def _replace(path: Path, content: bytes | memoryview) -> None:
     if path.exists() and not (path.is_file() and os.access(path, os.W_OK)):
         raise OSError("it is a folder, a device or a read-only file")
-    draft = path.parent / f".bayesbin-{secrets.token_hex(8)}.part"
+    _remove_abandoned_drafts(path.parent)
+    draft = path.parent / _DRAFT.format(secrets.token_hex(8))
     try:
-        with draft.open("xb") as file:
-            if path.exists():
-                shutil.copymode(path, draft)
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(draft, path)
+        with ExitStack() as held:
+            with draft.open("xb") as file:
+                _lock(file, held)
+                if path.exists():
+                    shutil.copymode(path, draft)
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())
+            os.replace(draft, path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _lock(file: BinaryIO, held: ExitStack, wait: bool = True) -> None:
+    """Until `held` closes or the process dies. Windows itself protects a file that is open."""
+    if sys.platform != "win32":
+        import fcntl
+
+        held.callback(os.close, descriptor := os.dup(file.fileno()))
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB * (not wait))
+        except BlockingIOError:
+            raise
+        except OSError:  # some network drives have no locks
+            pass
+
+
+def _remove_abandoned_drafts(folder: Path) -> None:
+    """A process that was killed while it wrote leaves one, which may hold people's data."""
+    for draft in folder.glob(_DRAFT.format("[0-9a-f]" * 16)):
+        with suppress(OSError), ExitStack() as held:
+            # A new and empty one may be another writer's, in the moment before it takes its lock.
+            status = draft.lstat()
+            if stat.S_ISREG(status.st_mode) and (
+                status.st_size or time.time() > status.st_mtime + 60
+            ):
+                with draft.open("rb") as file:
+                    _lock(file, held, wait=False)
+                draft.unlink()

@@ -2,26 +2,32 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from bayesbin.arrays import Array
+from bayesbin.effects.changes import Contrasts
 from bayesbin.effects.measures import Measure
 from bayesbin.effects.question import Question
-from bayesbin.errors import BayesbinError, listing, proportion
+from bayesbin.errors import BayesbinError, listing, proportion, warn
 from bayesbin.inference.identification import moves
 from bayesbin.links import LINKS
-from bayesbin.results.display import Sheet, Shown
+from bayesbin.results.asking import link_doubts
+from bayesbin.results.display import Sheet, Shown, number
 from bayesbin.results.estimands import Estimands
 from bayesbin.results.estimates import Estimates
 from bayesbin.results.handover import Handover
+from bayesbin.results.link_check import LinkCheck
 from bayesbin.rows import Rows
 from bayesbin.uncertainty import COLUMNS, Uncertain
 
 if TYPE_CHECKING:
     from bayesbin.model import Model
+
+_MOST_CORRECTED = 6
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -48,12 +54,72 @@ class Fit(Estimands, Handover, Shown):
         """Notes that hold for every result of this fit."""
 
     @property
+    def presses_on_boundary(self) -> bool:
+        """Whether the data would take some risks past 0 or 1 under this link."""
+        return False
+
+    @property
     def misfit(self) -> tuple[str, ...]:
-        """Notes on a link that suits the data badly. The figures are right, so they do not warn."""
-        return ()
+        """Notes on a link that suits the data badly. They do not warn: its check does."""
+        note = (
+            f"The fit presses on the boundary: under the {self.model.link} link the data would "
+            "take some risks past 0 or 1, and holding those back can pull the estimates. So its "
+            "effects are held against the logit link's."
+        )
+        return (note,) * self.presses_on_boundary
+
+    @cached_property
+    def refits(self) -> dict[Any, "Fit"]:
+        """Those made for effects so far, which later calls use again."""
+        return {}
+
+    @cached_property
+    def link_checks(self) -> dict[str, LinkCheck | None]:
+        return {}
+
+    @cached_property
+    def under_logit(self) -> "Fit":
+        return self.model.with_link("logit").refit(self.with_default_priors)
+
+    @property
+    def with_default_priors(self) -> "Fit":
+        """The fit by which the link is judged, since a prior cannot be carried to another link."""
+        return self
+
+    @property
+    def refuses_links(self) -> bool:
+        """A fit that was saved before links were checked keeps its numbers, with a note."""
+        return self.model.default_prior.follows_estimand
+
+    def may_predict_worse(self, refit: "Fit", logit: "Fit") -> bool:
+        """False if it is quick to see that `predicts_worse` is."""
+        return True
+
+    def predicts_worse(self, refit: "Fit", logit: "Fit") -> bool:
+        """Whether this fit, or the refit behind an effect, predicts worse than the logit link's."""
+        return self.may_predict_worse(refit, logit)
+
+    def warn_of_link(self, exposure: str | None = None) -> None:
+        for doubt in link_doubts(self, exposure):
+            warn(doubt)
+
+    def model_for(self, exposure: str, question: Question | None, rows: Rows | None) -> "Model":
+        """The model whose priors an effect rests on, with these rows' risks kept valid too."""
+        return self.model
+
+    @property
+    def in_population(self) -> Uncertain:
+        """The coefficients, without the error that a case-control intercept only seems to have."""
+        return self.coefficients
 
     @abstractmethod
     def answer(self, question: Question, work: int = 0) -> Uncertain: ...
+
+    def paired(self, question: Question, contrasts: Contrasts, work: int = 0) -> Uncertain:
+        """By cell, the averages that each contrast compares."""
+        pairs = np.array(contrasts.pairs)
+        averages = self.answer(question, work)
+        return averages.map(lambda v: v[:, :, pairs].reshape(len(v), -1, pairs.shape[1]))
 
     @abstractmethod
     def _heading(self) -> tuple[str, dict[str, str]]: ...
@@ -109,6 +175,11 @@ class Fit(Estimands, Handover, Shown):
     @property
     def notes(self) -> tuple[str, ...]:
         """Everything about this fit that needs care."""
+        return *self.alerts, *self.misfit
+
+    @property
+    def alerts(self) -> tuple[str, ...]:
+        """The notes that are raised as warnings too."""
         if not (names := self.undetermined_coefficients):
             return self.cautions
         note = (
@@ -132,7 +203,8 @@ class Fit(Estimands, Handover, Shown):
     def conditional_effects(self, ci_prob: float = 0.95) -> pd.DataFrame:
         """Each slope as a conditional OR (logit link) or RR (log link), all else held equal.
 
-        A conditional OR is not the marginal OR of `effects()`, even without confounding.
+        A conditional OR is not the marginal OR of `effects()`, even without confounding. Where the
+        cut-off to valid risks would pull it, the named exposure's comes from a refit.
         """
         design, ratio = self.model.design, self.model.family.link.ratio
         if ratio and not self.model.sample.is_binary:
@@ -142,13 +214,39 @@ class Fit(Estimands, Handover, Shown):
                 f"Coefficients of the {self.model.link} link are not log ratios. Use summary() for "
                 "them, and effects() for the marginal RR and OR."
             )
-        figures = self.reported.map(np.exp).summary(proportion("ci_prob", ci_prob), LINKS["log"])
-        table = self._by_coefficient(figures).loc[design.names]
+        proportion("ci_prob", ci_prob)
+        self.warn_of_link()
+
+        def ratios(fit: Fit) -> pd.DataFrame:
+            return self._by_coefficient(fit.reported.map(np.exp).summary(ci_prob, LINKS["log"]))
+
+        table, (source, own) = ratios(self).loc[design.names], self._for_the_exposure
+        if own:
+            table.loc[own] = ratios(source).loc[own]
         kinds = dict.fromkeys(design.interactions, f"ratio of conditional {ratio}s")
         table.insert(
             0, "measure", [kinds.get(name, f"conditional {ratio}") for name in table.index]
         )
         return table.drop(index=design.baselines)
+
+    @property
+    def _for_the_exposure(self) -> tuple["Fit", list[str]]:
+        """The refit that corrects the exposure's coefficients, and their names, if one does."""
+        return self, []
+
+    def _corrections(self) -> list[str]:
+        source, own = self._for_the_exposure
+        main = [name for name in own if name not in self.model.design.interactions] or own
+        if not main:
+            return []
+        figures = source.summary().loc[main[:_MOST_CORRECTED]].map(number)
+        said = [
+            f"{n} is {x.estimate} ({x.ci_lower} to {x.ci_upper})" for n, x in figures.iterrows()
+        ]
+        return [
+            "Cutting wide priors off to valid risks pulls this table's slopes towards none. With "
+            f"the other slopes under a learnt scale, {'; '.join(said)}. Report that, or effects()."
+        ]
 
     def group_effects(self) -> Estimates:
         """How far each group lies from the average group, on the link scale."""
@@ -179,5 +277,5 @@ class Fit(Estimands, Handover, Shown):
     def sheet(self) -> Sheet:
         title, facts = self._heading()
         facts = self.model.facts | facts | {"Figures": self.figures}
-        notes = [*self._priors_stated, *self.notes, *self.misfit]
+        notes = [*self._priors_stated, *self._corrections(), *self.notes]
         return Sheet(title, facts, self.summary().reset_index(), notes)

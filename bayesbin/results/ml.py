@@ -16,6 +16,7 @@ from bayesbin.errors import BayesbinError, proportion, require_option
 from bayesbin.inference.identification import null_space
 from bayesbin.inference.ml import Maximum, maximise_likelihood, touching_distance
 from bayesbin.inference.newton import solve
+from bayesbin.inference.pressure import would_overshoot
 from bayesbin.results.caveats import FEW_PEOPLE
 from bayesbin.results.display import number
 from bayesbin.results.fit import Fit
@@ -147,8 +148,35 @@ class MaximumLikelihood(Fit):
             return replace(units, effect=units.effect @ np.linalg.pinv(self.sources))
         return units
 
+    @cached_property
+    def presses_on_boundary(self) -> bool:
+        if not self.model.family.link.bounded:
+            return False
+        with numerical_work():
+            return self.on_boundary or would_overshoot(self.maximum.problem, self.maximum.theta)
+
+    def may_predict_worse(self, refit: Fit, logit: Fit) -> bool:
+        assert isinstance(refit, MaximumLikelihood) and isinstance(logit, MaximumLikelihood)
+        # Where every link is the same model, the two differ only by rounding.
+        return refit.aic > logit.aic + 1e-4
+
+    @cached_property
+    def in_population(self) -> Linearised:
+        if (sampling := self.model.sampling_by_outcome) is None:
+            return self.coefficients
+        # In the standardised parameters, where rounding cannot swamp what is left.
+        scaling = self.model.scaling
+        theta = self.coefficients.map(scaling.theta)
+        covariance = theta.loadings.T @ theta.loadings
+        covariance[0, 0] -= sampling.intercept_variance
+        fixed = Linearised.around(theta.points[0], factor_covariance(covariance))
+        return replace(self.coefficients, points=scaling.coefficients(fixed.points))
+
     def answer(self, question: Question, work: int = 0) -> Uncertain:
-        averages = question.linearised(self.coefficients, lambda: self._influence)
+        # Influence functions take out for themselves what sampling by outcome fixes.
+        by_influence = question.resamples_people and not self.options.firth
+        coefficients = self.coefficients if by_influence else self.in_population
+        averages = question.linearised(coefficients, lambda: self._influence)
         if self.on_boundary and not question.is_derivative:
             # The search stops just short of the boundary, where an infinite ratio is only huge.
             link, distance = question.link, touching_distance(self.model.likelihood)
@@ -206,7 +234,7 @@ def fit_maximum(model: "Model", options: Options, extra_rows: Rows | None) -> Ma
     scaling = model.scaling
     with numerical_work():
         maximum = maximise_likelihood(
-            model.problem(extra_rows), model.unlimited_directions, options.firth
+            model.likelihood_problem(extra_rows), model.unlimited_directions, options.firth
         )
         size, free = len(maximum.theta), maximum.unlimited @ maximum.unlimited.T
         root = sources = np.eye(size)

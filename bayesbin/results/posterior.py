@@ -1,24 +1,32 @@
 """A fit whose uncertainty is draws, from the posterior or from the prior alone."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
+from math import ceil
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 import pandas as pd
 
 from bayesbin.arrays import Array
 from bayesbin.blocks import numerical_work
+from bayesbin.effects.case_control import CaseControl
 from bayesbin.effects.question import Question
 from bayesbin.inference.diagnostics import Diagnostics
+from bayesbin.inference.learnt_scale import at_likely_scales
+from bayesbin.inference.pressure import is_held_back, would_overshoot
 from bayesbin.inference.run import Run
 from bayesbin.results.fit import Fit
+from bayesbin.results.refitting import fit_for_effects
+from bayesbin.rows import Rows
 from bayesbin.uncertainty import Draws, Uncertain
 
 if TYPE_CHECKING:
     import xarray as xr
 
-_PRESSED = 2  # standard deviations
+    from bayesbin.model import Model
+
+_ENOUGH_TO_COMPARE = 2000  # draws, for the check of the link
 _SAMPLERS = {
     "independence": "independence Metropolis-Hastings",
     "hamiltonian": "Hamiltonian Monte Carlo",
@@ -84,24 +92,80 @@ class Posterior(Fit):
         )
 
     @cached_property
-    def misfit(self) -> tuple[str, ...]:
+    def presses_on_boundary(self) -> bool:
         model = self.model
-        # With a coefficient for each kind of person, every link is the same model.
-        is_saturated = len(model.likelihood.rows) <= len(model.design.names)
-        if self.prior_only or is_saturated or model.design.groups or not model.family.link.bounded:
-            return ()
+        if self.prior_only or self.sampler == "supplied" or not model.family.link.bounded:
+            return False
         with numerical_work():
             centre = model.scaling.theta(self.coefficients.points.mean(axis=0))
-            if not model.problem(self.extra_rows).pressure(centre) > _PRESSED:
-                return ()
-        return (
-            f"The posterior presses on the boundary: under the {model.link} link the data would "
-            "take some risks past 0 or 1, and holding those back can pull the effects. Compare "
-            "them with the logit link's.",
+            problem = model.problem(self.extra_rows)
+            if problem.prior.blocks:
+                problem = at_likely_scales(problem)
+            problem, centre = problem.without_groups(centre), centre[: len(model.design.names)]
+            return would_overshoot(problem, centre) or is_held_back(problem, centre)
+
+    @cached_property
+    def with_default_priors(self) -> "Posterior":
+        model, settings = self.model, self.run.settings
+        has_own = not model.given_priors.keys().isdisjoint(model.design.names)
+        if not has_own and settings.total >= _ENOUGH_TO_COMPARE:
+            return self
+        draws = max(settings.draws, ceil(_ENOUGH_TO_COMPARE / settings.chains))
+        return self.refitted(model.with_spec(model.prior_spec.without_given()), draws)
+
+    def refitted(self, model: "Model", draws: int | None = None) -> "Posterior":
+        """Another model, sampled as this fit was and with the same risks kept valid."""
+        settings = replace(self.run.settings, draws=draws or self.run.settings.draws)
+        return cast(
+            "Posterior", model.refit(replace(self, run=replace(self.run, settings=settings)))
         )
 
+    @cached_property
+    def _elpd(self) -> float:
+        from bayesbin.checks.leave_one_out import leave_one_out
+
+        return leave_one_out(self, smoothed=0).elpd
+
+    def predicts_worse(self, refit: Fit, logit: Fit) -> bool:
+        assert isinstance(refit, Posterior) and isinstance(logit, Posterior)
+        return min(self._elpd, refit._elpd) < logit._elpd
+
+    def model_for(self, exposure: str, question: Question | None, rows: Rows | None) -> "Model":
+        if self.sampler == "supplied":
+            return self.model
+        kept_valid = [some for some in (self.extra_rows, rows) if some is not None]
+        rows = Rows.stack(kept_valid) if kept_valid else None
+        return self.model.for_effects(
+            exposure, question, rows, self.coefficients.points.mean(axis=0)
+        )
+
+    @cached_property
+    def _for_the_exposure(self) -> tuple[Fit, list[str]]:
+        model = self.model
+        if model.exposure is None or model.prior_spec.learnt_for is not None or self.prior_only:
+            return self, []
+        with numerical_work():
+            source, _ = fit_for_effects(
+                self, model.exposure, None, at_each_level=False, as_asked=False
+            )
+        own = np.compress(np.any(model.columns_of(model.exposure), axis=0), model.design.names)
+        return source, [] if source is self else own.tolist()
+
+    @property
+    def _sampling_by_outcome(self) -> CaseControl | None:
+        return None if self.prior_only else self.model.sampling_by_outcome
+
+    @cached_property
+    def in_population(self) -> Draws:
+        if (sampling := self._sampling_by_outcome) is None:
+            return self.coefficients
+        with numerical_work():
+            return self.coefficients.map(lambda c: sampling.coefficients(c, self.random_seed))
+
     def answer(self, question: Question, work: int = 0) -> Uncertain:
-        return question.drawn(self.coefficients, self.random_seed, work)
+        if (sampling := self._sampling_by_outcome) and question.resamples_people:
+            return question.drawn_by_outcome(self.coefficients, sampling, self.random_seed)
+        return question.drawn(self.in_population, self.random_seed, work)
 
     def summary(self, ci_prob: float = 0.95) -> pd.DataFrame:
         """The coefficients' median, MAD_SD and equal-tailed interval, with `ess` and `r_hat`."""

@@ -71,6 +71,6 @@ def scores(
     if covariance == "HC1":
         correction *= (people - (clusters is not None)) / max(people - size, 1)
     cluster = None if clusters is None else clusters[row]
-    return Influence(
-        origin, count, take_rows(whitened, row) * residual[:, None], correction, cluster
-    )
+    is_case = None if model.prevalence is None else origin < len(eta)
+    effect = take_rows(whitened, row) * residual[:, None]
+    return Influence(origin, count, effect, correction, cluster, is_case)

@@ -53,7 +53,7 @@ def summarise_rows(
     """A table for each measure of each row's risks under the changes."""
     proportion("ci_prob", ci_prob)
     columns, complete, index = rows
-    design, link, coefficients = fit.model.design, fit.model.family.link, fit.coefficients
+    design, link, coefficients = fit.model.design, fit.model.family.link, fit.in_population
     first, place = distinct(columns.values() if complete.any() else [], int(complete.sum()))
     scenarios = [
         design.rows(c.apply(design, take(columns, first), len(first)), len(first)) for c in changes

@@ -1,5 +1,6 @@
 """A posterior from draws that the user made elsewhere."""
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -28,8 +29,10 @@ def supplied_posterior(model: "Model", draws: Any, seed: int) -> Posterior:
         coef = coef["coef"] if hasattr(coef, "data_vars") else coef
         if hasattr(coef, "dims"):
             coef = coef.sel(term=names).transpose("chain", "draw", "term")
+        elif isinstance(coef, Mapping) or _has_names(coef):
+            coef = np.stack([np.asarray(coef[name], dtype=float) for name in names], axis=-1)
         coef = np.array(coef, dtype=float, ndmin=3)
-    except (KeyError, TypeError, ValueError):
+    except Exception:  # each library of tables has its own error for a missing column
         coef = np.empty(0)
     if coef.shape[2:] != (len(names),) or not np.isfinite(coef).all():
         raise BayesbinError(
@@ -44,3 +47,10 @@ def supplied_posterior(model: "Model", draws: Any, seed: int) -> Posterior:
         judged = Diagnostics.of("supplied", coef, divergences=int(np.sum(diverging)))
     run = Run(settings, judged, {}, passed=not judged.problems)
     return Posterior(model, Draws(points, settings.chains), None, run)
+
+
+def _has_names(table: Any) -> bool:
+    """Named columns are matched by name, never by place."""
+    fields = getattr(getattr(table, "dtype", None), "names", None) or ()
+    columns = getattr(table, "column_names", getattr(table, "columns", fields))
+    return any(isinstance(column, str) for column in columns)

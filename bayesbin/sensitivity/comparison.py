@@ -14,9 +14,11 @@ from bayesbin.model import Model
 from bayesbin.priors import Prior
 from bayesbin.results.display import Sheet, Shown
 from bayesbin.results.effects import Effects
+from bayesbin.results.estimates import notes_by_name
 from bayesbin.results.posterior import Posterior
+from bayesbin.results.probability import MORE_DRAWS
 from bayesbin.sensitivity.reweighting import effects_under, prior_change, require_posterior
-from bayesbin.sensitivity.translation import translations
+from bayesbin.sensitivity.stated import OnAverageEffect
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -27,18 +29,19 @@ class PriorComparison(Shown):
     methods: dict[str, str]
 
     def summary(self, ci_prob: float = 0.95) -> pd.DataFrame:
-        """The table of `Effects.summary` for each `prior`, and the chance `below_null`."""
+        """The table of `Effects.summary` for each `prior`, `below_null` and its `mcse`."""
         tables = []
         for name, effects in self.effects.items():
             below = [
-                np.full(len(effects.labels), np.nan)
+                np.full((2, len(effects.labels)), np.nan)
                 if measure.null is None
-                else np.atleast_1d(effects.probability(key, below=measure.null))
+                else effects.shares_within(key, measure.null)
                 for key, measure in effects.measures.items()
             ]
+            shares, errors = np.transpose(below, (1, 2, 0)).reshape(2, -1)
             table = effects.summary(ci_prob)
             table.insert(0, "prior", name)
-            tables.append(table.assign(below_null=np.ravel(below, "F"), method=self.methods[name]))
+            tables.append(table.assign(below_null=shares, mcse=errors, method=self.methods[name]))
         return pd.concat(tables, ignore_index=True)
 
     def plot(self, ax: Any = None, *, ci_prob: float = 0.95) -> Any:
@@ -52,11 +55,11 @@ class PriorComparison(Shown):
         notes = [
             f"{name}: {note}"
             for name, effects in self.effects.items()
-            for note in (*effects.fit.model.stated_priors.values(), *effects.notes)
+            for note in effects.fit.model.stated_priors.values()
         ]
-        return Sheet(
-            f"{first.title}, by prior", first.facts, table[table.below_null.notna()], notes
-        )
+        notes += notes_by_name(self.effects)
+        facts = first.facts | {"mcse": f"the Monte Carlo error of below_null; {MORE_DRAWS}"}
+        return Sheet(f"{first.title}, by prior", facts, table[table.below_null.notna()], notes)
 
 
 def compare_priors(
@@ -65,7 +68,8 @@ def compare_priors(
     """The effects under each of several named priors. `options` are those of `fit.effects`.
 
     Each entry is a prior for the exposure, a dict like `priors=`, or None for the fit's own. A
-    stated prior is taken to be about the contrast that `values` or `shift` ask for.
+    prior for the exposure is on its average effect: the contrast that `values` or `shift` ask for,
+    on the link's scale, averaged over the fitted people.
 
     >>> import bayesbin as bb
     >>> fit = bb.logistic("outcome ~ rx", bb.load_data("indo_rct")).fit(random_seed=1)
@@ -77,8 +81,8 @@ def compare_priors(
     base = require_posterior(fit).effects(exposure, **options)
     if "prior" in base.labels:
         raise BayesbinError("The results would have two columns named 'prior'. Rename yours.")
-    models = [_with(fit.model, base.exposure, entry, options) for entry in priors.values()]
     source = require_posterior(base.fit)
+    models = [_with(source.model, base.exposure, entry, options) for entry in priors.values()]
     found = (
         effects_under(base, m, prior_change(source, m), lambda f: f.effects(exposure, **options))
         for m in models
@@ -91,10 +95,8 @@ def compare_priors(
 
 
 def _with(model: Model, exposure: str, entry: Any, options: dict[str, Any]) -> Model:
-    if isinstance(entry, Statement):
-        own = any(part is not None for part in entry.contrast)
-        contrast = entry.contrast if own else (options.get("values"), options.get("shift"))
-        entry = {found.coefficient: entry for found in translations(model, exposure, *contrast)}
-    elif isinstance(entry, Prior):
-        entry = dict.fromkeys(model.design.terms_of(exposure) or [exposure], entry)
-    return model.with_priors({} if entry is None else aimed(model.design, entry, exposure, options))
+    if isinstance(entry, Prior | Statement):
+        entry = {exposure: OnAverageEffect(entry) if isinstance(entry, Prior) else entry}
+    if entry is None:
+        return model
+    return model.with_priors(aimed(model.design, entry, exposure, options))

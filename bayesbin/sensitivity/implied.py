@@ -1,17 +1,24 @@
 """What a coefficient's prior says about the marginal effect, and how many people it is worth."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
+from scipy import optimize, special
 
 from bayesbin.arrays import Array
+from bayesbin.blocks import numerical_work
 from bayesbin.effects.changes import choose_exposure
 from bayesbin.errors import plural, proportion
 from bayesbin.model import Model
 from bayesbin.priors import Prior
 from bayesbin.results.display import number
+from bayesbin.results.effects import Effects
 from bayesbin.sensitivity.translation import Translation, translations
+from bayesbin.uncertainty import Draws
 
 _LIMITS = ["estimate", "ci_lower", "ci_upper"]
+_PRIOR_DRAWS = 8000
 
 
 def implied_prior(
@@ -29,12 +36,72 @@ def implied_prior(
     140
     """
     model.require_risks()
-    tables = {}
-    for found in translations(model, choose_exposure(model.design, exposure, model.exposure)):
-        prior = model.priors[found.coefficient]
-        table = implied(found, prior, proportion("ci_prob", ci_prob))
+    proportion("ci_prob", ci_prob)
+    exposure, tables = choose_exposure(model.design, exposure, model.exposure), {}
+    model = model.with_spec(replace(model.prior_spec, exposure=exposure))
+    for found in translations(model, exposure):
+        if model.combinations.on_log_odds:
+            table, prior = _implied_by_log_odds(found, exposure, ci_prob)
+        else:
+            table = implied(found, prior := found.prior, ci_prob)
         tables[found.contrast] = table.assign(people=worth(found, prior))
     return pd.concat(tables, names=["contrast"]).reset_index()
+
+
+def _implied_by_log_odds(
+    found: Translation, exposure: str, ci_prob: float
+) -> tuple[pd.DataFrame, Prior]:
+    """A prior on the log odds ratio of two risks, and the normal one that it resembles near 0."""
+    model, prior = found.model, found.model.priors[found.effect.coefficient]
+    risk = model.family.central_eta(model.likelihood.observed)
+    shares = model.level_shares(exposure, model.distinct_people)
+    share = shares[1:].mean() / (shares[0] + shares[1:].mean())
+    limits = prior.standard()[2] * special.ndtri([0.5, (1 - ci_prob) / 2, (1 + ci_prob) / 2])
+    baselines = [
+        optimize.brentq(
+            lambda b, d=d: special.expit([b, b + d]) @ [1 - share, share] - risk, -80, 80
+        )
+        for d in limits
+    ]
+    risks = special.expit(baselines), special.expit(baselines + limits)
+    figures = [measure.of(*risks) for measure in found.measures.values()]
+    table = pd.DataFrame(figures, pd.Index(found.measures, name="measure"), _LIMITS)
+    return table, prior.affine(risk * (1 - risk))
+
+
+def as_stated(effects: Effects) -> Draws | None:
+    """The two risks under the exposure's own prior, at the data's overall risk, if it has one.
+
+    Drawn with every other prior too, the baseline risk would be anything, and an RD mostly 0.
+    """
+    model, changes = effects.fit.model, effects.contrasts.changes
+    own = np.compress(np.any(model.columns_of(effects.exposure), axis=0), model.design.names)
+    if model.given_priors.keys().isdisjoint(own) or model.constant is None:
+        return None
+    rng, question = np.random.default_rng(0), replace(effects.question, origin=None, groups=None)
+    cells = []
+    for pair in effects.contrasts.pairs:
+        first, second = (changes[j] for j in pair)
+        asked = (None, second.plus) if second.value is None else ((first.value, second.value), None)
+        (found,) = translations(model, effects.exposure, *asked)
+        if not found.prior.proper:
+            return None
+        values = found.prior.draw(rng, _PRIOR_DRAWS)
+        grid = np.quantile(values, np.linspace(0, 1, 201))
+        with numerical_work():
+            coef = np.zeros((len(grid), effects.fit.coefficients.points.shape[1]))
+            coef[:, : len(found.theta)] = model.scaling.coefficients(found.at_overall_risk(grid))
+            risks = question.averages(coef).take(pair, axis=-1)
+        low, high = next(iter(model.measures.values())).bounds
+        risks[~((risks >= low) & (risks <= high)).all(axis=-1)] = np.nan
+        cells.append(
+            np.transpose([np.interp(values, grid, x) for x in risks.reshape(len(grid), -1).T])
+        )
+    return Draws(
+        np.stack([x.reshape(_PRIOR_DRAWS, -1, 2) for x in cells], axis=2).reshape(
+            _PRIOR_DRAWS, -1, 2
+        )
+    )
 
 
 def implied(found: Translation, prior: Prior, ci_prob: float = 0.95) -> pd.DataFrame:
@@ -79,7 +146,7 @@ def _masses(grid: Array, density: Array) -> Array:
 def sentence(found: Translation, prior: Prior, measure: str) -> str:
     median, low, high = implied_in_words(found, prior, measure)
     return (
-        f"For {found.contrast}, {prior} on {found.coefficient} implies a marginal {measure} of "
+        f"For {found.contrast}, {prior} on {found.subject} implies a marginal {measure} of "
         f"{median} (95%: {low} to {high}) {found.where}. It is worth about "
         f"{worth_in_words(found, prior)}."
     )

@@ -1,4 +1,4 @@
-"""Power-scaling: how far the posterior moves when the prior, or the likelihood, counts for more."""
+"""Verdicts on the priors, and how the posterior moves when they or the data count for more."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -11,9 +11,18 @@ from bayesbin.blocks import numerical_work
 from bayesbin.errors import BayesbinError, finite_number, listing
 from bayesbin.inference.modes import find_modes
 from bayesbin.inference.proposal import normalised
+from bayesbin.model import Model
 from bayesbin.results.display import Sheet, Shown
 from bayesbin.results.effects import Effects
 from bayesbin.results.posterior import Posterior
+from bayesbin.sensitivity.influence import (
+    SMALL_SHARE,
+    SMALL_SHIFT,
+    Quantities,
+    influence,
+    is_small,
+    widened,
+)
 from bayesbin.sensitivity.reweighting import (
     effects_under,
     log_likelihood,
@@ -21,11 +30,12 @@ from bayesbin.sensitivity.reweighting import (
     require_posterior,
 )
 
-THRESHOLD = 0.05  # of sensitivity, as Kallioinen and others (2023) suggest
+_MOST_OF_IT = 0.75  # of the precision
 CONFLICT_BELOW = 0.05
 _NUDGE = 1.01
 _DATA, _PRIOR = "the data decide", "the prior decides"
 _CONFLICT, _BOTH = "prior-data conflict", "prior and data both matter"
+_DEFAULT, _WIDER = "the default prior", "a much wider prior"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -40,8 +50,13 @@ class PowerScaling(Shown):
     log_likelihood: Array
 
     def summary(self) -> pd.DataFrame:
-        """Each quantity's sensitivity to the `prior` and to the `likelihood`, and a `verdict`."""
-        return self.table.copy()
+        """For each quantity, what the priors did to it, and the `verdict` that this comes to.
+
+        `prior` and `likelihood` are its sensitivities to a power of each. `prior_share` is the
+        priors' share of its precision, and `shift` how far they moved it, in posterior SDs.
+        These and `conclusion_changed` are `against` the default priors, or much wider ones.
+        """
+        return self.table.drop(columns="subject")
 
     @property
     def _surprising(self) -> list[str]:
@@ -51,7 +66,7 @@ class PowerScaling(Shown):
     def _swayed(self) -> pd.DataFrame:
         """The effects that are sensitive to the prior or, without effects, the parameters."""
         judged = self.table if self.effects is None else self.table[self.table.kind == "effect"]
-        return judged[judged.prior >= THRESHOLD]
+        return judged[judged.verdict != _DATA]
 
     @property
     def passed(self) -> bool:
@@ -59,28 +74,47 @@ class PowerScaling(Shown):
         return self._swayed.empty and not self._surprising
 
     @property
+    def _did(self) -> str:
+        """What the priors did to the contrast, or the parameter, that they did most to."""
+        if (swayed := self._swayed).empty:
+            return ""
+        rows = swayed[swayed.subject == swayed.subject[swayed.prior_share.idxmax()]]
+        share = min(max(rows.prior_share.max(), 0), 0.99)
+        whose = "the given prior" if rows.against.iloc[0] == _DEFAULT else "the default prior"
+        which = f" for '{rows.subject.iloc[0]}'" * (swayed.subject.nunique() > 1)
+        changes = "changes" if rows.conclusion_changed.any() else "does not change"
+        return (
+            f"Against {rows.against.iloc[0]}, {whose} holds about {share:.0%} of the posterior's "
+            f"precision{which} and the data {1 - share:.0%}. It moves the estimate by "
+            f"{rows['shift'].abs().max():.1f} posterior SDs, and {changes} whether the 95% "
+            "interval includes no effect. "
+        )
+
+    @property
     def verdict(self) -> str:
         """The finding, in plain words."""
-        surprising, swayed = self._surprising, self._swayed.quantity
+        surprising, swayed = self._surprising, self._swayed
         if surprising:
-            pull = f"It sways {listing(swayed, 5)}. " if len(swayed) else ""
             return (
-                f"The prior on {listing(surprising)} conflicts with the data. {pull}Check where it "
-                "came from, and report the result under a weaker or a robust prior beside it."
+                f"The prior on {listing(surprising)} conflicts with the data. {self._did}Check "
+                "where it came from, and report the result under a weaker or a robust prior too."
             )
-        if (decided := swayed[self._swayed.verdict == _PRIOR]).size:
-            return f"The prior decides {listing(decided, 5)}: the data add little to it."
-        if swayed.size:
+        if (decided := swayed.subject[swayed.verdict == _PRIOR]).size:
             return (
-                f"The prior sways {listing(swayed, 5)}, though it does not conflict with the data. "
-                "Report the result under other priors too."
+                f"The prior decides {listing(decided.unique(), 5)}. {self._did}Report what the "
+                "data say under a weaker prior too."
+            )
+        if len(swayed):
+            return (
+                f"The prior and the data both matter for {listing(swayed.subject.unique(), 5)}. "
+                f"They do not conflict. {self._did}Report the result under other priors too."
             )
         what = "coefficient" if self.effects is None else "marginal effect"
         verdict = f"The data decide: no {what} is sensitive to the priors."
         if self.effects is not None and (names := self.effects.fit.undetermined_coefficients):
             verdict += (
-                f" But the data set no limit to {listing(names, 5)}, and this tests only small "
-                "changes of a prior. Try other priors on those with compare_priors()."
+                f" But the data set no limit to {listing(names, 5)}. Try other priors on those "
+                "with compare_priors()."
             )
         return verdict
 
@@ -109,8 +143,13 @@ class PowerScaling(Shown):
         return plot_power_scaling(self, ax, ci_prob)
 
     def sheet(self) -> Sheet:
-        facts = {"Reading": f"a sensitivity of {THRESHOLD} or more matters"}
-        return Sheet("Power-scaling sensitivity", facts, self.table.round(3), [self.verdict])
+        reading = (
+            f"the data decide where the prior holds under {SMALL_SHARE:.0%} of the precision, "
+            f"shifts the estimate by under {SMALL_SHIFT} SDs, and leaves the conclusion as it is"
+        )
+        table = self.summary().drop(columns=["prior", "likelihood"]).round(2)
+        table["conclusion_changed"] = np.where(table.conclusion_changed, "yes", "no")
+        return Sheet("How much the priors matter", {"Reading": reading}, table, [self.verdict])
 
 
 def power_scale(fit: Posterior, exposure: str | None = None, **options: Any) -> PowerScaling:
@@ -126,7 +165,9 @@ def power_scale(fit: Posterior, exposure: str | None = None, **options: Any) -> 
     model = require_posterior(fit).model
     has_risks = not model.case_control or model.prevalence is not None
     has_exposure = model.exposure or len(model.design.formula.contrastable) == 1
-    is_asked = exposure is not None or options or (has_exposure and has_risks)
+    is_asked = (
+        exposure is not None or options.keys() - {"check_link"} or (has_exposure and has_risks)
+    )
     return power_scale_of(fit, fit.effects(exposure, **options) if is_asked else None, options)
 
 
@@ -134,29 +175,29 @@ def power_scale_of(
     fit: Posterior, effects: Effects | None, options: dict[str, Any]
 ) -> PowerScaling:
     """The same for effects that were already found with these `options`, or for none."""
-    model = require_posterior(fit).model
-    quantities: list[tuple[str, str, Array]] = []
-    if effects is not None:
-        fit = require_posterior(effects.fit)
-        for name, measure in effects.measures.items():
-            if measure.null is not None:
-                values = effects.measure(name).map(measure.scale.apply).points.T
-                cells = zip(effects.cell_names, values, strict=True)
-                quantities += [("effect", f"{name} ({cell})", draws) for cell, draws in cells]
-    parameters = zip(model.parameter_names, fit.reported.points.T, strict=True)
-    quantities += [("parameter", name, draws) for name, draws in parameters]
-    components = log_prior(fit, model.priors), log_likelihood(fit)
-    table = pd.DataFrame(
-        [(kind, name, *(_sensitivity(x, c) for c in components)) for kind, name, x in quantities],
-        columns=["kind", "quantity", "prior", "likelihood"],
-    )
+    fit = require_posterior(fit if effects is None else effects.fit)
+    model = fit.model
+
+    def against(name: str, reference: Model) -> pd.DataFrame:
+        exposure = None if effects is None else effects.exposure
+        found = influence(fit, effects, reference, lambda other: other.effects(exposure, **options))
+        return found.assign(against=name)
+
+    table = against(_WIDER, widened(model))
+    if model.given_priors:
+        given = against(_DEFAULT, model.with_spec(model.prior_spec.without_given()))
+        # The default priors' own doing is what is left to tell where the given ones did little.
+        table = given.where(~is_small(given) | is_small(table), table)
+    components, draws = (log_prior(fit), log_likelihood(fit)), Quantities.of(fit, effects).draws
+    for place, (name, component) in enumerate(
+        zip(["prior", "likelihood"], components, strict=True)
+    ):
+        table.insert(2 + place, name, [_sensitivity(x, component) for x in draws])
     conflict = _conflict(fit)
-    # The data reach a group SD only through the groups' effects, which this scaling holds still.
-    is_of_groups = table.quantity.isin(model.parameter_names[model.design.layout.ungrouped :])
     cases = {
-        _DATA: table.prior < THRESHOLD,
+        _DATA: is_small(table),
         _CONFLICT: (conflict < CONFLICT_BELOW).any(),
-        _PRIOR: (table.likelihood < THRESHOLD) & ~is_of_groups,
+        _PRIOR: table.groupby(["kind", "subject"]).prior_share.transform("max") > _MOST_OF_IT,
     }
     table["verdict"] = np.select(list(cases.values()), list(cases), _BOTH)
     return PowerScaling(table, conflict, effects, options, *components)
@@ -177,18 +218,19 @@ def _sensitivity(draws: Array, component: Array) -> float:
 def _conflict(fit: Posterior) -> pd.Series:
     """Box's prior predictive check, on a normal approximation to what the data alone say."""
     model, rng = fit.model, np.random.default_rng(0)
-    problem = model.with_priors(model.default_priors).problem(fit.extra_rows).without_groups()
-    widened = np.where(np.arange(problem.size) < len(model.design.names), 10, 1)
+    plain = replace(model.prior_spec.without_given(), learnt_for=None, widening=10)
     with numerical_work():
-        prior = replace(problem.prior, scale=problem.prior.scale * widened)
-        mode = find_modes(replace(problem, prior=prior))[0]
-    # Groups are left out of that mode, and the posterior's own spread makes up for them.
-    posterior_sd = model.scaling.theta(fit.coefficients.points).std(axis=0)[: problem.size]
-    errors = np.maximum(np.linalg.norm(mode.root, axis=1), posterior_sd)
-    chances = {}
-    for j, name in enumerate(model.design.names):
-        if (prior_j := model.priors[name]).proper:
-            truth = prior_j.draw(rng, 20_000) * model.scaling.spread[j]
-            above = (truth + errors[j] * rng.standard_normal(len(truth)) > mode.theta[j]).mean()
+        problem = model.with_spec(plain).problem(fit.extra_rows).without_groups()
+        mode = find_modes(problem)[0]
+    size, chances = len(model.design.names), {}
+    theta = model.scaling.theta(fit.coefficients.points)[:, :size]
+    for name, unit in zip(model.design.names, np.eye(size), strict=True):
+        effect = model.prior_spec.averaged.get(name)
+        row = (unit if effect is None else effect.row) / model.scaling.spread
+        # Groups are left out of that mode, and the posterior's own spread makes up for them.
+        error = max(np.linalg.norm(row @ mode.root[:size]), (theta @ row).std())
+        if (prior := model.given_priors.get(name, model.priors[name])).proper:
+            estimates = prior.draw(rng, 20_000) + error * rng.standard_normal(20_000)
+            above = (estimates > row @ mode.theta[:size]).mean()
             chances[name] = 2 * min(above, 1 - above)
     return pd.Series(chances, dtype=float, name="chance")

@@ -1,6 +1,6 @@
 """Effects under a changed posterior: by reweighting where that is safe, else by a refit."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -11,11 +11,13 @@ from bayesbin.blocks import numerical_work
 from bayesbin.errors import BayesbinError
 from bayesbin.inference.diagnostics import MOST_PARETO_K, pareto_k
 from bayesbin.inference.expanded import expanded
+from bayesbin.inference.joint_prior import JointPrior
+from bayesbin.inference.learnt_scale import at_likely_scales
 from bayesbin.inference.modes import find_modes
 from bayesbin.inference.proposal import effective_size, normalised
 from bayesbin.model import Model
-from bayesbin.priors import Prior
 from bayesbin.results.effects import Effects
+from bayesbin.results.link_check import unchecked
 from bayesbin.results.posterior import Posterior
 
 _LEAST_SHARE_KEPT = 0.5
@@ -27,22 +29,22 @@ def require_posterior(fit: Any) -> Posterior:
     return fit
 
 
-def log_prior(fit: Posterior, priors: Mapping[str, Prior]) -> Array:
-    """At each draw, the log density of these priors for some of the model's parameters."""
-    model, size = fit.model, len(fit.model.design.names)
-    theta = model.scaling.theta(fit.coefficients.points[:, : len(model.priors)])
-    values = np.hstack([theta[:, :size] / model.scaling.spread, np.exp(theta[:, size:])])
-    by_name = dict(zip(model.priors, values.T, strict=True))
-    return sum(
-        (prior.log_density(by_name[n]) for n, prior in priors.items()), np.zeros(len(values))
-    )
+@numerical_work()
+def _log_density(fit: Posterior, model: Model) -> Array:
+    """At each draw, that of a model's priors, with any learnt scale held still."""
+    return model.combinations.joint.log_density(model.scaling.theta(fit.coefficients.points))
+
+
+def log_prior(fit: Posterior) -> Array:
+    """At each draw, the part of the log prior density that a power acts on."""
+    return _log_density(fit, fit.model.tempered(2, 1)) - _log_density(fit, fit.model)
 
 
 @numerical_work()
 def log_likelihood(fit: Posterior) -> Array:
     """At each draw, by the same route as the sampler took."""
     problem = fit.model.problem(fit.extra_rows)
-    if not fit.model.design.groups:
+    if not (fit.model.design.groups or problem.prior.blocks):
         problem = expanded(problem, find_modes(problem))
     return problem.likelihood.at_each(fit.model.scaling.theta(fit.coefficients.points))
 
@@ -56,21 +58,17 @@ def trusted(log_weights: Array) -> bool:
         return np.ptp(log_weights) < 1 or pareto_k(np.unique(log_weights)) < MOST_PARETO_K
 
 
-def refitted(fit: Posterior, model: Model) -> Posterior:
-    """Another model, sampled as this fit was."""
-    asked = fit.run.settings
-    return model.fit(
-        draws=asked.draws, chains=asked.chains, sampler=asked.sampler, random_seed=asked.seed
-    )
-
-
 def effects_under(
     effects: Effects, model: Model, log_weights: Array | None, ask: Callable[[Posterior], Effects]
 ) -> tuple[Effects, str]:
     """The effects that `ask` would give for another model, and how they were found."""
     fit = require_posterior(effects.fit)
     if log_weights is None or not trusted(log_weights):
-        return ask(refitted(fit, model)), "refitted"
+        with unchecked():
+            refitted = ask(fit.refitted(model))
+        # What was said of the link and of the first refit holds for this one too.
+        kept = [note for note in effects.notes if note not in fit.cautions]
+        return replace(refitted, notes=tuple(dict.fromkeys([*kept, *refitted.notes]))), "refitted"
     # Systematic resampling adds next to no noise, and leaves plain draws for every summary.
     count = len(log_weights)
     chosen = np.searchsorted(np.cumsum(normalised(log_weights)), (np.arange(count) + 0.5) / count)
@@ -81,9 +79,38 @@ def effects_under(
 
 def prior_change(fit: Posterior, model: Model) -> Array | None:
     """Log weights that lead to another model's priors, or None where weights could mislead."""
-    old = {name: prior for name, prior in fit.model.priors.items() if prior != model.priors[name]}
-    new = {name: model.priors[name] for name in old}
-    # A mixture or a heavy tail can raise a second mode where no draw lies, which no weight shows.
-    if any(prior.rivals() for prior in (*old.values(), *new.values())):
+    old, new = fit.model.combinations.joint, model.combinations.joint
+    if not _share_blocks(old, new):
         return None
-    return log_prior(fit, new) - log_prior(fit, old)
+    log_weights = _log_density(fit, model) - _log_density(fit, fit.model)
+    if not np.isfinite(log_weights).all():
+        return None
+    # A mixture or a heavy tail can raise a second mode where no draw lies, which no weight shows.
+    if _with_rivals(old) != _with_rivals(new) and not _has_one_mode_here(fit, model):
+        return None
+    return log_weights
+
+
+def _share_blocks(first: JointPrior, second: JointPrior) -> bool:
+    def forms(prior: JointPrior) -> list[Array]:
+        return [prior.matrix[list(block)].T @ prior.matrix[list(block)] for block in prior.blocks]
+
+    return len(first.blocks) == len(second.blocks) and all(
+        np.allclose(a, b, atol=1e-8) for a, b in zip(forms(first), forms(second), strict=True)
+    )
+
+
+def _with_rivals(prior: JointPrior) -> set[tuple[Any, ...]]:
+    parts = zip(prior.shapes, prior.location, prior.scale, map(bytes, prior.matrix), strict=True)
+    return {part for part in parts if part[0].rivals()}
+
+
+@numerical_work()
+def _has_one_mode_here(fit: Posterior, model: Model) -> bool:
+    """Whether another model's posterior has one mode, where it is much like the fit's."""
+    problems = [
+        at_likely_scales(m.problem(fit.extra_rows)).without_groups() for m in (fit.model, model)
+    ]
+    (own, *others), (new, *more) = map(find_modes, problems)
+    has_mixture = any(shape.mixture for problem in problems for shape in problem.prior.shapes)
+    return not (others or more or has_mixture) and own.covers(new)

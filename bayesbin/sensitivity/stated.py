@@ -1,22 +1,24 @@
 """Priors stated on the RR, OR or RD, which each model converts for its own link."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import special
 
-from bayesbin.design.prior_choice import Statement
+from bayesbin.design.prior_choice import Placed, Statement, checked, parameters_of
 from bayesbin.effects.measures import MEASURES
 from bayesbin.errors import BayesbinError, finite_number, proportion
 from bayesbin.model import Model
+from bayesbin.model.average_effect import average_effects
 from bayesbin.priors import Mixture, Normal, Prior
 from bayesbin.sensitivity.implied import percent, sentence
-from bayesbin.sensitivity.translation import Translation
+from bayesbin.sensitivity.translation import Translation, translations
 
 
 @dataclass(frozen=True, repr=False)
 class _Quantiles(Statement):
-    """A normal prior on the coefficient, fixed by two quantiles of the effect. None is the null."""
+    """A normal prior on the link's scale, through two quantiles of the effect. None is the null."""
 
     measure: str
     effects: tuple[float | None, float | None]
@@ -43,7 +45,7 @@ class _Quantiles(Statement):
         about = f", for values {values}" if values is not None else f", for a shift of {shift}"
         return self.words + about * (values is not None or shift is not None)
 
-    def resolve(self, model: Model, coefficient: str) -> tuple[Prior, str]:
+    def resolve(self, model: Model, key: str) -> list[Placed]:
         if self.conditional and self.measure != model.family.link.ratio:
             raise BayesbinError(
                 f"Coefficients of the {model.link} link are not conditional log {self.measure}s. "
@@ -52,7 +54,9 @@ class _Quantiles(Statement):
         has_risks = not model.case_control or model.prevalence is not None
         if not (has_risks or self.conditional):
             raise BayesbinError("Without a prevalence, state an OR with conditional=True.")
-        found = Translation.of(model, coefficient, *self.contrast)
+        return [self._placed(found, has_risks) for found in _meant(model, key, *self.contrast)]
+
+    def _placed(self, found: Translation, has_risks: bool) -> Placed:
         values = [self._coefficient(found, effect) for effect in self.effects]
         low, high = special.ndtri(self.probabilities)
         slope = (values[1] - values[0]) / (high - low)
@@ -61,18 +65,51 @@ class _Quantiles(Statement):
             centre * (abs(centre) > 1e-7 * abs(slope)), abs(slope) / self.weight**0.5
         )
         if self.robust:
-            prior = Mixture(
-                [1 - self.robust, self.robust], [prior, model.default_priors[coefficient]]
-            )
+            prior = Mixture([1 - self.robust, self.robust], [prior, found.default_prior])
         implication = sentence(found, prior, self.measure) if has_risks else str(prior)
-        return prior, f"{self.words}. {implication}"
+        return Placed(found.effect, prior, f"{self.words}. {implication}")
 
     def _coefficient(self, found: Translation, effect: float | None) -> float:
         if effect is None:
             return 0.0
         if self.conditional:
-            return np.log(effect) / found.step
+            return np.log(effect) / found.effect.step
         return found.value_for(self.measure, effect)
+
+
+@dataclass(frozen=True, repr=False)
+class OnAverageEffect(Statement):
+    """A plain distribution on the link-scale contrast, averaged over the fitted people."""
+
+    prior: Prior
+
+    def resolve(self, model: Model, key: str) -> list[Placed]:
+        effects = average_effects(model, key, *self.contrast)
+        checked(model.design, effects[0].coefficient, self.prior)
+        return [Placed(effect, self.prior.affine(1 / effect.step), None) for effect in effects]
+
+
+def _meant(model: Model, key: str, values: Any, shift: Any) -> list[Translation]:
+    """The contrasts that a prior is about, when it is given for a variable, a term or a column."""
+    design = model.design
+    named = np.isin(design.names, parameters_of(design, key))
+    exposures = [v for v in design.formula.contrastable if (named & model.columns_of(v)[0]).any()]
+    if key not in design.formula.contrastable and not exposures:
+        raise BayesbinError(
+            f"A prior stated on an effect is about one variable, and '{key}' is not one. Give it "
+            "for the exposure, where it sits on the average effect, or give this a bb.Normal."
+        )
+    exposure = exposures[0] if exposures else key
+    found = translations(model, exposure, values, shift)
+    if key not in design.names or (len(found) == 1 and model.columns_of(exposure)[0].sum() == 1):
+        return found
+    if not (
+        own := [one for one in found if one.effect.coefficient == key and design.levels(exposure)]
+    ):
+        raise BayesbinError(
+            f"'{key}' does not govern that contrast by itself. Give the prior for '{exposure}'."
+        )
+    return own
 
 
 class Interval(_Quantiles):

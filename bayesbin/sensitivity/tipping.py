@@ -8,14 +8,19 @@ import pandas as pd
 from scipy import special
 
 from bayesbin.arrays import Array
+from bayesbin.blocks import numerical_work
 from bayesbin.effects.changes import choose_exposure
 from bayesbin.errors import BayesbinError, proportion
 from bayesbin.inference.proposal import normalised
+from bayesbin.model import Model
+from bayesbin.model.average_effect import AverageEffect
+from bayesbin.model.prior_table import marginal_prior
 from bayesbin.priors import Normal
 from bayesbin.results.display import Sheet, Shown
+from bayesbin.results.effects import Effects
 from bayesbin.results.posterior import Posterior
 from bayesbin.sensitivity.implied import implied, implied_in_words, percent, worth, worth_in_words
-from bayesbin.sensitivity.reweighting import prior_change, refitted, require_posterior, trusted
+from bayesbin.sensitivity.reweighting import prior_change, require_posterior, trusted
 from bayesbin.sensitivity.translation import Translation, translations
 
 _FEW_COEFFICIENTS = 10
@@ -71,7 +76,7 @@ class TippingPoint(Shown):
         if self.prior is None:
             widest = self.path[:1].rename(columns={"probability": "probability_of_direction"})
             return Sheet("Tipping point", {"Contrast": found.contrast}, widest, [self.verdict])
-        facts = {"Contrast": found.contrast, f"Prior on {found.coefficient}": str(self.prior)}
+        facts = {"Contrast": found.contrast, f"Prior on {found.subject}": str(self.prior)}
         return Sheet("Tipping point", facts, self.summary(), [self.verdict])
 
 
@@ -82,10 +87,12 @@ def tipping_point(
     values: Any = None,
     shift: float | None = None,
     ci_prob: float = 0.95,
+    check_link: bool = True,
 ) -> TippingPoint:
     """The widest normal prior, centred on no effect, under which the interval reaches no effect.
 
-    `values` and `shift` choose the contrast, as for `effects`.
+    The prior is on the exposure's average effect. `values`, `shift` and `check_link` are as for
+    `effects`.
 
     >>> import bayesbin as bb
     >>> fit = bb.logistic("outcome ~ rx", bb.load_data("indo_rct")).fit(random_seed=1)
@@ -99,14 +106,14 @@ def tipping_point(
     if others:
         raise BayesbinError(f"'{exposure}' has several contrasts. Choose one with values=(a, b).")
     # The conclusion is that of the effects, which may come from a refit with more risks kept valid.
-    fit = require_posterior(fit.effects(exposure, values=values, shift=shift).fit)
-    name, index = found.coefficient, model.design.names.index(found.coefficient)
-    sigma = widest = model.default_priors[name].standard()[2]
+    effects = fit.effects(exposure, values=values, shift=shift, check_link=check_link)
+    fit, effect = require_posterior(effects.fit), found.effect
+    sigma = widest = found.default_prior.sigma
     anchor, tried = fit, list[tuple[float, float]]()
     for refits in range(_MOST_REFITS):
         if refits:
-            anchor = _longer_run(fit, {name: Normal(0, sigma)})
-        if not (stretch := _reweighted(anchor, name, index, sigma)):
+            anchor = _longer_run(fit, _sceptical(fit.model, effect, sigma))
+        if not (stretch := _reweighted(anchor, effects, effect, sigma)):
             continue
         tried = [point for point in tried if point[0] > sigma] + stretch
         widths, probabilities = np.transpose(stretch)
@@ -121,38 +128,53 @@ def tipping_point(
             return TippingPoint(found, ci_prob, Normal(0, tipping), _path(tried), refits)
         else:
             # Reweighting to a narrower prior is the safe direction, so aim a little wide.
-            sigma = min(1.2 * _normal_guess(anchor, name, index, needed), widths[-1])
+            sigma = min(1.2 * _normal_guess(anchor, effect, needed), widths[-1])
     raise BayesbinError("The tipping point was not found. Refit with more draws=, and try again.")
 
 
-def _longer_run(fit: Posterior, priors: dict[str, Normal]) -> Posterior:
-    """The fit under other priors, with the same risks kept valid."""
-    model, settings = fit.model.with_priors(priors), fit.run.settings
+def _sceptical(model: Model, effect: AverageEffect, sigma: float) -> Model:
+    spec, name = model.prior_spec, effect.coefficient
+    given, averaged = {**spec.given, name: Normal(0, sigma)}, {**spec.averaged, name: effect}
+    return model.with_spec(replace(spec, given=given, averaged=averaged))
+
+
+def _longer_run(fit: Posterior, model: Model) -> Posterior:
+    settings = fit.run.settings
     are_cheap = fit.sampler == "independence" and len(model.design.names) <= _FEW_COEFFICIENTS
-    more = max(_DRAWS // settings.total, 1) if are_cheap else 2
-    run = replace(fit.run, settings=replace(settings, draws=more * settings.draws))
-    like = replace(fit, run=run, extra_rows=None)
-    if fit.extra_rows is None:
-        return refitted(like, model)
-    return require_posterior(model.refit(like, fit.extra_rows))
+    return fit.refitted(
+        model, settings.draws * (max(_DRAWS // settings.total, 1) if are_cheap else 2)
+    )
 
 
-def _reweighted(fit: Posterior, name: str, index: int, sigma: float) -> list[tuple[float, float]]:
+def _values(fit: Posterior, effect: AverageEffect) -> Array:
+    return fit.coefficients.points[:, : len(effect.row)] @ effect.row
+
+
+@numerical_work()
+def _reweighted(
+    fit: Posterior, effects: Effects, effect: AverageEffect, sigma: float
+) -> list[tuple[float, float]]:
     """Ever narrower priors from `sigma`, and the probability under each, while weights are safe."""
-    draws, found = fit.coefficients.points[:, index], []
+    values, found = _values(fit, effect), []
+    if (first := prior_change(fit, _sceptical(fit.model, effect, sigma))) is None:
+        return []
+    is_above = values > 0
+    # Where the effect differs between people, the marginal one need not have the average's sign.
+    if not effect.is_coefficient or fit.model.design.groups:
+        risks = fit.paired(effects.question, effects.contrasts).points[:, 0]
+        is_above = risks[:, 1] > risks[:, 0]
     for width in sigma * 0.93 ** np.arange(200):
-        log_weights = prior_change(fit, fit.model.with_priors({name: Normal(0, width)}))
-        if log_weights is None or not trusted(log_weights):
+        if not trusted(log_weights := first + (sigma**-2 - width**-2) * values**2 / 2):
             break
-        above = normalised(log_weights) @ (draws > 0)
+        above = normalised(log_weights) @ is_above
         found.append((width, float(np.maximum(above, 1 - above))))
     return found
 
 
-def _normal_guess(fit: Posterior, name: str, index: int, needed: float) -> float:
+def _normal_guess(fit: Posterior, effect: AverageEffect, needed: float) -> float:
     """The tipping point if the likelihood were normal."""
-    draws: Array = fit.coefficients.points[:, index]
-    gradient, curvature = fit.model.priors[name].pull(np.zeros(1))
+    draws = _values(fit, effect)
+    gradient, curvature = marginal_prior(fit.model.combinations, effect.row).pull(np.zeros(1))
     precision = max(1 / draws.var() - curvature[0], 0)
     pull = draws.mean() / draws.var() - gradient[0]
     return max((pull / special.ndtri(needed)) ** 2 - precision, 1e-300) ** -0.5

@@ -1,7 +1,7 @@
-"""Between a coefficient and the marginal effect that it governs.
+"""Between an exposure's average effect on the link's scale and its marginal effect.
 
 How the two relate depends on the baseline risk. So the other coefficients are held where they lie
-when this one is zero, which uses the data's overall risk but nothing of the exposure's effect.
+when the effect is zero, which uses the data's overall risk but nothing of the exposure's effect.
 """
 
 from dataclasses import dataclass, replace
@@ -17,11 +17,13 @@ from bayesbin.effects.measures import Measure
 from bayesbin.effects.population import Population
 from bayesbin.effects.strata import Stratum, stratify
 from bayesbin.errors import BayesbinError, choose
-from bayesbin.inference.joint_prior import JointPrior
 from bayesbin.inference.ml import expected_information
 from bayesbin.inference.newton import solve
 from bayesbin.model import Model
-from bayesbin.priors import Normal
+from bayesbin.model.average_effect import AverageEffect, average_effects
+from bayesbin.model.prior_spec import PriorSpec
+from bayesbin.model.prior_table import marginal_prior
+from bayesbin.priors import Normal, Prior
 from bayesbin.results.display import number
 from bayesbin.rows import Rows
 
@@ -29,31 +31,38 @@ from bayesbin.rows import Rows
 @dataclass(frozen=True, eq=False)
 class Translation:
     model: Model
-    coefficient: str
-    contrast: str
+    effect: AverageEffect
     stratum: Stratum
     scenarios: list[Rows]  # standardised
     theta: Array
-    variance: float  # of the coefficient's estimate from one person
-
-    @classmethod
-    def of(cls, model: Model, coefficient: str, *contrast: Any) -> "Translation":
-        for exposure in model.design.formula.contrastable:
-            if any(coefficient in model.design.terms[t] for t in model.design.terms_of(exposure)):
-                for found in translations(model, exposure, *contrast):
-                    if found.coefficient == coefficient:
-                        return found
-        raise _entangled(coefficient)
+    variance: float  # of the effect's estimate from one person
 
     @property
-    def _index(self) -> int:
-        return self.model.design.names.index(self.coefficient)
+    def contrast(self) -> str:
+        return self.effect.contrast
 
     @property
-    def step(self) -> float:
-        """How far the contrast moves the coefficient's column."""
-        first, second = (rows.matrix[0, self._index] for rows in self.scenarios)
-        return (second - first) * self.model.scaling.spread[self._index]
+    def subject(self) -> str:
+        """What a prior on the effect is on, in words."""
+        if self.effect.is_coefficient:
+            return self.effect.coefficient
+        per = "" if abs(self.effect.step) == 1 else " for each unit"
+        return f"the average effect{per} on the {self.model.link} scale"
+
+    @property
+    def default_prior(self) -> Normal:
+        """The effect's marginal under the default priors."""
+        return Normal(0, np.linalg.norm(self.effect.row @ self.model.default_prior.root))
+
+    @property
+    def prior(self) -> Prior:
+        """The effect's marginal under the model's priors."""
+        return marginal_prior(self.model.combinations, self.effect.row)
+
+    @property
+    def _direction(self) -> Array:
+        """Of the standardised coefficients."""
+        return self.effect.direction * self.model.scaling.spread
 
     @property
     def measures(self) -> dict[str, Measure]:
@@ -61,11 +70,11 @@ class Translation:
         return {name: m for name, m in self.model.measures.items() if m.null is not None}
 
     def risks(self, values: Array) -> Array:
-        """The two standardised risks, by value of the coefficient; NaN if either is impossible."""
+        """The two standardised risks, by value of the effect; NaN if either is impossible."""
         self.model.require_risks()
         link, shares = self.model.family.link, (self.stratum.people, self.stratum.weights)
         with numerical_work():
-            theta = self._at_overall_risk(values * self.model.scaling.spread[self._index])
+            theta = self.at_overall_risk(values)
             risks = (
                 Averaging(lambda eta: link.inverse(eta, NUMPY), self.scenarios, *shares)
                 .means(theta)
@@ -74,17 +83,23 @@ class Translation:
         low, high = next(iter(self.model.measures.values())).bounds
         return np.where(((risks >= low) & (risks <= high)).all(axis=0), risks, np.nan)
 
-    def _at_overall_risk(self, slopes: Array) -> Array:
-        """Parameters with each standardised slope, and an intercept that keeps the overall risk."""
+    def at_overall_risk(self, slopes: Array) -> Array:
+        """Standardised parameters with each value of the effect, that keep the overall risk."""
         from scipy.optimize.elementwise import find_root
 
-        data, link, index = self.model.likelihood, self.model.family.link, self._index
+        model = self.model
+        if model.constant is None:
+            raise BayesbinError(
+                "Without an intercept, the overall risk cannot be held while the effect varies. "
+                "Add one, or give the coefficients priors such as bb.Normal."
+            )
+        data, link, size = model.likelihood, model.family.link, len(model.design.names)
         rows, ones = replace(data.rows, groups=()), np.ones(len(data.people))
+        directions = np.array([model.constant * model.scaling.spread, self._direction])
 
         def moved(shifts: Array, slopes: Array) -> Array:
             theta = np.tile(self.theta, (len(slopes), 1))
-            theta[:, 0] += shifts
-            theta[:, index] = slopes
+            theta[:, :size] += np.column_stack([shifts, slopes]) @ directions
             return theta
 
         def overall(shifts: Array, slopes: Array) -> Array:
@@ -96,7 +111,8 @@ class Translation:
 
         target = overall(np.zeros(1), np.zeros(1))[0]
         # At one end of this bracket no linear predictor rises, and at the other none falls.
-        column, unit = rows.matrix[:, index], self.variance**0.5 * self.model.scaling.spread[index]
+        column = rows.matrix @ self._direction
+        unit = self.variance**0.5 * column.std()
         low, high = np.sort(np.outer([-column.max(), -column.min()], slopes), axis=0)
         found = find_root(
             lambda shifts, slopes: overall(shifts, slopes) - target,
@@ -107,7 +123,7 @@ class Translation:
         return moved(np.where(found.success, found.x, np.nan), slopes)
 
     def value_for(self, name: str, effect: float) -> float:
-        """The coefficient that gives a marginal effect."""
+        """The value of the average effect that gives a marginal one."""
         measure = choose("measure", name, self.measures)
         unit = np.sqrt(self.variance / self.model.sample.people.sum())
         grid = unit * np.sinh(np.linspace(-12, 12, 49))
@@ -141,18 +157,10 @@ class Translation:
         return f"at the data's overall {kind} of {number(observed)}"
 
 
-def _entangled(name: str) -> BayesbinError:
-    return BayesbinError(
-        f"The effect of '{name}' is not governed by one coefficient, as with an interaction, a "
-        "spline or no intercept, so it cannot become one prior. Give priors such as bb.Normal to "
-        "the coefficients, and see what they imply with model.sample_prior().effects()."
-    )
-
-
 def translations(
     model: Model, exposure: str, values: Any = None, shift: Any = None
 ) -> list[Translation]:
-    """One for each of the exposure's contrasts, each of which must move one coefficient."""
+    """One for each of the exposure's contrasts."""
     design, compared = model.design, contrasts(model.design, exposure, values, shift, False)
     population = Population.of(model.sample, model.prevalence)
     if model.gives_rates:
@@ -160,30 +168,38 @@ def translations(
     (stratum,), _ = stratify(design, population, None, None, None)
     found = []
     with numerical_work():
-        for pair, contrast in zip(compared.pairs, compared.labels, strict=True):
+        effects = average_effects(model, exposure, values, shift)
+        for pair, effect in zip(compared.pairs, effects, strict=True):
             scenarios = [
                 replace(stratum.rows(design, compared.changes[j]), groups=()) for j in pair
             ]
-            moved = scenarios[1].matrix - scenarios[0].matrix
-            (indices,) = np.nonzero(np.abs(moved).max(axis=0) > 0)
-            if len(indices) != 1 or not np.allclose(moved, moved[0]) or not design.has_intercept:
-                raise _entangled(exposure)
             scenarios = [replace(r, offset=r.offset * (not model.gives_rates)) for r in scenarios]
             scaled = list(map(model.scaling.rows, scenarios))
-            name = design.names[indices[0]]
             found.append(
-                Translation(model, name, contrast, stratum, scaled, *_without(model, name))
+                Translation(model, effect, stratum, scaled, *_without(model, exposure, effect))
             )
     return found
 
 
-def _without(model: Model, coefficient: str) -> tuple[Array, float]:
-    """The mode when a coefficient is zero, and the variance of its estimate from one person."""
-    index, problem = model.design.names.index(coefficient), model.problem().without_groups()
-    priors = dict(model.default_priors)
-    priors[coefficient] = Normal(0, 1e-6 * priors[coefficient].standard()[2])
-    prior = JointPrior.of(list(priors.values()), model.scaling.spread, model.design.layout)
-    theta = problem.peak(prior.first(problem.size), problem.start()).theta
-    information = expected_information(problem.likelihood, theta)
-    variance = solve(information, np.eye(len(information))[index])[index]
-    return theta, variance / model.scaling.spread[index] ** 2 * model.sample.people.sum()
+def _without(model: Model, exposure: str, effect: AverageEffect) -> tuple[Array, float]:
+    """The mode when nobody has an effect, and the variance of its estimate from one person."""
+    root, names = model.default_prior.root, model.design.names
+    main, crossed = model.columns_of(exposure)
+    # Without an intercept the exposure's columns hold the baseline too, and must stay free.
+    held = (main & (effect.row != 0) if model.design.has_intercept else False) | (
+        crossed & main.any()
+    )
+    rows = dict(zip(np.compress(held, names).tolist(), root[held], strict=True))
+    rows[effect.coefficient] = effect.row @ root
+    pins = {name: Normal(0, 1e-6 * np.linalg.norm(row)) for name, row in rows.items()}
+    pinned = model.with_spec(PriorSpec(pins, {effect.coefficient: effect}))
+    problem = pinned.problem().without_groups()
+    theta = problem.peak(problem.prior, problem.start()).theta
+    information, row = (
+        expected_information(problem.likelihood, theta),
+        effect.row / model.scaling.spread,
+    )
+    if model.unlimited_directions.size:  # only the prior speaks for an empty cell
+        wide = model.with_spec(PriorSpec()).problem().without_groups().prior
+        information += wide.derivatives(theta)[1][: len(row), : len(row)]
+    return theta, row @ solve(information, row) * model.sample.people.sum()

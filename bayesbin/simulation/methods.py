@@ -54,6 +54,10 @@ class Method(ABC):
     @abstractmethod
     def fit(self, model: Model, seed: int) -> Fit: ...
 
+    def for_summaries(self, model: Model, seed: int) -> Fit:
+        """A fit that need serve only a study's few figures, which may be quicker."""
+        return self.fit(model, seed)
+
 
 @dataclass(frozen=True, kw_only=True)
 class ML(Method):
@@ -111,17 +115,22 @@ class Bayes(Method):
         return f"posterior, {priors or 'default priors'}"
 
     def fit(self, model: Model, seed: int) -> Fit:
+        # Chains pass their gate with a quarter of their draws effective, which is one chain's.
+        model = model.with_priors(self.priors)
+        return model.fit(draws=self.effective_draws, chains=_CHAINS, random_seed=seed)
+
+    def for_summaries(self, model: Model, seed: int) -> Fit:
+        """Its draws have weights, which only summaries and rules know of."""
         # Asking before the copy is made lets the methods share the answer.
         separated = model.unlimited_directions.size
-        model = model.with_priors(self.priors)
+        plain, model = model, model.with_priors(self.priors)
         problem, found = model.problem(), None
         # The full sampler has NUTS for groups, and knows when flat priors are improper.
         if not (model.design.groups or (separated and problem.prior.flat.any())):
             rng = np.random.default_rng(seed)
             found = sample_weighted(problem, model.scaling, self.effective_draws, rng)
-        # Chains pass their gate with a quarter of their draws effective, which is one chain's.
         if found is None:
-            return model.fit(draws=self.effective_draws, chains=_CHAINS, random_seed=seed)
+            return self.fit(plain, seed)
         for_refits = Settings(self.effective_draws, _CHAINS, "auto", seed)
         return Posterior(model, found[0], None, Run(for_refits, found[1], {}))
 

@@ -18,6 +18,7 @@ from bayesbin.effects.question import Question
 from bayesbin.errors import BayesbinError, BayesbinWarning
 from bayesbin.model import Model
 from bayesbin.results.fit import Fit
+from bayesbin.results.link_check import unchecked
 from bayesbin.results.posterior import Posterior
 from bayesbin.simulation.methods import NO_ESTIMATE, Method, Rule
 from bayesbin.simulation.truth import Scenario, Truth, digest
@@ -47,7 +48,7 @@ class Finding(NamedTuple):
 @contextmanager
 def quietly() -> Iterator[None]:
     """What one fit would warn of is counted in the results instead."""
-    with warnings.catch_warnings(), numerical_work():
+    with warnings.catch_warnings(), numerical_work(), unchecked():
         warnings.simplefilter("ignore", BayesbinWarning)
         yield
 
@@ -156,7 +157,7 @@ class Plan:
         method, answered = self.methods[name], None
         try:
             model = data.model(method)
-            fit = method.aimed(model, data.scenario.contrast).fit(model, seed)
+            fit = method.aimed(model, data.scenario.contrast).for_summaries(model, seed)
         except (BayesbinError, np.linalg.LinAlgError) as error:
             return dict.fromkeys(self.quantities, Finding(failure=str(error)))
         found = {}
@@ -164,7 +165,9 @@ class Plan:
             try:
                 if target in MEASURES:
                     answered = source, risks = answered or data.risks(fit, method.covariates)
-                    found[quantity] = self._finding(quantity, source, _measured(risks, target))
+                    found[quantity] = self._finding(
+                        quantity, source, MEASURES[target].across(risks)
+                    )
                 else:
                     values = _coefficient(fit, target, self.terms[name])
                     found[quantity] = self._finding(quantity, fit, values)
@@ -186,10 +189,6 @@ class Plan:
             absent = np.isnan(figures[0]) and fit.model.unlimited_directions.size
             return Finding(sampler=sampler, failure=NO_ESTIMATE if absent else _NOT_FINITE)
         return Finding(figures, probability, sampler)
-
-
-def _measured(risks: Uncertain, name: str) -> Uncertain:
-    return risks.map(lambda pair: MEASURES[name].of(pair[..., 0], pair[..., 1]))
 
 
 def _coefficient(fit: Fit, name: str, expected: list[str]) -> Uncertain:

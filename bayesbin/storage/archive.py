@@ -11,10 +11,11 @@ import numpy as np
 import xarray as xr
 
 from bayesbin import __version__
+from bayesbin.arrays import Array
 from bayesbin.errors import BayesbinError
 from bayesbin.results.files import protect_other_kinds, write_whole
 
-FORMAT = 1
+FORMAT = 2
 _HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
 _MOST_COMPRESSION = 1100  # deflate cannot pack more bytes than this into one
 
@@ -23,6 +24,17 @@ _MOST_COMPRESSION = 1100  # deflate cannot pack more bytes than this into one
 class Archive:
     record: dict[str, Any]
     groups: dict[str, xr.Dataset]
+    format: int = FORMAT
+
+
+def checked_array(group: xr.Dataset, name: str, *shape: int, finite: bool = True) -> Array:
+    values = group[name].values
+    if values.shape != shape or (finite and not np.isfinite(values).all()):
+        raise BayesbinError(
+            f"The saved '{name}' should be finite numbers of shape {shape}, and its shape is "
+            f"{values.shape}. Use another copy, or fit and save the model again."
+        )
+    return values
 
 
 def write(archive: Archive, path: Path) -> None:
@@ -31,7 +43,7 @@ def write(archive: Archive, path: Path) -> None:
     tree.attrs = {
         "inference_library": "bayesbin",
         "inference_library_version": __version__,
-        "bayesbin_format": FORMAT,
+        "bayesbin_format": archive.format,
         "bayesbin_record": text,
         "bayesbin_groups": " ".join(archive.groups),
         "bayesbin_sha256": _digest(text, archive.groups),
@@ -86,7 +98,7 @@ def _parsed(file: BinaryIO, path: Path) -> Archive:
         groups = {name: group.load() for name, group in groups.items()}
         if _digest(text, groups) != tree.attrs["bayesbin_sha256"]:
             raise _damaged(path, "it was changed or damaged after it was saved")
-    return Archive(json.loads(text), groups)
+    return Archive(json.loads(text), groups, int(version))
 
 
 def _digest(text: str, groups: dict[str, xr.Dataset]) -> str:

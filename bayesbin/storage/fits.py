@@ -17,7 +17,7 @@ from bayesbin.results.idata import build_idata
 from bayesbin.results.ml import MaximumLikelihood, Options, fit_maximum
 from bayesbin.results.posterior import Posterior
 from bayesbin.rows import Rows
-from bayesbin.storage.archive import Archive
+from bayesbin.storage.archive import Archive, checked_array
 from bayesbin.storage.models import archive_model, model_from, places
 from bayesbin.storage.tables import from_json, to_json
 from bayesbin.uncertainty import Draws
@@ -68,27 +68,20 @@ def _parameter_keys(model: Model) -> list[tuple[str, ...]]:
     return [keys[place] for place in range(len(keys))]
 
 
-def _array(group: xr.Dataset, name: str, *shape: int, finite: bool = True) -> Array:
-    values = group[name].values
-    if values.shape != shape or (finite and not np.isfinite(values).all()):
-        raise BayesbinError(
-            f"The saved '{name}' should be finite numbers of shape {shape}, and its shape is "
-            f"{values.shape}. Use another copy, or fit and save the model again."
-        )
-    return values
-
-
 def _extra_rows(archive: Archive, model: Model, order: Array) -> Rows | None:
     if (group := archive.groups.get("extra_rows")) is None:
         return None
     length, names, now = group.sizes["row"], model.design.names, np.argsort(order)
     columns = places(archive.record["model"]["coefficients"], names)
     groups = tuple(
-        (now[_array(group, f"parameter{j}", length)], _array(group, f"loading{j}", length))
+        (
+            now[checked_array(group, f"parameter{j}", length)],
+            checked_array(group, f"loading{j}", length),
+        )
         for j in range(sum(len(term.columns) for term in model.design.groups))
     )
-    matrix = _array(group, "matrix", length, len(names))[:, columns]
-    return Rows(matrix, _array(group, "offset", length), groups)
+    matrix = checked_array(group, "matrix", length, len(names))[:, columns]
+    return Rows(matrix, checked_array(group, "offset", length), groups)
 
 
 def _archive_posterior(fit: Posterior) -> Archive:
@@ -122,7 +115,7 @@ def _posterior_from(archive: Archive, model: Model, order: Array, extra_rows: Ro
     record, group = archive.record["fit"], archive.groups["parameters"]
     settings = Settings(record["draws"], record["chains"], record["sampler_asked"], record["seed"])
     shape = settings.chains, settings.draws
-    points = _array(group, "draws", *shape, len(order)).reshape(settings.total, -1)
+    points = checked_array(group, "draws", *shape, len(order)).reshape(settings.total, -1)
     points = np.ascontiguousarray(points[:, order], dtype=float)
     points.flags.writeable = False
     with numerical_work():
@@ -130,7 +123,9 @@ def _posterior_from(archive: Archive, model: Model, order: Array, extra_rows: Ro
         if link.bounded and invalid_draws(link, model.rows, points).any():
             raise BayesbinError("The saved draws give risks outside 0 to 1. Fit the model again.")
     sampled = order[: model.design.layout.size]
-    ess, tail, r_hat = (_array(group, name, len(order), finite=False)[sampled] for name in _JUDGED)
+    ess, tail, r_hat = (
+        checked_array(group, name, len(order), finite=False)[sampled] for name in _JUDGED
+    )
     judged = Diagnostics(
         str(record["sampler"]),
         int(record["draws_judged"]),
@@ -141,7 +136,9 @@ def _posterior_from(archive: Archive, model: Model, order: Array, extra_rows: Ro
         int(record["divergences"]),
     )
     saved = archive.groups.get("sample_stats", xr.Dataset())
-    statistics = {str(name): _array(saved, str(name), *shape, finite=False) for name in saved}
+    statistics = {
+        str(name): checked_array(saved, str(name), *shape, finite=False) for name in saved
+    }
     run = Run(settings, judged, statistics, str(record["handover"]), bool(record["passed"]))
     draws = Draws(points, settings.chains)
     return Posterior(model, draws, extra_rows, run, bool(record["prior_only"]))
@@ -163,7 +160,7 @@ def _maximum_from(archive: Archive, model: Model, order: Array, extra_rows: Rows
     record, names = archive.record["fit"], model.design.names
     options = Options(bool(record["firth"]), record["covariance"], record["cluster"])
     fit = fit_maximum(model, options, extra_rows)
-    saved = _array(archive.groups["maximum"], "coef", len(names), finite=False)
+    saved = checked_array(archive.groups["maximum"], "coef", len(names), finite=False)
     saved = saved[places(archive.record["model"]["coefficients"], names)]
     unit = model.family.unit(model.likelihood.observed) / model.scaling.spread
     if not np.allclose(_estimates(fit) / unit, saved / unit, 1e-4, 1e-4, equal_nan=True):

@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from bayesbin import priors
 from bayesbin.arrays import Array
 from bayesbin.design.columns import label, take
 from bayesbin.design.expressions import tokenise
-from bayesbin.errors import BayesbinError, choose, listing
+from bayesbin.errors import BayesbinError, listing
 from bayesbin.model import Model
 from bayesbin.storage.archive import Archive
+from bayesbin.storage.priors import archive_priors, priors_from
 from bayesbin.storage.tables import from_json, pack, reunited, to_json, unpack
 
 _OPTIONS = ["link", "exposure", "trials", "weights", "event", "case_control", "prevalence"]
@@ -32,6 +32,7 @@ def archive_model(model: Model, cluster: str | None) -> Archive:
     spoken = {token.strip("`\"'") for token in tokenise(model.formula)} | {label(model.event)}
     columns, arrays = pack(table[[name for name in table.columns if name in used]], spoken)
     has_dot = "." in tokenise(model.formula)
+    priors = archive_priors(model)
     record = {
         "formula": model.formula,
         "family": model.family_name,
@@ -40,12 +41,10 @@ def archive_model(model: Model, cluster: str | None) -> Archive:
         # A dot stands for the columns that the formula goes on to take away, too.
         "dot": [name for name in table.columns if has_dot and name in used | spoken],
         "coefficients": model.design.names,
-        "priors": {name: _prior_to_json(prior) for name, prior in model.priors.items()},
-        "given_priors": list(model.given_priors),
-        "stated_priors": dict(model.stated_priors),
+        **priors.record,
     }
     check = xr.Dataset({"rows": (("row", "entry"), _some_rows(model))})
-    archive = Archive({"model": record}, {"table": arrays, "design_check": check})
+    archive = Archive({"model": record}, {"table": arrays, "design_check": check} | priors.groups)
     try:
         model_from(archive, None)
     except (TypeError, ValueError) as error:
@@ -59,12 +58,10 @@ def archive_model(model: Model, cluster: str | None) -> Archive:
 def model_from(archive: Archive, data: Any) -> Model:
     record = archive.record["model"]
     table = unpack(record["columns"], archive.groups["table"])
-    saved = {name: _prior_from_json(entry) for name, entry in record["priors"].items()}
     model = Model(
         record["formula"],
         table.reindex(columns=record["dot"] or table.columns),
         family=record["family"],
-        priors={name: saved[name] for name in record["given_priors"]},
         **{name: from_json(record[name]) for name in _OPTIONS},
     )
     _require_same_design(
@@ -74,13 +71,9 @@ def model_from(archive: Archive, data: Any) -> Model:
         table.attrs["absent_column_advice"] = _PASS_DATA
     else:
         table = reunited(table, data)
-    # The defaults are the saved ones, whatever this release would choose.
-    vars(model).update(
-        _defaults={name: saved[name] for name in model.priors},
-        _stated={name: str(sentence) for name, sentence in record["stated_priors"].items()},
-        sample=replace(model.sample, table=table),
-    )
-    return model
+    order = places(record["coefficients"], model.design.names)
+    spec, default = priors_from(archive, model, order)
+    return model.with_spec(spec, default_prior=default, sample=replace(model.sample, table=table))
 
 
 def places(saved: list[Any], wanted: list[Any]) -> Array:
@@ -112,22 +105,3 @@ def _require_same_design(model: Model, names: list[str], saved: Array) -> None:
         raise BayesbinError(
             "The saved formula and data do not give the design that was fitted. Fit it again."
         )
-
-
-def _prior_to_json(prior: priors.Prior) -> dict[str, Any]:
-    name, parameters = type(prior).__name__, prior.parameters()
-    if priors.PRIORS.get(name) is not type(prior):
-        raise BayesbinError(
-            f"The prior {prior} cannot be saved. Use one of {listing(priors.PRIORS)}."
-        )
-    if isinstance(prior, priors.Mixture):
-        parameters["components"] = [_prior_to_json(part) for part in prior.components]
-    return {"distribution": name, **parameters}
-
-
-def _prior_from_json(entry: dict[str, Any]) -> priors.Prior:
-    parameters = dict(entry)
-    kind = choose("prior", parameters.pop("distribution"), priors.PRIORS)
-    if kind is priors.Mixture:
-        parameters["components"] = [_prior_from_json(part) for part in entry["components"]]
-    return kind(**parameters)

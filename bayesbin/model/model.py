@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from copy import copy
 from dataclasses import replace
+from functools import cached_property
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
@@ -10,18 +11,24 @@ import numpy as np
 import pandas as pd
 
 from bayesbin import limits
-from bayesbin.basis import Basis
+from bayesbin.arrays import Array
 from bayesbin.blocks import numerical_work
-from bayesbin.design.matrix import INTERCEPT
-from bayesbin.design.prior_choice import Statement, checked, default_priors, given_priors
+from bayesbin.design.prior_choice import Statement, checked, keyed_priors, parameters_of
+from bayesbin.effects.question import Question
 from bayesbin.errors import BayesbinError, listing, warn
+from bayesbin.families import make_family
 from bayesbin.inference import sampling
 from bayesbin.inference.hierarchy import with_new_group
 from bayesbin.inference.identification import unlimited_directions
 from bayesbin.inference.joint_prior import JointPrior
 from bayesbin.inference.problem import Problem
 from bayesbin.inference.run import Settings, resolve_seed
-from bayesbin.priors import Powered, Prior
+from bayesbin.model.basis import Basis
+from bayesbin.model.default_prior import DefaultPrior
+from bayesbin.model.effect_prior import spec_for_effects
+from bayesbin.model.prior_spec import Combinations, PriorSpec
+from bayesbin.model.prior_table import JOINT, Entry, prior_table
+from bayesbin.priors import Prior
 from bayesbin.results.display import Sheet, Shown
 from bayesbin.results.fit import Fit
 from bayesbin.results.ml import MaximumLikelihood, Options, fit_maximum
@@ -48,8 +55,8 @@ class Model(Basis, Shown):
 
     >>> import bayesbin as bb
     >>> model = bb.Model("mi ~ aspirin", bb.load_data("aspirin"), link="log", trials="total")
-    >>> round(model.priors["aspirin"].sigma, 3)
-    5.0
+    >>> model.priors["aspirin"]
+    Normal(mu=0, sigma=2.5)
     """
 
     def __init__(
@@ -69,11 +76,9 @@ class Model(Basis, Shown):
     ) -> None:
         options = exposure, trials, weights, event, case_control, prevalence
         super().__init__(formula, data, link, family, *options)
-        observed = self.likelihood.observed
-        self._defaults = default_priors(self.design, self.family, observed, self.scaling.spread)
-        self._given: dict[str, Prior] = {}
-        self._stated: dict[str, str] = {}
-        self._adopt({} if priors is None else priors)
+        self.prior_spec = PriorSpec()
+        if priors is not None:
+            self.prior_spec = self.with_priors(priors).prior_spec
         self._frozen = True
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -81,62 +86,93 @@ class Model(Basis, Shown):
             raise AttributeError("A Model cannot be changed. Build another, or use with_priors().")
         super().__setattr__(name, value)
 
-    def _adopt(self, priors: Priors) -> None:
-        given, stated = dict(self._given), dict(self._stated)
-        for name, prior in given_priors(self.design, list(self._defaults), priors).items():
-            stated.pop(name, None)
-            if isinstance(prior, Statement):
-                prior, stated[name] = prior.resolve(self, name)
-            given[name] = checked(self.design, name, prior)
-        self.__dict__.update(_given=given, _stated=stated)
+    @cached_property
+    def default_prior(self) -> DefaultPrior:
+        with numerical_work():
+            return DefaultPrior.of(self)
+
+    @cached_property
+    def combinations(self) -> Combinations:
+        return Combinations(self, self.default_prior, self.prior_spec)
+
+    @cached_property
+    def prior_entries(self) -> dict[str, Entry]:
+        with numerical_work():
+            return prior_table(self.combinations)
+
+    @property
+    def _prior_names(self) -> list[str]:
+        return [*self.design.names, *self.default_prior.scales]
 
     @property
     def priors(self) -> Mapping[str, Prior]:
-        """The prior of every parameter, defaults included."""
-        return MappingProxyType(self._defaults | self._given)
-
-    @property
-    def default_priors(self) -> Mapping[str, Prior]:
-        return MappingProxyType(self._defaults)
+        """The prior of every parameter, defaults included. A joint one's marginal is given."""
+        return MappingProxyType({n: self.prior_entries[n].prior for n in self._prior_names})
 
     @property
     def given_priors(self) -> Mapping[str, Prior]:
-        """The priors that are not defaults, by parameter."""
-        return MappingProxyType(self._given)
+        """The priors that are not defaults, by the parameter whose default they replace."""
+        return MappingProxyType(self.prior_spec.given)
 
     @property
     def stated_priors(self) -> Mapping[str, str]:
         """For priors that were stated on an effect: what was said, and what that implies."""
-        return MappingProxyType(self._stated)
+        return MappingProxyType(self.prior_spec.stated)
+
+    def with_spec(self, spec: PriorSpec, **others: Any) -> "Model":
+        """This model under other priors. The data and all that was derived from them are shared."""
+        default = others.get("default_prior") or self.default_prior
+        changed = copy(self)
+        for derived in ("combinations", "prior_entries"):
+            vars(changed).pop(derived, None)
+        vars(changed).update(others, prior_spec=spec, default_prior=default, _frozen=True)
+        return changed
 
     def with_priors(self, priors: Priors) -> "Model":
         """This model with some of its priors replaced."""
-        changed = copy(self)
-        changed._adopt(priors)
+        spec, design = self.prior_spec, self.design
+        given, averaged, stated = dict(spec.given), dict(spec.averaged), dict(spec.stated)
+        for key, entry in keyed_priors(design, self._prior_names, priors).items():
+            found: dict[str, Any] = dict.fromkeys(parameters_of(design, key), (None, entry, None))
+            if isinstance(entry, Statement):
+                found = {placed.effect.coefficient: placed for placed in entry.resolve(self, key)}
+            for name, (effect, prior, sentence) in found.items():
+                given[name] = checked(design, name, prior)
+                averaged[name], stated[name] = effect, sentence
+        averaged = {name: effect for name, effect in averaged.items() if effect}
+        stated = {name: sentence for name, sentence in stated.items() if sentence}
+        return self.with_spec(replace(spec, given=given, averaged=averaged, stated=stated))
+
+    def with_link(self, link: str) -> "Model":
+        """The same formula and people under another link, with its default priors."""
+        changed = Model.under(make_family(self.family_name, link), self)
+        vars(changed)["prior_spec"] = PriorSpec()
         return changed
 
     def tempered(self, prior: float, likelihood: float) -> "Model":
         """This model with its priors and its likelihood raised to powers, for power-scaling."""
-        proper = {name: one for name, one in self.priors.items() if one.proper and prior != 1}
-        changed = self.with_priors({name: Powered(one, prior) for name, one in proper.items()})
-        data = self.likelihood
-        events, people = likelihood * data.events, likelihood * data.people
-        changed.__dict__["likelihood"] = replace(data, events=events, people=people)
-        return changed
+        data, spec = self.likelihood, replace(self.prior_spec, power=prior * self.prior_spec.power)
+        data = replace(data, events=likelihood * data.events, people=likelihood * data.people)
+        return self.with_spec(spec, likelihood=data)
+
+    def for_effects(
+        self, exposure: str, question: Question | None, extra_rows: Rows | None, near: Array
+    ) -> "Model":
+        """The model whose prior an effect rests on, which is this one unless risks are cut off.
+
+        Without a `question`, the effect is the exposure's coefficients. `near` is a posterior mean.
+        """
+        spec = spec_for_effects(self, exposure, question, extra_rows, near)
+        return self if spec is self.prior_spec else self.with_spec(spec)
 
     def prior_summary(self) -> pd.DataFrame:
-        """Each parameter's prior, where it came from, and what it applies to."""
-        on = dict.fromkeys(self.design.names, "the slope")
-        on[INTERCEPT] = "the linear predictor at the columns' means"
-        rows = [
-            (
-                repr(prior),
-                "given" if name in self._given else "default",
-                on.get(name, "values above 0"),
-            )
-            for name, prior in self.priors.items()
-        ]
-        return pd.DataFrame(rows, pd.Index(self.priors, name="term"), ["prior", "source", "on"])
+        """Each parameter's prior, where it came from, and what it applies to.
+
+        A slope whose prior is joint with others' shows its marginal.
+        """
+        entries = self.prior_entries
+        rows = [(repr(entry.prior), entry.source, entry.on) for entry in entries.values()]
+        return pd.DataFrame(rows, pd.Index(entries, name="term"), ["prior", "source", "on"])
 
     def fit(
         self, *, draws: int = 1000, chains: int = 4, sampler: str = "auto", random_seed: Seed = None
@@ -167,9 +203,10 @@ class Model(Basis, Shown):
         from bayesbin.inference.pymc_model import build_model
 
         with numerical_work():
-            problem, priors = self._proper(self.problem()), dict(self.priors)
+            problem, priors = self._proper(self.problem()), self.combinations
+            named = dict(zip(self.design.names, priors.priors, strict=True)) | priors.scales
             data = self.design, self.rows, self.sample, self.outcome_name
-            return build_model(problem, self.scaling, priors, *data)
+            return build_model(problem, self.scaling, named, priors.own_places, *data)
 
     def from_draws(self, draws: Any, *, random_seed: Seed = None) -> Posterior:
         """A fit from your own draws of `coef`, such as those of an extended `to_pymc()` model.
@@ -180,10 +217,12 @@ class Model(Basis, Shown):
 
         return _announced(supplied_posterior(self, draws, resolve_seed(random_seed)))
 
-    def refit(self, fit: Fit, rows: Rows) -> Fit:
-        """The same kind of fit, on the same seed, with these rows' risks kept valid too."""
+    def refit(self, fit: Fit, rows: Rows | None = None) -> Fit:
+        """This model fitted as `fit` was, on its seed, with these rows' risks kept valid too."""
         if fit.extra_rows is not None:
-            rows = Rows.stack([fit.extra_rows, rows])
+            rows = fit.extra_rows if rows is None else Rows.stack([fit.extra_rows, rows])
+        if not self.family.link.bounded:
+            rows = None
         refitted: Fit
         if isinstance(fit, MaximumLikelihood):
             refitted = fit_maximum(self, fit.options, rows)
@@ -200,10 +239,18 @@ class Model(Basis, Shown):
 
     def problem(self, extra_rows: Rows | None = None) -> Problem:
         """The posterior on bare arrays, for the algorithms."""
-        layout = self.design.layout
-        prior = JointPrior.of(list(self.priors.values()), self.scaling.spread, layout)
-        region = self.region(extra_rows)
-        return Problem(self.likelihood, prior, region, self.design.has_intercept, layout)
+        with numerical_work():
+            prior, region = self.combinations.joint, self.region(extra_rows)
+        design = self.design
+        return Problem(self.likelihood, prior, region, design.has_intercept, design.layout)
+
+    def likelihood_problem(self, extra_rows: Rows | None = None) -> Problem:
+        """The same without the priors, which maximum likelihood need not wait for."""
+        design = self.design
+        flat = JointPrior.flat_on(design.layout.size)
+        return Problem(
+            self.likelihood, flat, self.region(extra_rows), design.has_intercept, design.layout
+        )
 
     def _sample(self, settings: Settings, extra_rows: Rows | None, prior_only: bool) -> Posterior:
         advice, total, layout = "Ask for fewer draws.", settings.total, self.design.layout
@@ -228,9 +275,10 @@ class Model(Basis, Shown):
         return Posterior(self, Draws(values, settings.chains), extra_rows, run, prior_only)
 
     def _proper(self, problem: Problem) -> Problem:
-        flat = problem.prior.flat[: problem.layout.coefficients]
+        size, prior = problem.layout.coefficients, problem.prior
+        flat = prior.directions[:size, :size][prior.flat[:size]].T if prior.flat.any() else None
         if (
-            flat.any()
+            flat is not None
             and (free := unlimited_directions(problem.likelihood, problem.region, flat)).size
         ):
             names = np.compress(np.abs(free).max(axis=1) > 1e-6, self.design.names)
@@ -242,13 +290,18 @@ class Model(Basis, Shown):
         return problem
 
     def sheet(self) -> Sheet:
-        notes = list(self._stated.values())
+        notes = list(self.stated_priors.values())
+        if any(entry.on.startswith(JOINT) for entry in self.prior_entries.values()):
+            notes.append(
+                "Joint priors are shown by their marginals. The default ones are independent on "
+                "the standardised design, so how the formula is written changes nothing."
+            )
         if self.family.link.bounded:
             notes.append("The priors are cut off, jointly, where a risk would leave 0 to 1.")
         return Sheet(f"Model: {self.title}", self.facts, self.prior_summary().reset_index(), notes)
 
 
 def _announced[F: Fit](fit: F) -> F:
-    for note in fit.notes:
+    for note in fit.alerts:
         warn(note)
     return fit

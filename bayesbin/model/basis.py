@@ -1,6 +1,6 @@
 """The part of a model that priors do not touch: its data, design and likelihood."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
@@ -11,11 +11,12 @@ from scipy import special
 from bayesbin import limits
 from bayesbin.arrays import NUMPY, Array
 from bayesbin.blocks import numerical_work
-from bayesbin.design.columns import Columns, coded_table, distinct, take
+from bayesbin.design.columns import Columns, as_factor, coded_table, distinct, take
 from bayesbin.design.formula import parse_formula
 from bayesbin.design.matrix import Design
 from bayesbin.design.sample import read_sample
-from bayesbin.effects.changes import each_level, require_predictor
+from bayesbin.effects.case_control import CaseControl
+from bayesbin.effects.changes import Change, each_level, require_predictor
 from bayesbin.effects.measures import Measure, measures_for
 from bayesbin.effects.population import Population
 from bayesbin.errors import BayesbinError, proportion
@@ -26,8 +27,13 @@ from bayesbin.inference.problem import merge
 from bayesbin.inference.redundancy import refuse_redundant
 from bayesbin.inference.region import Region
 from bayesbin.inference.scaling import Scaling
+from bayesbin.model.bulk import Bulk
+from bayesbin.model.indicators import Indicators, is_two_valued
 from bayesbin.naming import Namer
 from bayesbin.rows import Rows
+
+_AS_OBSERVED = Change()
+_SHUFFLED = 4000
 
 
 class Basis:
@@ -59,17 +65,20 @@ class Basis:
         self.design = design = Design(parsed, sample, self.family.noise_name is not None)
         if exposure is not None:
             require_predictor(design, exposure)
-        if self.link != "logit" and any(group.columns != ["Intercept"] for group in design.groups):
-            raise BayesbinError("Varying slopes need the logit link. Here, write (1 | group).")
+        reserved = self.parameter_names[len(design.names) :]
+        if clash := set(design.names) & {self.family.noise_key, *reserved}:
+            raise BayesbinError(f"The model has its own '{clash.pop()}'. Rename that column.")
         self._sampling_shift = self._case_control_shift()
         with numerical_work():
             # Yes/no outcomes add up. Other people merge only if they share an outcome too.
             apart = () if self.family.outcome == "binary" else (sample.events / sample.people,)
             first, place = distinct([*sample.columns.values(), *apart], len(sample.people))
-            self._distinct = take(sample.columns, first), len(first)
-            counts = (np.bincount(place, count) for count in (sample.events, sample.people))
+            counts = [np.bincount(place, count) for count in (sample.events, sample.people)]
+            self.distinct_columns, self.distinct_people = take(sample.columns, first), counts[1]
             rows, (events, people) = merge(
-                self._fitted_rows(*self._distinct), *counts, apart=tuple(y[first] for y in apart)
+                self._fitted_rows(self.distinct_columns, len(first)),
+                *counts,
+                apart=tuple(y[first] for y in apart),
             )
             self.scaling = Scaling.of(rows, people, design.has_intercept)
             self.likelihood = Likelihood(self.family, self.scaling.rows(rows), events, people)
@@ -80,13 +89,15 @@ class Basis:
     def under(cls, family: Family, other: "Basis") -> Self:
         """The people and design of `other`, shared and not read again, under another family.
 
-        Both families must have the same kind of outcome, and links without bounds.
+        Both families must have the same kind of outcome.
         """
         basis, likelihood = cls.__new__(cls), replace(other.likelihood, family=family)
         for name, value in vars(other).items():
             if not isinstance(getattr(cls, name, None), cached_property):
                 vars(basis)[name] = value
         vars(basis).update(family=family, link=family.link.name, likelihood=likelihood)
+        with numerical_work():
+            vars(basis)["_region"] = basis._valid_region([])
         return basis
 
     def _case_control_shift(self) -> float:
@@ -118,16 +129,123 @@ class Basis:
     def rows_at_each_level(self, exposure: str | None) -> Iterator[Rows]:
         """Everyone's design rows at each of an exposure's levels; none for a continuous one."""
         changes = [] if exposure is None else each_level(self.design, exposure)
-        columns, length = self._distinct
-        cells = len(changes) * length * len(self.design.names)
+        cells = len(changes) * len(self.distinct_people) * len(self.design.names)
         limits.enforce(cells, limits.DESIGN_CELLS, "Levels x rows x columns", "Use the logit link.")
-        return (self.design.rows(c.apply(self.design, columns, length), length) for c in changes)
+        return map(self.rows_under, changes)
+
+    def rows_under(self, change: Change) -> Rows:
+        """The design of each distinct kind of person, after a change."""
+        length = len(self.distinct_people)
+        return self.design.rows(change.apply(self.design, self.distinct_columns, length), length)
+
+    @property
+    def distinct_rows(self) -> Rows:
+        return self.rows_under(_AS_OBSERVED)
+
+    def shuffled_rows(self) -> Rows:
+        """People whose variables are drawn independently, which fills the empty cells."""
+        rng, shares = np.random.default_rng(0), self.distinct_people / self.distinct_people.sum()
+        drawn = {
+            name: column[rng.choice(len(shares), _SHUFFLED, p=shares)]
+            for name, column in sorted(self.distinct_columns.items())
+        }
+        return self.design.rows(drawn, _SHUFFLED)
+
+    def mean_row(self, change: Change = _AS_OBSERVED) -> Array:
+        """The design's column means over the fitted people, after a change."""
+        return self.rows_under(change).mean(self.distinct_people).matrix[0]
+
+    def standardised_mean_row(self, change: Change) -> Array:
+        """The same for all the standardised parameters, the groups' effects included."""
+        rows, row = self.rows_under(change), np.zeros(self.design.layout.size)
+        mean = self.scaling.rows(rows.mean(self.distinct_people)).matrix[0]
+        row[: len(mean)], shares = mean, self.distinct_people / self.distinct_people.sum()
+        for place, loading in rows.groups:
+            row += np.bincount(place, shares * loading, len(row))
+        return row
+
+    def uncentred(self, changes: Array) -> Array:
+        """Changes of the coefficients, from ones whose intercept is at the columns' means."""
+        return (changes * self.scaling.spread) @ self.scaling.linear
+
+    def level_codes(self, name: str) -> Array:
+        """For each distinct kind of person, the place of their level among a variable's."""
+        return as_factor(self.distinct_columns[name]).set_categories(self.design.levels(name)).codes
+
+    def level_shares(self, name: str, weights: Array) -> Array:
+        return np.bincount(self.level_codes(name), weights) / weights.sum()
+
+    def columns_of(self, name: str) -> tuple[Array, Array]:
+        """Which columns a variable enters alone, and which with other variables."""
+        factors = self.design.formula.factors
+        variables = [
+            {variable for word in column for variable in factors[word].variables}
+            for column in self.design.factors_of_columns
+        ]
+        enters = np.array([name in some for some in variables])
+        alone = np.array([len(some) == 1 for some in variables])
+        return enters & alone, enters & ~alone
+
+    @cached_property
+    def constant(self) -> Array | None:
+        """The coefficients that give everyone a linear predictor of 1, if any do."""
+        if self.design.has_intercept:
+            return np.eye(len(self.design.names))[0]
+        if self.design.baselines:
+            return 1.0 * np.isin(self.design.names, self.design.baselines)
+        matrix = self.likelihood.rows.matrix
+        found = np.linalg.lstsq(matrix, np.ones(len(matrix)))[0]
+        is_spanned = np.abs(matrix @ found - 1).max() < 1e-8
+        return found * (np.abs(found) > 1e-8) / self.scaling.spread if is_spanned else None
+
+    @property
+    def slopes(self) -> Array:
+        """The columns other than the intercept, or than one that stands in for it."""
+        places = np.arange(len(self.design.names))
+        return places if self.constant is None else np.delete(places, self.constant.nonzero()[0][0])
+
+    @cached_property
+    def indicators(self) -> Indicators:
+        columns = [self.design.factors_of_columns[place] for place in self.slopes]
+        return Indicators(columns, self.design.factor_values(self.distinct_columns))
+
+    @cached_property
+    def bulk(self) -> Bulk:
+        def continuous(columns: Iterable[Any]) -> list[Array]:
+            numbers = (c for c in columns if c.dtype.kind == "f" and c.ndim == 1)
+            return [column for column in numbers if not is_two_valued(column) and np.ptp(column)]
+
+        design, columns = self.design, self.distinct_columns
+        variables = [columns[n] for n in design.formula.contrastable if design.is_numeric(n)]
+        made = design.factor_values(columns)
+        terms = [made[word] for word, part in design.formula.factors.items() if not part.factored]
+        return Bulk.of(
+            self.distinct_people, continuous(variables), continuous(terms), self.indicators
+        )
 
     def region(self, extra_rows: Rows | None = None) -> Region | None:
         """Where the observed rows, the exposure's and any others all have valid risks."""
         return self._region if extra_rows is None else self._valid_region([extra_rows])
 
+    def constrains_more(self, rows: Rows | None) -> bool:
+        """Whether any of these rows is not among those that the model keeps valid anyway."""
+        own, wider = self.region(), self.region(rows)
+        return own is not None and wider is not None and len(wider.rows) > len(own.rows)
+
+    def valid_rows(self, extra_rows: Rows | None) -> Rows | None:
+        """The rows of `region`, on the data's own scale."""
+        region = self.region(extra_rows)
+        return None if region is None else self.scaling.unscaled(region.rows)
+
+    @property
+    def sampling_by_outcome(self) -> CaseControl | None:
+        if self.prevalence is None:
+            return None
+        return CaseControl(self.rows, self.sample.events, self.sample.people, self.prevalence)
+
     def _valid_region(self, extra_rows: list[Rows]) -> Region | None:
+        if self.link != "logit" and any(g.columns != ["Intercept"] for g in self.design.groups):
+            raise BayesbinError("Varying slopes need the logit link. Here, write (1 | group).")
         if not self.family.link.bounded:
             return None
         rows = self.likelihood.rows

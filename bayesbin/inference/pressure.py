@@ -1,0 +1,38 @@
+"""Whether a fit presses on the boundary of valid risks."""
+
+import numpy as np
+
+from bayesbin.arrays import NUMPY, Array
+from bayesbin.inference.likelihood import gram
+from bayesbin.inference.newton import solve
+from bayesbin.inference.problem import Problem
+
+_PRESSED = 2  # standard errors
+
+
+def is_held_back(problem: Problem, theta: Array) -> bool:
+    """Whether a posterior mean lies far from where the density would take it without walls."""
+    assert problem.region is not None
+    gradient, curvature = problem.derivatives(theta)
+    step = solve(curvature, gradient)
+    return bool(gradient @ step > _PRESSED**2 and not problem.region.contains((theta + step)[None]))
+
+
+def would_overshoot(problem: Problem, theta: Array) -> bool:
+    """Whether Poisson regression or least squares, which know no bound, put someone well past one.
+
+    One survivor among those at the highest risk keeps a fit inside the region, and no step of its
+    own likelihood then shows how hard the others push.
+    """
+    data, link = problem.likelihood, problem.likelihood.family.link
+    eta = data.rows.eta(theta)
+    risk, weights = link.inverse(eta, NUMPY), data.people * np.exp(link.log_slope(eta))
+    covariance = solve(gram(data.rows.matrix, weights), np.eye(len(theta)))
+    moved = data.rows.eta(
+        theta + covariance @ ((data.events - data.people * risk) @ data.rows.matrix)
+    )
+    excess = np.abs(moved - np.clip(moved, *link.unit_interval))
+    outside = data.rows.matrix[excess > 1e-9]
+    dispersion = data.people @ (risk * (1 - risk)) / weights.sum()
+    variances = dispersion * np.vecdot(outside @ covariance, outside)
+    return bool((excess[excess > 1e-9] ** 2 > _PRESSED**2 * variances).any())

@@ -1,0 +1,114 @@
+"""Hold a log or identity fit that presses on the boundary against the logit link's."""
+
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+from scipy import special
+
+from bayesbin.arrays import Array
+from bayesbin.effects.changes import Contrasts
+from bayesbin.effects.measures import MEASURES, Measure
+from bayesbin.effects.question import Question
+from bayesbin.errors import BayesbinWarning, LinkError
+from bayesbin.results.rounding import number
+from bayesbin.uncertainty import Uncertain
+
+if TYPE_CHECKING:
+    from bayesbin.results.fit import Fit
+
+_APART = 2  # standard errors of the logit link's estimate
+_NARROW = 0.5
+_WAYS_OUT = (
+    "Use bb.logistic, whose effects() give the same RD, RR and OR, or a more flexible formula."
+)
+_is_checking = ContextVar("is_checking", default=True)
+
+
+@contextmanager
+def unchecked() -> Iterator[None]:
+    """For simulations, and for further fits of a model whose link has been checked already."""
+    token = _is_checking.set(False)
+    try:
+        yield
+    finally:
+        _is_checking.reset(token)
+
+
+def is_checked(*fits: "Fit") -> bool:
+    return _is_checking.get() and any(fit.presses_on_boundary for fit in fits)
+
+
+@dataclass(frozen=True)
+class LinkCheck:
+    note: str
+    passed: bool
+
+    @property
+    def refusal(self) -> LinkError:
+        return LinkError(
+            f"{self.note} To have the number all the same, pass check_link=False "
+            "(--no-check-link on the command line)."
+        )
+
+
+def against_logit(
+    fit: "Fit",
+    answer: Callable[["Fit"], tuple["Fit", Uncertain]],
+    question: Question,
+    contrasts: Contrasts,
+    cells: list[str],
+    measures: dict[str, Measure] = MEASURES,
+) -> LinkCheck:
+    """`answer` gives the averages of a fit under the same link, and the refit that they rest on."""
+    judged, logit = fit.with_default_priors, fit.under_logit
+    with unchecked(), warnings.catch_warnings(action="ignore", category=BayesbinWarning):
+        source, ours = answer(judged)
+        theirs = logit.paired(replace(question, link=logit.model.family.link), contrasts)
+    own = "RD" if fit.model.family.link.is_linear else "RR"
+    shown = own if own in measures else list(measures)[-1]
+    compared = {n: measures[n] for n in (shown, "RD", "RR") if n in measures}
+    figures = {name: _figures(theirs, measure) for name, measure in compared.items()}
+    priors = " and default priors" * (judged is not fit)
+
+    def said(table: Array, cell: int) -> str:
+        estimate, low, high = map(number, table[cell])
+        return f"{estimate} ({low} to {high})"
+
+    def where(cell: int) -> str:
+        return f" for {cells[cell]}" * (len(cells) > 1)
+
+    # Each kind of fit has one test that is quick and one that is slow, and both must fail.
+    if judged.may_predict_worse(source, logit):
+        for name, measure in compared.items():
+            mine = _figures(ours, measure)
+            differs = _differs(measure.scale.apply(mine), measure.scale.apply(figures[name]))
+            if differs.any() and judged.predicts_worse(source, logit):
+                cell = int(differs.argmax())
+                return LinkCheck(
+                    f"The {fit.model.link} link cannot describe these data. It presses on the "
+                    f"boundary, and the logit link predicts better. With this link{priors} the "
+                    f"{name}{where(cell)} is {said(mine, cell)}, and with the logit link it is "
+                    f"{said(figures[name], cell)}. {_WAYS_OUT}",
+                    passed=False,
+                )
+    if np.isnan(figures[shown][0, 0]):
+        return LinkCheck("The logit link gives no estimate to set beside this one.", passed=True)
+    note = f"With the logit link{priors}, the {shown}{where(0)} is {said(figures[shown], 0)}."
+    return LinkCheck(note, passed=True)
+
+
+def _figures(averages: Uncertain, measure: Measure) -> Array:
+    """By cell, the estimate and its limits."""
+    return measure.across(averages).summary(0.95, measure.scale)[:, [0, 2, 3]]
+
+
+def _differs(ours: Array, logit: Array) -> Array:
+    width = logit[:, 2] - logit[:, 1]
+    error = width / (2 * special.ndtri(0.975))
+    is_apart = np.abs(ours[:, 0] - logit[:, 0]) > _APART * error
+    return np.isfinite(width) & (is_apart | (ours[:, 2] - ours[:, 1] < _NARROW * width))

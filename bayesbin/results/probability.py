@@ -1,0 +1,45 @@
+"""A posterior probability, which knows its Monte Carlo error."""
+
+from typing import Self
+
+import numpy as np
+
+from bayesbin.arrays import Array
+from bayesbin.results.rounding import number
+
+MORE_DRAWS = "four times the draws= would halve it"
+
+
+class Probability(float):
+    """A float that shows its Monte Carlo standard error, `mcse`, in a notebook or a console."""
+
+    mcse: float
+
+    def __new__(cls, value: float, mcse: float = np.nan) -> Self:
+        made = super().__new__(cls, value)
+        made.mcse = float(mcse)
+        return made
+
+    def __str__(self) -> str:
+        return float.__repr__(self)
+
+    def __repr__(self) -> str:
+        if not self.mcse > 0:
+            return str(self)
+        decimals = max(int(np.ceil(-np.log10(self.mcse))), 3)
+        return f"{self:.{decimals}f} (Monte Carlo error {number(self.mcse, 1)}; {MORE_DRAWS})"
+
+
+def monte_carlo_error(is_inside: Array, is_counted: Array) -> float:
+    """Of the share of draws, by chain and draw, that are inside."""
+    from arviz_stats.base import array_stats
+
+    if not (count := is_counted.sum()):
+        return np.nan
+    # Draws cannot show that anything is certain, so a share of 0 or 1 has an error too.
+    share = (is_inside.sum() + 0.5) / (count + 1)
+    varies = 0 < is_inside.sum() < count
+    efficiency = (
+        array_stats.ess(1.0 * is_inside, method="mean") / is_inside.size if varies else 0.25
+    )
+    return float(np.sqrt(share * (1 - share) / (count * min(efficiency, 1))))

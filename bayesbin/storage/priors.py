@@ -1,0 +1,115 @@
+"""A model's priors, defaults included, so that a later release's defaults change no saved fit."""
+
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from bayesbin import priors
+from bayesbin.arrays import Array
+from bayesbin.design.matrix import INTERCEPT
+from bayesbin.design.prior_choice import checked
+from bayesbin.effects.changes import require_predictor
+from bayesbin.errors import BayesbinError, choose, listing, require_option
+from bayesbin.model import Model
+from bayesbin.model.average_effect import AverageEffect
+from bayesbin.model.default_prior import DefaultPrior
+from bayesbin.model.prior_spec import PriorSpec
+from bayesbin.model.shrinkage import Subgroups
+from bayesbin.storage.archive import Archive, checked_array
+
+
+def archive_priors(model: Model) -> Archive:
+    spec, default, size = model.prior_spec, model.default_prior, len(model.design.names)
+    if (spec.power, spec.widening) != (1, 1):
+        raise BayesbinError("A fit under power-scaled priors cannot be saved. Save the original.")
+    effects = list(spec.averaged.values())
+    record = {
+        "priors": {name: _to_json(prior) for name, prior in {**model.priors, **spec.given}.items()},
+        "given_priors": list(spec.given),
+        "stated_priors": dict(spec.stated),
+        "average_effects": [[e.coefficient, e.contrast, e.step] for e in effects],
+        "default_intercept": default.intercept and _to_json(default.intercept),
+        "default_scales": {name: _to_json(prior) for name, prior in default.scales.items()},
+        "defaults_follow_estimand": default.follows_estimand,
+        "prior_exposure": spec.exposure,
+    }
+    arrays = {
+        "root": default.root.T,
+        "effect_rows": np.reshape([e.row for e in effects], (-1, size)),
+        "effect_directions": np.reshape([e.direction for e in effects], (-1, size)),
+    }
+    if spec.learnt_for is not None:
+        arrays |= {"wide_levels": spec.learnt_for.levels, "wide_effects": spec.learnt_for.effects}
+    group = xr.Dataset({name: ((f"{name}_row", "coefficient"), x) for name, x in arrays.items()})
+    return Archive(record, {"priors": group})
+
+
+def priors_from(archive: Archive, model: Model, order: Array) -> tuple[PriorSpec, DefaultPrior]:
+    """`order` has the saved place of each of the model's coefficients."""
+    record, design = archive.record["model"], model.design
+    saved = {name: _from_json(entry) for name, entry in record["priors"].items()}
+    scales = list(model.default_prior.scales)
+    for name in record["given_priors"]:
+        require_option("prior name", name, [*design.names, *scales])
+    given = {name: checked(design, name, saved[name]) for name in record["given_priors"]}
+    stated = {name: str(sentence) for name, sentence in record["stated_priors"].items()}
+    if archive.format == 1:
+        return PriorSpec(given, {}, stated), _independent_defaults(model, saved, list(given))
+
+    def rows(name: str) -> Array:
+        group = archive.groups["priors"]
+        return checked_array(group, name, group.sizes[f"{name}_row"], len(order))[:, order]
+
+    parts = zip(
+        record["average_effects"], rows("effect_rows"), rows("effect_directions"), strict=True
+    )
+    averaged = {
+        name: AverageEffect(name, str(contrast), row, direction, float(step))
+        for (name, contrast, step), row, direction in parts
+    }
+    exposure = record["prior_exposure"] and require_predictor(design, record["prior_exposure"])
+    is_learnt = "wide_levels" in archive.groups["priors"]
+    learnt_for = Subgroups(rows("wide_levels"), rows("wide_effects")) if is_learnt else None
+    default = DefaultPrior(
+        np.ascontiguousarray(rows("root").T),
+        record["default_intercept"] and _from_json(record["default_intercept"]),
+        {name: _from_json(record["default_scales"][name]) for name in scales},
+        bool(record["defaults_follow_estimand"]),
+    )
+    return PriorSpec(given, averaged, stated, exposure, learnt_for), default
+
+
+def _independent_defaults(
+    model: Model, saved: dict[str, priors.Prior], given: list[str]
+) -> DefaultPrior:
+    """Format 1 had one for each coefficient. Where it was replaced, it is worked out as then."""
+    today, names = model.default_prior, model.design.names
+    sds = 2.5 * model.family.unit(model.likelihood.observed) / model.scaling.spread
+    root = np.diag(
+        [sd if n in given else saved[n].standard()[2] for n, sd in zip(names, sds, strict=True)]
+    )
+    kept = {name: prior for name, prior in saved.items() if name not in given}
+    scales = {name: kept.get(name, prior) for name, prior in today.scales.items()}
+    if not model.design.has_intercept:
+        return DefaultPrior(root, None, scales, follows_estimand=False)
+    return DefaultPrior(root[:, 1:], kept.get(INTERCEPT, today.intercept), scales, False)
+
+
+def _to_json(prior: priors.Prior) -> dict[str, Any]:
+    name, parameters = type(prior).__name__, prior.parameters()
+    if priors.PRIORS.get(name) is not type(prior):
+        raise BayesbinError(
+            f"The prior {prior} cannot be saved. Use one of {listing(priors.PRIORS)}."
+        )
+    if isinstance(prior, priors.Mixture):
+        parameters["components"] = [_to_json(part) for part in prior.components]
+    return {"distribution": name, **parameters}
+
+
+def _from_json(entry: dict[str, Any]) -> priors.Prior:
+    parameters = dict(entry)
+    kind = choose("prior", parameters.pop("distribution"), priors.PRIORS)
+    if kind is priors.Mixture:
+        parameters["components"] = [_from_json(part) for part in entry["components"]]
+    return kind(**parameters)
