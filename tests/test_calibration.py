@@ -6,7 +6,8 @@ import pytest
 from scipy import stats
 
 import bayesbin as bb
-from benchmarks.calibration import coverage, ranks
+from benchmarks.calibration import coverage, defaults, ranks
+from benchmarks.calibration.joint_ranks import joint_ranks
 from benchmarks.calibration.problems import PRIORS, awkward
 from benchmarks.calibration.quadrature import quadrature_trial, slope_distribution
 from benchmarks.calibration.robustness import departure, maximum_trial, posterior_trial
@@ -108,3 +109,30 @@ def test_a_mixtures_wide_part_is_not_missed_where_it_has_no_peak_of_its_own(grou
         assert fit.sampler == sampler
         for q in (0.005, 0.995):
             assert_quantile(coefficient_draws(fit), q, np.interp(q, below / below[-1], eta))
+
+
+@pytest.mark.parametrize("link", ["logit", "log", "identity"])
+def test_ranks_are_uniform_under_the_default_priors(link):
+    assert ranks.judged(joint_ranks(link, 60, 40)).p_value.min() > 0.001
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "identity, 11 covariates, rare outcome",
+        "identity, rare third level",
+        "log, lowest quarter of a modifier",
+        "skewed confounder",
+        "one far value, squared",
+        "square made beforehand",
+        "interaction with calendar year",
+        "rare exposure",
+        "rare dose",
+        "Poisson, 18 age bands",
+        "Gaussian, no intercept",
+        "case-control",
+    ],
+)
+def test_default_intervals_cover(name):
+    """At a true 95%, 20 data sets fall below 80% once in 400 tries."""
+    assert defaults.coverage(defaults.SCENARIOS[name], 20)[["difference", "ratio"]].min() >= 0.8

@@ -26,7 +26,8 @@ def test_csv_output_is_the_effects_table_and_nothing_else(tmp_path, wells):
     want = bb.log_binomial(formula, wells, exposure="assoc").fit(random_seed=4).effects().summary()
     pd.testing.assert_frame_equal(pd.read_csv(io.StringIO(done.stdout)), want)
     assert done.stderr.startswith("Note: The posterior presses on the boundary")
-    assert done.stderr.count("\n") == 1
+    assert done.stderr.splitlines()[1].startswith("Note: With the logit link, the RR is 0.9")
+    assert done.stderr.count("\n") == 2
 
 
 def test_the_examples_in_the_help_run(capsys, tmp_path, monkeypatch):

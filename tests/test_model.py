@@ -62,7 +62,7 @@ def test_bad_arguments_are_refused(call):
 
 
 def test_default_priors_follow_the_columns_spread(titanic):
-    model = bb.logistic("survived ~ age + passenger_class", titanic)
+    model = bb.logistic("survived ~ age", titanic)
     assert model.priors["Intercept"] == bb.StudentT(3, 0, 2.5)
     assert model.priors["age"].sigma == pytest.approx(2.5 / titanic.age.std(ddof=0))
     assert bb.identity_binomial("survived ~ age", titanic).priors["Intercept"] == bb.Flat()

@@ -16,9 +16,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import bayesbin as bb
-from bayesbin.design.prior_choice import Statement
+from bayesbin.design.prior_choice import Placed, Statement
 from bayesbin.inference.diagnostics import Diagnostics
 from bayesbin.inference.run import Run, Settings
+from bayesbin.model.average_effect import average_effects
 from bayesbin.results.posterior import Posterior
 from bayesbin.storage import archive
 from bayesbin.uncertainty import Draws
@@ -47,8 +48,8 @@ def cohort(n=120):
 
 
 class Doubt(Statement):
-    def resolve(self, model, coefficient):
-        return bb.Normal(0, 0.3), "A large effect is doubted."
+    def resolve(self, model, key):
+        return [Placed(*average_effects(model, key), bb.Normal(0, 0.3), "Much is doubted.")]
 
 
 def grouped_fit():
@@ -69,7 +70,7 @@ def every_prior():
 
 def refitted(method, **options):
     model = bb.log_binomial("y ~ x", STEEP, trials="n")
-    fit = getattr(model, method)(**options).effects(shift=1).fit
+    fit = getattr(model, method)(**options).effects(shift=1, check_link=False).fit
     assert fit.extra_rows is not None
     return fit
 
@@ -117,7 +118,7 @@ def assert_same(loaded, fit):
     for ask in (
         lambda f: f.summary(),
         lambda f: f.predict(),
-        lambda f: f.effects(exposure).summary(),
+        lambda f: f.effects(exposure, check_link=False).summary(),
         lambda f: f.model.prior_summary(),
     ):
         pd.testing.assert_frame_equal(ask(loaded), ask(fit), check_exact=True)
@@ -139,7 +140,7 @@ def test_a_loaded_fit_gives_the_same_numbers(name, path):
 
 def test_a_loaded_fit_refits_as_the_original_does(path):
     made("refit").save(path)
-    further = [fit.effects(shift=3) for fit in (bb.load(path), made("refit"))]
+    further = [fit.effects(shift=3, check_link=False) for fit in (bb.load(path), made("refit"))]
     assert len(further[0].fit.extra_rows) > len(made("refit").extra_rows)
     pd.testing.assert_frame_equal(further[0].summary(), further[1].summary(), check_exact=True)
 
@@ -331,8 +332,8 @@ def test_a_truncated_file_is_refused(tmp_path_factory, share):
 def test_a_newer_file_asks_for_an_upgrade(path):
     made("ml").save(path)
     with h5py.File(path, "r+") as file:
-        file.attrs["bayesbin_format"] = 2
-    with pytest.raises(bb.BayesbinError, match=r"version 2, from a newer bayesbin.*Upgrade"):
+        file.attrs["bayesbin_format"] = 3
+    with pytest.raises(bb.BayesbinError, match=r"version 3, from a newer bayesbin.*Upgrade"):
         bb.load(path)
 
 

@@ -99,6 +99,12 @@ def register(commands: Any) -> None:
         default="sampled",
         help="an interval for the population (sampled, the default) or for these very people",
     )
+    effects(
+        "--no-check-link",
+        dest="check_link",
+        action="store_false",
+        help="give the effects, with a warning, even if the link cannot describe the data",
+    )
 
     running = parser.add_argument_group("running and output").add_argument
     running("--seed", type=int, metavar="N", help="the same seed gives the same numbers")
@@ -142,7 +148,8 @@ def run(arguments: argparse.Namespace) -> None:
     exposure = choose_exposure(model.design, arguments.exposure) if wants_effects else None
     settings = {"draws": arguments.draws, "sampler": arguments.sampler}
     fit = model.fit_ml() if arguments.ml else model.fit(random_seed=arguments.seed, **settings)
-    options = {} if exposure is None else asked | {"covariates": arguments.covariates}
+    how = {"covariates": arguments.covariates, "check_link": arguments.check_link}
+    options = {} if exposure is None else asked | how
     if page is not None:
         print(f"Wrote {fit.report(page, exposure=exposure, **options)}", file=sys.stderr)
     _show(fit, None if exposure is None else fit.effects(exposure, **options), arguments.format)

@@ -1,8 +1,10 @@
 """A prior on the log odds of some risks, each of which is linear in the parameters."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+from scipy import special
 
 from bayesbin.arrays import NUMPY, Array, Namespace, Tensor
 
@@ -43,3 +45,33 @@ class LogOddsPrior:
         own = -self._deviations(risks, NUMPY) / (self.scale * variances)
         overall = self.shares / (variances @ self.shares)[..., None]
         return np.nan_to_num(own + (1 - 2 * risks) * (overall - 1 / variances)) @ self.rows
+
+
+@dataclass(frozen=True, eq=False)
+class LogOddsCoordinates:
+    """For a model whose parameters are these risks and no more.
+
+    An arm without events spreads its risk over orders of magnitude, which the log odds draw in.
+    """
+
+    rows: Array
+
+    @cached_property
+    def _inverse(self) -> Array:
+        return np.linalg.inv(self.rows).T
+
+    def theta(self, log_odds: Array) -> Array:
+        return special.expit(log_odds) @ self._inverse
+
+    def log_jacobian(self, log_odds: Array) -> Array:
+        return (special.log_expit(log_odds) + special.log_expit(-log_odds)).sum(axis=-1)
+
+    def gradient(self, log_odds: Array, by_theta: Array) -> Array:
+        """From the gradient by the parameters, with the Jacobian's."""
+        risks = special.expit(log_odds)
+        return by_theta @ self._inverse.T * risks * (1 - risks) + 1 - 2 * risks
+
+    def placed(self, theta: Array, root: Array) -> tuple[Array, Array]:
+        """A normal approximation's mean and root, in these coordinates."""
+        risks = self.rows @ theta
+        return special.logit(risks), self.rows @ root / (risks * (1 - risks))[:, None]

@@ -166,8 +166,11 @@ def sample_nuts(
         point[:split] = np.linalg.solve(arrays["root"], position - arrays["centre"])
         return point
 
+    # The compiler drops data that nothing depends on, such as the scales of flat priors.
+    compiled = _compiled(structure)
+    used = {variable.name: arrays[variable.name] for variable in compiled.shared_var_keys}
     trace = _sample(
-        replace(_compiled(structure).with_data(**arrays), initial_point_func=initial_point),
+        replace(compiled.with_data(**used), initial_point_func=initial_point),
         draws=draws * thin,
         chains=chains,
         seed=int(rng.integers(2**63)),

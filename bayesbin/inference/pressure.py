@@ -1,5 +1,7 @@
 """Whether a fit presses on the boundary of valid risks."""
 
+from enum import IntEnum
+
 import numpy as np
 
 from bayesbin.arrays import NUMPY, Array
@@ -7,7 +9,13 @@ from bayesbin.inference.likelihood import gram
 from bayesbin.inference.newton import solve
 from bayesbin.inference.problem import Problem
 
-_PRESSED = 2  # standard errors
+_CLEAR, _GROSS = 2, 6  # standard errors
+
+
+class Pressure(IntEnum):
+    NONE = 0
+    MILD = 1  # the fit lies inside the region, and a fit without bounds a little outside
+    HARD = 2
 
 
 def is_held_back(problem: Problem, theta: Array) -> bool:
@@ -15,11 +23,11 @@ def is_held_back(problem: Problem, theta: Array) -> bool:
     assert problem.region is not None
     gradient, curvature = problem.derivatives(theta)
     step = solve(curvature, gradient)
-    return bool(gradient @ step > _PRESSED**2 and not problem.region.contains((theta + step)[None]))
+    return bool(gradient @ step > _CLEAR**2 and not problem.region.contains((theta + step)[None]))
 
 
-def would_overshoot(problem: Problem, theta: Array) -> bool:
-    """Whether Poisson regression or least squares, which know no bound, put someone well past one.
+def overshoot(problem: Problem, theta: Array) -> Pressure:
+    """How far Poisson regression or least squares, which know no bound, put someone past one.
 
     One survivor among those at the highest risk keeps a fit inside the region, and no step of its
     own likelihood then shows how hard the others push.
@@ -35,4 +43,5 @@ def would_overshoot(problem: Problem, theta: Array) -> bool:
     outside = data.rows.matrix[excess > 1e-9]
     dispersion = data.people @ (risk * (1 - risk)) / weights.sum()
     variances = dispersion * np.vecdot(outside @ covariance, outside)
-    return bool((excess[excess > 1e-9] ** 2 > _PRESSED**2 * variances).any())
+    furthest = (excess[excess > 1e-9] / np.sqrt(variances)).max(initial=0)
+    return Pressure(int(furthest > _CLEAR) + int(furthest > _GROSS))

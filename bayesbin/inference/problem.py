@@ -8,6 +8,7 @@ import numpy as np
 from bayesbin.arrays import Array, distinct_rows
 from bayesbin.inference.joint_prior import JointPrior
 from bayesbin.inference.likelihood import Likelihood
+from bayesbin.inference.log_odds import LogOddsCoordinates
 from bayesbin.inference.newton import Peak, maximise
 from bayesbin.inference.region import Region
 from bayesbin.layout import Layout
@@ -32,6 +33,12 @@ class Problem:
         if self.region is None:
             return np.empty((0, self.size)), np.empty(0)
         return self.region.inequalities
+
+    @property
+    def in_log_odds(self) -> LogOddsCoordinates | None:
+        """Those coordinates, if the risks with a prior on their log odds are all the parameters."""
+        prior = self.prior.log_odds
+        return LogOddsCoordinates(prior.rows) if prior and len(prior.rows) == self.size else None
 
     def without_groups(self, theta: Array | None = None) -> "Problem":
         """The groups' effects are dropped or, given `theta`, held at its values."""

@@ -14,7 +14,7 @@ from bayesbin.inference.modes import Mode, are_too_many, find_modes
 from bayesbin.inference.problem import Problem
 from bayesbin.inference.run import Run, Settings
 from bayesbin.inference.scaling import Scaling
-from bayesbin.inference.tuning import has_only_risks, tuned_sampler
+from bayesbin.inference.tuning import tuned_sampler
 from bayesbin.inference.walking import warm_walkers
 
 _MOST_IN_A_CORNER = 16  # coefficients, as are the next two
@@ -81,7 +81,7 @@ def _without_compiling(
 
 def _is_cornered(problem: Problem, mode: Mode, rng: np.random.Generator) -> bool:
     """Whether so many coefficients press on so many bounds that no proposal would resemble it."""
-    if problem.region is None or problem.size <= _MOST_IN_A_CORNER or has_only_risks(problem):
+    if problem.region is None or problem.size <= _MOST_IN_A_CORNER or problem.in_log_odds:
         return False
     return bool(problem.region.contains(mode.cloud(rng)).mean() < 0.01)
 
@@ -137,7 +137,10 @@ def _hamiltonian(
         walkers, theta = walkers.run(rng, more * ceil(draws / share))
         walked = np.concatenate([walked, theta], axis=1)
         by_chain = walked[:, ::thin, : problem.size].reshape(settings.chains, -1, problem.size)
-        coef = scaling.coefficients(by_chain[:, :draws])
+        theta = by_chain[:, :draws]
+        coef = scaling.coefficients(
+            problem.in_log_odds.theta(theta) if problem.in_log_odds else theta
+        )
         judged = Diagnostics.of("hamiltonian", coef)
         if not judged.problems and judged.least_ess >= LEAST_ESS_SHARE * judged.draws:
             break

@@ -3,13 +3,13 @@
 from functools import partial
 
 import numpy as np
-from scipy import special
 
 from bayesbin.arrays import NUMPY, Array
 from bayesbin.inference.coordinates import moments
 from bayesbin.inference.expanded import expanded
 from bayesbin.inference.independence import Sampler, Target, pilot_size
 from bayesbin.inference.learnt_scale import Funnel, with_scale_coordinates
+from bayesbin.inference.log_odds import LogOddsCoordinates
 from bayesbin.inference.modes import Mode
 from bayesbin.inference.problem import Problem
 from bayesbin.inference.proposal import Proposal, lightest_tail, normalised
@@ -32,8 +32,10 @@ def tuned_sampler(
     first = Proposal(
         shares, np.array([m.theta for m in modes]), np.array([m.root for m in modes]), df
     )
-    if has_only_risks(problem):
-        return _in_log_odds(problem, first, size, rng)
+    if coordinates := problem.in_log_odds:
+        means, roots = zip(*(coordinates.placed(m.theta, m.root) for m in modes), strict=True)
+        proposal = Proposal(shares, np.array(means), np.array(roots))
+        return Sampler.tuned(partial(log_odds_target, problem, coordinates), proposal, rng, size)
     plain = partial(_tuned, problem, partial(plain_target, problem), first, crests, size)
     region = problem.region
     if region is None:
@@ -80,26 +82,11 @@ def _tuned(
     return Sampler.tuned(target, proposal, rng, size)
 
 
-def has_only_risks(problem: Problem) -> bool:
-    """Whether the risks that have a prior on their log odds are all the parameters."""
-    log_odds = problem.prior.log_odds
-    return log_odds is not None and len(log_odds.rows) == problem.size
-
-
-def _in_log_odds(problem: Problem, first: Proposal, size: int, rng: np.random.Generator) -> Sampler:
-    """An arm without events spreads its risk over orders of magnitude, which these draw in."""
-    assert problem.prior.log_odds is not None
-    rows = problem.prior.log_odds.rows
-    inverse = np.linalg.inv(rows).T
-
-    def target(log_odds: Array) -> tuple[Array, Array]:
-        risks = special.expit(log_odds)
-        log_density, theta = plain_target(problem, risks @ inverse)
-        return log_density + np.log(risks * (1 - risks)).sum(axis=1), theta
-
-    risks = first.means @ rows.T
-    roots = rows @ first.roots / (risks * (1 - risks))[..., None]
-    return Sampler.tuned(target, Proposal(first.shares, special.logit(risks), roots), rng, size)
+def log_odds_target(
+    problem: Problem, coordinates: LogOddsCoordinates, positions: Array
+) -> tuple[Array, Array]:
+    log_density, theta = plain_target(problem, coordinates.theta(positions))
+    return log_density + coordinates.log_jacobian(positions), theta
 
 
 def plain_target(problem: Problem, theta: Array) -> tuple[Array, Array]:

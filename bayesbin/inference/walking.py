@@ -12,7 +12,7 @@ from bayesbin.inference.learnt_scale import Funnel, with_scale_moves
 from bayesbin.inference.modes import Mode
 from bayesbin.inference.problem import Problem
 from bayesbin.inference.tails import Tails, long_tails
-from bayesbin.inference.tuning import plain_target
+from bayesbin.inference.tuning import log_odds_target, plain_target
 from bayesbin.priors import Prior
 
 _HOPS = 4  # tries after each path
@@ -21,6 +21,8 @@ _HOPS = 4  # tries after each path
 def warm_walkers(
     problem: Problem, modes: list[Mode], count: int, rng: np.random.Generator
 ) -> Walkers:
+    """They walk in the parameters, or in `problem.in_log_odds` where it has such coordinates."""
+
     def gradient(theta: Array) -> Array:
         return problem.likelihood.rough_gradients(theta) + problem.prior.gradient(theta)
 
@@ -34,6 +36,17 @@ def warm_walkers(
         return points[np.argmax(heights > heights.max() - problem.size / 2)]
 
     main, prior = modes[0], problem.prior
+    if coordinates := problem.in_log_odds:
+        centre, root = coordinates.placed(main.theta, main.root)
+        unwalled = Landscape(
+            lambda log_odds: log_odds_target(problem, coordinates, log_odds)[0],
+            lambda log_odds: coordinates.gradient(log_odds, gradient(coordinates.theta(log_odds))),
+            np.empty((0, problem.size)),
+            np.empty(0),
+            [],
+            np.asarray,
+        )
+        return Walkers(unwalled, np.tile(centre, (count, 1)), centre, root).warmed_up(rng)
     tails = Tails.of(long_tails(problem, main), main.theta, main.root)
     leaps: list[Leap] = [partial(tails.leap, index) for index in range(len(tails.directions))]
     if len(modes) > 1:

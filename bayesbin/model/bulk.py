@@ -26,6 +26,8 @@ class Bulk:
         weights, minorities = np.ones(len(people)), []
         for values in variables:
             among = _among(values, indicators)
+            if not isinstance(among, slice) and _is_product(values, among, variables):
+                continue
             distance, spread = _distance_and_spread(values[among], people[among])
             # The fourth power keeps a far value from setting the scale of its square too.
             nearness = np.minimum(_FAR * spread / np.maximum(distance, 1e-300), 1) ** 4
@@ -46,6 +48,12 @@ def _among(values: Array, indicators: Indicators) -> Array | slice:
     """Those whom a variable applies to: a product made beforehand is 0 for everyone else."""
     is_nonzero = values != 0
     return slice(None) if is_nonzero.all() else indicators.holding(is_nonzero)
+
+
+def _is_product(values: Array, among: Array, variables: list[Array]) -> bool:
+    """Whether it is another variable times an indicator, and so has no far values of its own."""
+    others = (other for other in variables if other[~among].any())
+    return any(np.array_equal(other[among], values[among]) for other in others)
 
 
 def _distance_and_spread(values: Array, people: Array) -> tuple[Array, float]:

@@ -18,6 +18,7 @@ from bayesbin.effects.population import outside_population, part_of
 from bayesbin.effects.question import Question, invalid_draws
 from bayesbin.effects.strata import stratify
 from bayesbin.errors import BayesbinError, require_option, warn
+from bayesbin.inference.pressure import Pressure
 from bayesbin.results import caveats
 from bayesbin.results.link_check import LinkCheck, against_logit, is_checked
 from bayesbin.results.refitting import LEARNT, fit_for_effects
@@ -121,7 +122,7 @@ def ask(
         elif is_checked(fit, source):
             asked = question, contrasts, caveats.cell_names(labels), measures
             checked = against_logit(fit, lambda one: answer(one)[:2], *asked)
-            if check_link and not checked.passed and fit.refuses_links:
+            if check_link and checked.is_refused and fit.refuses_links:
                 raise checked.refusal
             (remarks if checked.passed else warnings).append(checked.note)
     notes += [LEARNT] * (refit and source.model.prior_spec.learnt_for is not None)
@@ -140,14 +141,14 @@ def link_doubts(fit: "Fit", exposure: str | None = None) -> list[str]:
 
     Without an exposure, named here or in the model, each variable is tried in turn.
     """
-    if not is_checked(fit):
+    if not is_checked(fit) or fit.pressure < Pressure.HARD:
         return []
     design = fit.model.design
     named = [name for name in dict.fromkeys([exposure, fit.model.exposure]) if name]
     for name in named or design.formula.contrastable:
         if name not in fit.link_checks:
             fit.link_checks[name] = _check_as_it_is(fit, name)
-        if (checked := fit.link_checks[name]) and not checked.passed:
+        if (checked := fit.link_checks[name]) and checked.is_refused:
             return [checked.note]
     return []
 
@@ -199,9 +200,9 @@ def _pose(
     if origin is not None and model.design.groups:
         question, treatment = (
             _for_the_population_of_groups(fit, question),
-            "covariates sampled by group",
+            "groups sampled",
         )
-        treatment += ", in the population of groups" * (question.groups is not None)
+        treatment += ", for the population of groups" * (question.groups is not None)
     facts = {
         "Model": f"{model.formula} ({model.link} link)",
         "Event" if model.sample.is_binary else "Outcome": model.sample.event,

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -14,6 +14,7 @@ from bayesbin.effects.measures import Measure
 from bayesbin.effects.question import Question
 from bayesbin.errors import BayesbinError, listing, proportion, warn
 from bayesbin.inference.identification import moves
+from bayesbin.inference.pressure import Pressure
 from bayesbin.links import LINKS
 from bayesbin.results.asking import link_doubts
 from bayesbin.results.display import Sheet, Shown, number
@@ -37,6 +38,7 @@ class Fit(Estimands, Handover, Shown):
     model: "Model"
     coefficients: Uncertain
     extra_rows: Rows | None  # kept valid besides the model's own, in a refit
+    _noun: ClassVar[str] = "fit"
 
     @property
     @abstractmethod
@@ -54,19 +56,19 @@ class Fit(Estimands, Handover, Shown):
         """Notes that hold for every result of this fit."""
 
     @property
-    def presses_on_boundary(self) -> bool:
-        """Whether the data would take some risks past 0 or 1 under this link."""
-        return False
+    def pressure(self) -> Pressure:
+        """How hard the data would take some risks past 0 or 1 under this link."""
+        return Pressure.NONE
 
     @property
     def misfit(self) -> tuple[str, ...]:
         """Notes on a link that suits the data badly. They do not warn: its check does."""
         note = (
-            f"The fit presses on the boundary: under the {self.model.link} link the data would "
-            "take some risks past 0 or 1, and holding those back can pull the estimates. So its "
-            "effects are held against the logit link's."
+            f"The {self._noun} presses on the boundary: under the {self.model.link} link the data "
+            "would take some risks past 0 or 1, and holding those back can pull the estimates. So "
+            "its effects are held against the logit link's."
         )
-        return (note,) * self.presses_on_boundary
+        return (note,) * bool(self.pressure)
 
     @cached_property
     def refits(self) -> dict[Any, "Fit"]:

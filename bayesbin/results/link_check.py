@@ -15,6 +15,7 @@ from bayesbin.effects.changes import Contrasts
 from bayesbin.effects.measures import MEASURES, Measure
 from bayesbin.effects.question import Question
 from bayesbin.errors import BayesbinWarning, LinkError
+from bayesbin.inference.pressure import Pressure
 from bayesbin.results.rounding import number
 from bayesbin.uncertainty import Uncertain
 
@@ -40,13 +41,14 @@ def unchecked() -> Iterator[None]:
 
 
 def is_checked(*fits: "Fit") -> bool:
-    return _is_checking.get() and any(fit.presses_on_boundary for fit in fits)
+    return _is_checking.get() and any(fit.pressure for fit in fits)
 
 
 @dataclass(frozen=True)
 class LinkCheck:
     note: str
     passed: bool
+    is_refused: bool = False
 
     @property
     def refusal(self) -> LinkError:
@@ -88,13 +90,18 @@ def against_logit(
             mine = _figures(ours, measure)
             differs = _differs(measure.scale.apply(mine), measure.scale.apply(figures[name]))
             if differs.any() and judged.predicts_worse(source, logit):
-                cell = int(differs.argmax())
+                cell, is_hard = (
+                    int(differs.argmax()),
+                    Pressure.HARD in (judged.pressure, source.pressure, fit.pressure),
+                )
+                verdict = "cannot describe these data" if is_hard else "suits these data badly"
                 return LinkCheck(
-                    f"The {fit.model.link} link cannot describe these data. It presses on the "
-                    f"boundary, and the logit link predicts better. With this link{priors} the "
-                    f"{name}{where(cell)} is {said(mine, cell)}, and with the logit link it is "
+                    f"The {fit.model.link} link {verdict}. It presses on the boundary, and the "
+                    f"logit link predicts better. With this link{priors} the {name}{where(cell)} "
+                    f"is {said(mine, cell)}, and with the logit link it is "
                     f"{said(figures[name], cell)}. {_WAYS_OUT}",
                     passed=False,
+                    is_refused=is_hard,
                 )
     if np.isnan(figures[shown][0, 0]):
         return LinkCheck("The logit link gives no estimate to set beside this one.", passed=True)

@@ -16,7 +16,7 @@ from bayesbin.errors import BayesbinError, proportion, require_option
 from bayesbin.inference.identification import null_space
 from bayesbin.inference.ml import Maximum, maximise_likelihood, touching_distance
 from bayesbin.inference.newton import solve
-from bayesbin.inference.pressure import would_overshoot
+from bayesbin.inference.pressure import Pressure, overshoot
 from bayesbin.results.caveats import FEW_PEOPLE
 from bayesbin.results.display import number
 from bayesbin.results.fit import Fit
@@ -149,11 +149,11 @@ class MaximumLikelihood(Fit):
         return units
 
     @cached_property
-    def presses_on_boundary(self) -> bool:
-        if not self.model.family.link.bounded:
-            return False
+    def pressure(self) -> Pressure:
+        if self.on_boundary or not self.model.family.link.bounded:
+            return Pressure.HARD if self.on_boundary else Pressure.NONE
         with numerical_work():
-            return self.on_boundary or would_overshoot(self.maximum.problem, self.maximum.theta)
+            return overshoot(self.maximum.problem, self.maximum.theta)
 
     def may_predict_worse(self, refit: Fit, logit: Fit) -> bool:
         assert isinstance(refit, MaximumLikelihood) and isinstance(logit, MaximumLikelihood)

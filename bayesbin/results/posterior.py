@@ -14,7 +14,7 @@ from bayesbin.effects.case_control import CaseControl
 from bayesbin.effects.question import Question
 from bayesbin.inference.diagnostics import Diagnostics
 from bayesbin.inference.learnt_scale import at_likely_scales
-from bayesbin.inference.pressure import is_held_back, would_overshoot
+from bayesbin.inference.pressure import Pressure, is_held_back, overshoot
 from bayesbin.inference.run import Run
 from bayesbin.results.fit import Fit
 from bayesbin.results.refitting import fit_for_effects
@@ -47,6 +47,7 @@ class Posterior(Fit):
     coefficients: Draws
     run: Run
     prior_only: bool = False
+    _noun = "posterior"
 
     @property
     def sampler(self) -> str:
@@ -92,17 +93,15 @@ class Posterior(Fit):
         )
 
     @cached_property
-    def presses_on_boundary(self) -> bool:
+    def pressure(self) -> Pressure:
         model = self.model
         if self.prior_only or self.sampler == "supplied" or not model.family.link.bounded:
-            return False
+            return Pressure.NONE
         with numerical_work():
             centre = model.scaling.theta(self.coefficients.points.mean(axis=0))
-            problem = model.problem(self.extra_rows)
-            if problem.prior.blocks:
-                problem = at_likely_scales(problem)
+            problem = at_likely_scales(model.problem(self.extra_rows))
             problem, centre = problem.without_groups(centre), centre[: len(model.design.names)]
-            return would_overshoot(problem, centre) or is_held_back(problem, centre)
+            return Pressure.HARD if is_held_back(problem, centre) else overshoot(problem, centre)
 
     @cached_property
     def with_default_priors(self) -> "Posterior":

@@ -11,7 +11,8 @@ import pandas as pd
 
 import bayesbin as bb
 from bayesbin.blocks import without_progress
-from benchmarks.calibration import coverage, ranks
+from benchmarks.calibration import coverage, defaults, ranks
+from benchmarks.calibration.joint_ranks import joint_ranks
 from benchmarks.calibration.problems import PRIORS, awkward
 from benchmarks.calibration.quadrature import quadrature_trial
 from benchmarks.calibration.robustness import (
@@ -24,6 +25,7 @@ from benchmarks.calibration.robustness import (
 # Of thousands of gaps, Monte Carlo error alone takes hardly one in a hundred runs past this.
 MOST_DEPARTURE = 4.8
 LEAST_P_VALUE = 0.01 / 42
+LEAST_COVERAGE = 0.89  # four Monte Carlo errors below 95%, in 200 data sets
 # NUTS compiles once for each link, number of coefficients and kind of prior.
 COMPARED = [
     ("logit", 3, "mixture"),
@@ -58,6 +60,23 @@ def walkers(many):
         }
         show(pd.concat(found).unstack(sort=False))
         return PARTS["exact"](many) and pd.concat(found).p_value.min() > LEAST_P_VALUE
+
+
+def joint_priors(many):
+    found = {link: ranks.judged(joint_ranks(link, 60, many(500))) for link in ranks.PRIORS}
+    with only_walkers():
+        for link in ("log", "identity"):
+            found[f"{link}, walkers"] = ranks.judged(joint_ranks(link, 60, many(200), seed=1))
+    show(pd.concat(found).unstack(sort=False))
+    return pd.concat(found).p_value.min() > LEAST_P_VALUE
+
+
+def default_coverage(scenarios, many):
+    table = pd.DataFrame(
+        {name: defaults.coverage(draw, many(200)) for name, draw in scenarios.items()}
+    ).T
+    show(table)
+    return table[["difference", "ratio"]].min(axis=None) >= LEAST_COVERAGE
 
 
 def planted_fault(many):
@@ -131,6 +150,9 @@ PARTS = {
     "maxima": awkward_maxima,
     "coverage": population_coverage,
     "walkers": walkers,
+    "joint": joint_priors,
+    "defaults": partial(default_coverage, defaults.SCENARIOS),
+    "groups": partial(default_coverage, defaults.WITH_GROUPS),
 }
 
 

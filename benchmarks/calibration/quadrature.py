@@ -28,7 +28,7 @@ def _centres(prior):
 
 
 @np.errstate(all="ignore")
-def slope_distribution(data, link, priors):
+def slope_distribution(data, link, priors, on_log_odds=False):
     """Values of the slope in `y ~ a`, and the posterior probability below each."""
     arms = data.groupby("a").y
     events, people, exposed = arms.sum().to_numpy(), arms.size().to_numpy(), data.a.mean()
@@ -40,7 +40,12 @@ def slope_distribution(data, link, priors):
         for arm, (y, n) in enumerate(zip(events, people, strict=True)):
             risk = np.clip(RISK[link](unexposed + arm * slope), 0, 1)
             height += special.xlogy(y, risk) + special.xlog1py(n - y, -risk)
-        return height + np.log(_density(slope, priors["a"]))
+        if not on_log_odds:
+            return height + np.log(_density(slope, priors["a"]))
+        first, second = unexposed, unexposed + slope
+        stretch = exposed / (first * (1 - first)) + (1 - exposed) / (second * (1 - second))
+        prior = _density(special.logit(second) - special.logit(first), priors["a"]) * stretch
+        return height + np.log(np.nan_to_num(np.maximum(prior, 0)))
 
     def nodes(anchors, slope):
         # Those beyond the valid interval fall on its ends, where they enclose no area.
@@ -69,7 +74,8 @@ def quadrature_trial(problem, seed):
     if (fit := without_nuts(model, seed)) is None:
         return np.nan
     draws = fit.idata.posterior["coef"].sel(term="a").values
-    slope, below = slope_distribution(problem.data, problem.link, model.priors)
+    on_log_odds = problem.link == "identity" and "a" not in model.given_priors
+    slope, below = slope_distribution(problem.data, problem.link, model.priors, on_log_odds)
     gaps = []
     for probability in QUANTILES:
         is_below = (draws <= np.interp(probability, below, slope)).astype(float)

@@ -10,6 +10,7 @@ from scipy import stats
 import bayesbin as bb
 from bayesbin.inference.region import Region
 from bayesbin.inference.stretches import Cubic
+from bayesbin.results.link_check import unchecked
 from benchmarks.calibration.truth import RISK, contrasts, flat_draws
 
 # Means and SDs of the linear predictor at the columns' means, and of the slopes on a and x.
@@ -58,7 +59,8 @@ def ranks(link, n, count, seed=0, covariates=1):
         fit = bb.Model(formula, data, link=link, exposure="a", priors=priors).fit(random_seed=rng)
         draws, risks = flat_draws(fit), RISK[link](design @ coef)
         shares = dict(zip(terms[:3], (draws < coef).mean(axis=0), strict=False))
-        effects = fit.effects(covariates="fixed").draws
+        with unchecked():
+            effects = fit.effects(covariates="fixed").draws
         for name, truth in contrasts(*risks.mean(axis=1)).items():
             shares[name] = (effects[name].values < truth).mean()
         # The highest risk of anyone is the quantity that feels a fault at the boundary most.

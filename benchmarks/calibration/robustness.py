@@ -60,7 +60,7 @@ def posterior_trial(problem, seed):
     started, fit = time.process_time(), problem.model().fit(random_seed=seed)
     valid = has_valid_risks(problem, flat_draws(fit))
     if problem.terms:
-        risks = fit.effects().draws[["risk0", "risk1"]].to_dataarray().values
+        risks = fit.effects(check_link=False).draws[["risk0", "risk1"]].to_dataarray().values
         valid &= bool(((risks >= 0) & (risks <= 1)).all())
     return {
         "walkers": fit.sampler == "hamiltonian",
@@ -93,7 +93,7 @@ def nuts_trial(problem, seed, draws=2500):
 
 def _series(fit):
     """The coefficients and the RD, each by chain and draw."""
-    difference = fit.effects(covariates="fixed").draws["RD"].values
+    difference = fit.effects(covariates="fixed", check_link=False).draws["RD"].values
     return np.moveaxis(np.concatenate([fit.idata.posterior["coef"].values, difference], 2), 2, 0)
 
 

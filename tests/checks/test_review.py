@@ -132,7 +132,9 @@ def test_awkward_tables_get_a_review_and_not_an_exception(link, events):
     model = bb.Model("y ~ a", two_arms(events, [10, 10]), link=link, trials="n")
     for fit in (model.fit_ml(), model.fit(draws=250, random_seed=1)):
         review = fit.check()
-        assert failed(review) - {"influence"} == ({"estimation"} if fit.notes else set())
+        assert failed(review) - {"influence", "priors"} == ({"estimation"} if fit.notes else set())
+        if hasattr(fit, "sampler") and link == "logit":
+            assert ("priors" in failed(review)) == (events != [3, 5])
         assert "Verdict" in review._repr_html_()
 
 

@@ -90,7 +90,7 @@ def test_a_subgroup_without_an_estimate_spares_the_others():
 
 def test_a_boundary_fit_keeps_its_resampled_risks_valid():
     model = bb.log_binomial("y ~ x", {"x": range(4), "y": [2, 5, 9, 10], "n": [10] * 4}, trials="n")
-    result = bootstrap(model, resamples=20, random_seed=1)
+    result = bootstrap(model, resamples=20, random_seed=1, check_link=False)
     assert result.failed == 0
     assert result.resamples.risk1.max() < 1
     assert "unreliable" in " ".join(result.notes)

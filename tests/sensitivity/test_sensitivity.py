@@ -88,7 +88,7 @@ def test_a_prior_is_worth_the_people_who_would_give_its_precision():
 @pytest.mark.parametrize(
     ("formula", "statement", "message"),
     [
-        ("y ~ a * z", lambda: bb.Interval("RR", 0.5, 2), "one coefficient"),
+        ("y ~ 0 + a", lambda: bb.Interval("RR", 0.5, 2), "Without an intercept"),
         ("y ~ a", lambda: bb.Interval("RR", 0.5, 2, conditional=True), "not conditional log RRs"),
         ("y ~ a", lambda: bb.Interval("RR", 2, 0.5), "below the upper"),
         ("y ~ a", lambda: bb.Interval("RR", -1, 2), "above 0"),
