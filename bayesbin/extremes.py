@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from bayesbin.blocks import BLOCK_CELLS, over_blocks
 from bayesbin.rows import Rows
 
-_FEW = 24
+_FEW, _MANY_ROWS, _MANY_COLUMNS = 24, 5000, 10
 
 
 def highest(rows: Rows, coef: NDArray) -> Any:
@@ -35,6 +35,20 @@ def highest(rows: Rows, coef: NDArray) -> Any:
             rows, middle = rows[kept], middle[kept]
         result[draws] = _among_all(rows, coef.take(draws, axis=0))
     return result
+
+
+def all_below_zero(rows: Rows, coef: NDArray) -> NDArray:
+    """For each draw. Single precision settles nearly all of them, at half the cost."""
+    size = rows.matrix.shape[1]
+    # With few columns or very many rows, `highest` saves more by ruling rows out.
+    if rows.groups or size < _MANY_COLUMNS or not _FEW < len(rows) <= _MANY_ROWS:
+        return highest(rows, coef) < 0
+    single = Rows(rows.matrix.astype(np.float32), rows.offset.astype(np.float32))
+    found = _among_all(single, coef.astype(np.float32))
+    largest = _lengths(coef.T) * rows.lengths.max() + np.abs(rows.offset).max()
+    if (is_close := ~(np.abs(found) > 2e-7 * (size + 3) * largest)).any():
+        found[is_close] = _among_all(rows, coef[is_close])
+    return found < 0
 
 
 def _among_all(rows: Rows, coef: NDArray) -> NDArray:

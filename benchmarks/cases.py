@@ -9,6 +9,7 @@ import pandas as pd
 
 import bayesbin as bb
 from benchmarks import peers
+from benchmarks.calibration.defaults import many_covariates
 from benchmarks.harness import WELLS, cohort, least_ess, matched, process, row, timed
 
 LINKS = ["logit", "log", "identity"]
@@ -90,6 +91,18 @@ def wide():
             yield row(work, ours, peer, compiling + seconds, len(data))
 
 
+def learnt_scale():
+    for link, risks in [("log", (0.4, 0.6)), ("log", (0.1, 0.2)), ("identity", (0.1, 0.2))]:
+        study = many_covariates(np.random.default_rng(5), link, 500, 20, risks)
+        data = study.data.drop(columns="n")
+        ours = timed(analysis(study.formula, data, "a", link=link), 5)
+        _, seconds, effective = peers.plain_nutpie(data, link)
+        fits = ours.result, ours.result.effects().fit
+        ess = min(fit.diagnostics.ess.min() for fit in fits)
+        work = f"500 rows by 20, {link}, risks {risks}, fit and effects, per 1,000 effective draws"
+        yield row(work, ours.times(1000 / ess), "nutpie, compiled", seconds * 1000 / effective)
+
+
 def maximum_likelihood():
     import statsmodels.api as sm
 
@@ -161,4 +174,4 @@ def command_line():
 
 
 CASES = [wells, nutpie, large, factors, maximum_likelihood, command_line]
-CASES += [curve, clustered, wide, large_bambi]
+CASES += [learnt_scale, curve, clustered, wide, large_bambi]

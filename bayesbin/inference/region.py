@@ -11,6 +11,7 @@ import numpy as np
 
 from bayesbin.arrays import NUMPY, Array, Namespace, Tensor
 from bayesbin.errors import BayesbinError
+from bayesbin.extremes import all_below_zero
 from bayesbin.inference.stretches import Stretch
 from bayesbin.layout import Layout
 from bayesbin.links import Link
@@ -66,8 +67,8 @@ class Region:
         return np.hstack([matrix.T, -matrix.T]).T, np.concatenate([1 - offset, offset])
 
     def contains(self, theta: Array) -> Array:
-        inside = self._headroom(theta, NUMPY) > 0
-        return inside & (NUMPY.highest(self._below_floor, theta) < 0) if self.two_sided else inside
+        inside = all_below_zero(self._above_ceiling, theta)
+        return inside & all_below_zero(self._below_floor, theta) if self.two_sided else inside
 
     def interior(self, eta: float) -> Array:
         """A valid point at which the highest row has the given valid `eta`."""

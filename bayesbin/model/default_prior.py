@@ -48,8 +48,10 @@ def _slopes_root(basis: Basis) -> Array:
         return root
 
     def parts(matrix: Array, shares: Array) -> tuple[Array, Array]:
-        centred = matrix - shares @ matrix if is_centred else matrix
-        return centred[:, levels] @ steps, centred[:, others]
+        means = shares @ matrix * is_centred
+        # By column, as the design is held.
+        cells, continuous = (matrix.T[j] - means[j, None] for j in (levels, others))
+        return (steps.T @ cells).T, continuous.T
 
     bulk, matrix = basis.bulk, basis.distinct_rows.matrix
     cells, continuous = parts(matrix, bulk.shares)
@@ -60,9 +62,9 @@ def _slopes_root(basis: Basis) -> Array:
     # The indicators' priors are on differences in the whole linear predictor, of which this much
     # comes from the other columns.
     explained = (cells.T * bulk.shares) @ continuous
-    residual = continuous - cells @ explained
+    residual = continuous - (explained.T @ cells.T).T
     explained = cell_axes @ explained
-    axes, unseen = (a / units[:, None] for a in whitening(gram(residual / units, bulk.shares)))
+    axes, unseen = (a / units[:, None] for a in whitening(gram(residual, bulk.shares) / np.outer(units, units)))
     constant = np.ones((len(residual), int(is_centred)))
     axes = axes @ _narrowed(bulk, lambda rows: [constant[rows], cells[rows], residual[rows] @ axes])
     if unseen.size:

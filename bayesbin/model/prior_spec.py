@@ -136,7 +136,9 @@ class Combinations:
         taken = list(own)
         rest = np.delete(np.arange(size), taken)
         rows = np.eye(size)[rest]
-        if taken and len(rest):
+        if not len(rest):
+            return rest, rows, mean[rest]
+        if taken:
             directions = np.array([one.direction for one in own.values()])
             rows[:, taken] = -np.linalg.solve(directions[:, taken], directions[:, rest]).T
         lower = np.linalg.qr((rows @ root).T, mode="r").T

@@ -21,7 +21,7 @@ from bayesbin.model.default_prior import whitening
 LEAST_BLOCK = 3
 _NULL = 1e-10
 _NODES = 12  # values that stand for a continuous exposure's distribution
-_NEGLIGIBLE = 0.05  # of a posterior SD
+_NEGLIGIBLE = 0.1  # of a posterior SD
 _CLOUD = 500
 
 
@@ -137,17 +137,18 @@ class NormalApproximation:
         quantities = moves @ rows.T
         return cls(problem, peak.theta + moves, quantities / (quantities.std(axis=0) + 1e-300))
 
-    def _is_unmoved_by(self, weights: Array) -> bool:
+    def _is_unmoved_by(self, weights: Array, tolerance: float) -> bool:
         if not weights.any() or effective_size(weights) < 0.7 * len(weights):
             return False
-        return bool(np.abs(weights @ self.quantities).max() < _NEGLIGIBLE * weights.sum())
+        return bool(np.abs(weights @ self.quantities).max() < tolerance * weights.sum())
 
     def cut_off_is_negligible(self) -> bool:
         assert self.problem.region is not None
-        return self._is_unmoved_by(1.0 * self.problem.region.contains(self.theta))
+        # The normal approximation shows only about half of the cut-off's pull.
+        return self._is_unmoved_by(1.0 * self.problem.region.contains(self.theta), _NEGLIGIBLE / 2)
 
     def data_swamp(self, blocks: list[Array]) -> bool:
         """Under a learnt scale, the prior of k combinations falls as their length to the 1 - k."""
         lengths = (np.linalg.norm(self.theta @ rows.T, axis=1) for rows in blocks)
         falls = [(1 - len(rows)) * np.log(r) for rows, r in zip(blocks, lengths, strict=True)]
-        return self._is_unmoved_by(normalised(np.sum(falls, axis=0)))
+        return self._is_unmoved_by(normalised(np.sum(falls, axis=0)), _NEGLIGIBLE)

@@ -35,7 +35,14 @@ def test_twenty_sites_without_an_effect_show_none():
     model = bb.identity_binomial("y ~ a * factor(site)", data, trials="n", exposure="a")
     effects = model.fit(random_seed=1).effects()
     assert abs(by_measure(effects).RD) < 0.005
-    assert "presses on the boundary" in " ".join(effects.notes)
+    assert "learnt scale" in " ".join(effects.notes)
+
+
+def test_a_saturated_model_that_presses_on_the_boundary_says_so():
+    data = pd.DataFrame({"a": [0, 1], "y": [12, 30], "n": 30})
+    fit = bb.log_binomial("y ~ a", data, trials="n").fit(random_seed=1)
+    assert "presses on the boundary" in " ".join(fit.notes)
+    assert "With the logit link, the RR is 2." in " ".join(fit.effects().notes)
 
 
 def test_the_fit_stays_wide_and_prints_the_corrected_figure(pressed):
