@@ -11,6 +11,7 @@ import bayesbin as bb
 
 ROOT = Path(__file__).parent.parent
 REFERENCE = ROOT / "tests" / "reference"
+STORED = Path(__file__).parent / "stored"
 VALUES = {case["id"]: case for case in json.loads((REFERENCE / "values.json").read_text())}
 POSTERIORS = {case["id"]: case for case in json.loads((REFERENCE / "posteriors.json").read_text())}
 LINKS = ["logit", "log", "identity", "probit", "cloglog"]

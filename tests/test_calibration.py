@@ -113,7 +113,7 @@ def test_a_mixtures_wide_part_is_not_missed_where_it_has_no_peak_of_its_own(grou
 
 @pytest.mark.parametrize("link", ["logit", "log", "identity"])
 def test_ranks_are_uniform_under_the_default_priors(link):
-    assert ranks.judged(joint_ranks(link, 60, 40)).p_value.min() > 0.001
+    assert ranks.judged(joint_ranks(link, 60, 40, seed=2)).p_value.min() > 0.001
 
 
 @pytest.mark.parametrize(

@@ -41,15 +41,18 @@ def test_a_second_fit_of_the_same_structure_compiles_nothing(herds):
     assert nuts._compiled.cache_info().misses == before
 
 
-def test_effects_average_over_the_observed_groups_and_resample_them(herds):
+def test_effects_are_for_the_population_of_groups_or_for_these_very_ones(herds):
     data, posterior = read("cbpp.csv"), herds.idata.posterior
     own = special.expit(posterior["coef"].sel(term="Intercept") + posterior["Intercept|herd"])
     own, animals = own.values.reshape(-1, 15), data.groupby("herd")["size"].sum().to_numpy()
     fixed = herds.effects("period", values=(1, 2), covariates="fixed").draws.risk0.values.ravel()
     np.testing.assert_allclose(fixed, own @ animals / animals.sum())
-    weights = np.random.default_rng(0).exponential(size=own.shape) * animals
-    sampled = herds.effects("period", values=(1, 2)).draws.risk0
-    assert sampled.std() == pytest.approx(((own * weights).sum(1) / weights.sum(1)).std(), rel=0.07)
+    intercept, sd = coefficient_draws(herds).Intercept.to_numpy(), posterior["sd(herd)"].values
+    herd = stats.norm.ppf((np.arange(4000) + 0.5) / 4000)[:, None]
+    sampled = herds.effects("period", values=(1, 2)).draws.risk0.values.ravel()
+    np.testing.assert_allclose(
+        sampled, special.expit(intercept + sd.ravel() * herd).mean(0), rtol=2e-3
+    )
     each = herds.effects("period", values=(1, 2), by="herd").draws.risk0
     np.testing.assert_allclose(each.values.reshape(-1, 15), own)
     assert len(herds.group_effects().summary()) == 15

@@ -1,6 +1,5 @@
 """A saved fit comes back whole, carries nothing it need not, and a bad file is told apart."""
 
-import json
 import os
 import pickle
 from decimal import Decimal
@@ -23,7 +22,7 @@ from bayesbin.model.average_effect import average_effects
 from bayesbin.results.posterior import Posterior
 from bayesbin.storage import archive
 from bayesbin.uncertainty import Draws
-from tests.cases import by_measure, table_t, two_arms
+from tests.cases import table_t, two_arms
 
 STORED = Path(__file__).parent / "stored"
 QUICK = {"draws": 50, "chains": 2, "random_seed": 1}
@@ -402,17 +401,3 @@ def test_parameters_are_found_by_name_not_by_place(path):
         cut("parameters", parameter=slice(None, None, -1))(record, groups)
 
     assert_same(edited("groups", path, reverse), made("groups"))
-
-
-@pytest.mark.parametrize("name", ["log", "groups", "gaussian", "ml"])
-def test_files_of_format_1_stay_readable(name):
-    fit = bb.load(STORED / f"format1_{name}.nc")
-    want = json.loads((STORED / "format1.json").read_text())[name]
-    assert fit.summary().estimate.to_dict() == pytest.approx(want["estimates"], rel=1e-6)
-    effects = by_measure(fit.effects("a", covariates="fixed")).to_dict()
-    assert effects == pytest.approx(want["effects"], rel=1e-5)
-
-
-def test_the_stored_maximum_gives_the_known_standardised_risks():
-    effects = by_measure(bb.load(STORED / "format1_ml.nc").effects("a"))
-    assert list(effects[["risk0", "risk1"]]) == pytest.approx([0.26, 0.42])

@@ -64,7 +64,9 @@ def _slopes_root(basis: Basis) -> Array:
     explained = (cells.T * bulk.shares) @ continuous
     residual = continuous - (explained.T @ cells.T).T
     explained = cell_axes @ explained
-    axes, unseen = (a / units[:, None] for a in whitening(gram(residual, bulk.shares) / np.outer(units, units)))
+    axes, unseen = (
+        a / units[:, None] for a in whitening(gram(residual, bulk.shares) / np.outer(units, units))
+    )
     constant = np.ones((len(residual), int(is_centred)))
     axes = axes @ _narrowed(bulk, lambda rows: [constant[rows], cells[rows], residual[rows] @ axes])
     if unseen.size:

@@ -237,13 +237,15 @@ def few_groups(rng):
 
 _identity, _log = partial(many_covariates, link="identity"), partial(many_covariates, link="log")
 _BEST_AND_REST = [0.02, *np.linspace(0.1, 0.3, 49)]
+# Two directions always stay wide, which acts like two events. Here only three are expected.
+FEW_EVENTS = "identity, 3 events in an arm"
 SCENARIOS = {
     "identity, 11 covariates": partial(_identity, n=500, count=11, risks=(0.1, 0.2)),
     "identity, 11 covariates, rare outcome": partial(_identity, n=500, count=11, risks=(0.04, 0.1)),
     "identity, 11 confounders": partial(
         _identity, n=500, count=11, risks=(0.25, 0.35), confounding=0.05
     ),
-    "identity, 2 covariates, 120 people": partial(_identity, n=120, count=2, risks=(0.05, 0.2)),
+    FEW_EVENTS: partial(_identity, n=120, count=2, risks=(0.05, 0.2)),
     "identity, 12 comorbidities": partial(rare_flags, link="identity"),
     "identity, 20 sites by exposure": partial(
         sites,

@@ -5,7 +5,8 @@ import pytest
 from scipy import stats
 
 import bayesbin as bb
-from tests.cases import assert_posterior, posterior_model, read, table_t
+from benchmarks.calibration.robustness import departure
+from tests.cases import STORED, assert_posterior, posterior_model, read, table_t
 
 pytestmark = pytest.mark.filterwarnings("ignore:The effect of Potentials")
 
@@ -88,3 +89,23 @@ def test_arviz_takes_idata_as_it_is():
     want = stats.binom.logpmf(data.y, data.n, stats.logistic.cdf(coef[0] + coef[1] * data.a))
     np.testing.assert_allclose(fit.idata.log_likelihood["y"][2, 7], want)
     assert az.loo(bb.logistic("y ~ a", table_t()).fit(random_seed=1).idata).n_data_points == 100
+
+
+def test_the_joint_default_prior_is_held_too():
+    data = table_t().assign(x=np.linspace(100, 101, 100))
+    model = bb.logistic("y ~ a * z + x + I(x^2)", data)
+    with model.to_pymc():
+        theirs = pm.draw(pm.modelcontext(None)["coef"], 4000, random_seed=1, mode="FAST_COMPILE")
+    ours = model.sample_prior(random_seed=1).idata.posterior["coef"].values.reshape(4000, -1)
+    # The linear predictor feels the coefficients' correlations, which their marginals would not.
+    for row in model.rows.matrix[::33]:
+        assert stats.ks_2samp(theirs @ row, ours @ row).pvalue > 0.001
+
+
+def test_a_learnt_scale_and_the_prior_on_the_log_odds_ratio_are_held_too():
+    refit = bb.load(STORED / "format2_learnt.nc").model
+    with refit.to_pymc() as model:
+        idata = pm.sample(chains=4, random_seed=1, progressbar=False, target_accept=0.95)
+    assert {"learnt_scale", "log_odds_ratio_prior"} <= set(model.named_vars)
+    fits = refit.from_draws(idata), refit.fit(random_seed=1)
+    assert departure(*(np.moveaxis(fit.coefficients.by_chain, 2, 0) for fit in fits)) < 4.5
