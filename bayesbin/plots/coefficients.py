@@ -13,6 +13,7 @@ from bayesbin.model.prior_table import LOG_ODDS_RATIO
 from bayesbin.plots.marks import PRIOR_STYLE, axis_named, density, intervals, widened
 from bayesbin.plots.style import (
     colour,
+    footnote,
     legend,
     measure_axis,
     no_other_options,
@@ -22,6 +23,7 @@ from bayesbin.plots.style import (
     text,
 )
 from bayesbin.priors import Prior
+from bayesbin.results.asking import link_doubts
 from bayesbin.results.fit import Fit
 from bayesbin.results.posterior import Posterior
 
@@ -43,14 +45,15 @@ def plot_coefficients(
     no_other_options(others, ["ax", "terms", "kind", "prior", "ratios", "ci_prob"])
     require_option("kind of plot", kind, ["auto", "density", "forest"])
     proportion("ci_prob", ci_prob)
+    notes = [*fit.notes, *link_doubts(fit)] if ax is None else []
     if not isinstance(fit, Posterior) or ratios:
         if kind == "density":
             raise BayesbinError("Densities are of a posterior's coefficients. Use kind='forest'.")
     elif kind == "density" or (kind == "auto" and _have_priors(fit, terms)):
         names = _chosen(fit, terms, list(fit.model.priors))
         if kind == "density" or len(names) <= (1 if isinstance(ax, Axes) else _MOST_DENSITIES):
-            return _densities(fit, ax, names, prior, ci_prob)
-    return _forest(fit, ax, terms, ratios, ci_prob)
+            return footnote(_densities(fit, ax, names, prior, ci_prob), notes)
+    return footnote(_forest(fit, ax, terms, ratios, ci_prob), notes)
 
 
 def _have_priors(fit: Fit, terms: Any) -> bool:

@@ -64,4 +64,4 @@ def plot_tipping_point(tipping: TippingPoint, ax: Any) -> Any:
     along = f"Worth of the sceptical prior, in {unit(found.model)}"
     measure_axis(one, axis_named(along, log_scale=True))
     one.set_ylabel("Posterior probability of the effect's direction")
-    return one
+    return footnote(one, tipping.notes)

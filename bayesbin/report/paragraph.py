@@ -17,7 +17,6 @@ from bayesbin.report.findings import Absent, Findings
 from bayesbin.results.effects import Effects
 from bayesbin.results.ml import MaximumLikelihood
 from bayesbin.results.posterior import Posterior
-from bayesbin.results.probability import MORE_DRAWS
 from bayesbin.results.rounding import formatted, number
 
 _MOST_CONTRASTS, _MOST_TERMS = 4, 8
@@ -50,7 +49,7 @@ def paragraph(found: Findings) -> str:
         sentences += _coefficients(found)
     sentences += _checks(found)
     if not isinstance(found.sensitivity, Absent):
-        sentences += ["The priors were judged against wider ones.", found.sensitivity.verdict]
+        sentences += ["The influence of the priors was assessed.", found.sensitivity.verdict]
     return " ".join([*sentences, f"The software was bayesbin {__version__}."])
 
 
@@ -193,7 +192,7 @@ def _chance(chance: float, error: float) -> str:
     """Draws cannot show that anything is certain."""
     if chance > 0.999:
         return "over 0.999"
-    return f"{chance:.3f} (Monte Carlo error {number(error, 1)}; {MORE_DRAWS})"
+    return f"{chance:.3f} (Monte Carlo error {number(error, 1)})"
 
 
 def _coefficients(found: Findings) -> list[str]:

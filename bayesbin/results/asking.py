@@ -17,7 +17,7 @@ from bayesbin.effects.measures import MEASURES, Measure
 from bayesbin.effects.population import outside_population, part_of
 from bayesbin.effects.question import Question, invalid_draws
 from bayesbin.effects.strata import stratify
-from bayesbin.errors import BayesbinError, require_option, warn
+from bayesbin.errors import BayesbinError, listing, require_option, warn
 from bayesbin.inference.pressure import Pressure
 from bayesbin.results import caveats
 from bayesbin.results.link_check import LinkCheck, against_logit, is_checked
@@ -208,6 +208,8 @@ def _pose(
         "Event" if model.sample.is_binary else "Outcome": model.sample.event,
         "Averaged over": f"{population.description}; {treatment}",
     }
+    if fit.given_priors:
+        facts["Priors"] = f"your own on {listing(fit.given_priors, 6)}"
     if scope.new_group:
         facts["Group"] = "a new one, drawn from the groups' distribution"
     if isinstance(scope.at, str):

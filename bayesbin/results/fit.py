@@ -66,7 +66,7 @@ class Fit(Estimands, Handover, Shown):
         note = (
             f"The {self._noun} presses on the boundary: under the {self.model.link} link the data "
             "would take some risks past 0 or 1, and holding those back can pull the estimates. So "
-            "its effects are held against the logit link's."
+            "effects() checks it against the logit link."
         )
         return (note,) * bool(self.pressure)
 
@@ -87,6 +87,11 @@ class Fit(Estimands, Handover, Shown):
     def with_default_priors(self) -> "Fit":
         """The fit by which the link is judged, since a prior cannot be carried to another link."""
         return self
+
+    @property
+    def given_priors(self) -> list[str]:
+        """The parameters whose priors are the user's own, if the fit uses priors."""
+        return []
 
     @property
     def refuses_links(self) -> bool:
@@ -247,7 +252,7 @@ class Fit(Estimands, Handover, Shown):
         ]
         return [
             "Cutting wide priors off to valid risks pulls this table's slopes towards none. With "
-            f"the other slopes under a learnt scale, {'; '.join(said)}. Report that, or effects()."
+            f"the other slopes under a learnt scale, {'; '.join(said)}. effects() rests on that."
         ]
 
     def group_effects(self) -> Estimates:
@@ -279,5 +284,5 @@ class Fit(Estimands, Handover, Shown):
     def sheet(self) -> Sheet:
         title, facts = self._heading()
         facts = self.model.facts | facts | {"Figures": self.figures}
-        notes = [*self._priors_stated, *self._corrections(), *self.notes]
+        notes = [*self._priors_stated, *self._corrections(), *self.notes, *link_doubts(self)]
         return Sheet(title, facts, self.summary().reset_index(), notes)

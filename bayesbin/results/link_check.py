@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
     from bayesbin.results.fit import Fit
 
 _APART = 2  # standard errors of the logit link's estimate
-_NARROW = 0.5
+_NARROW, _RATHER_NARROW = 0.5, 2 / 3  # of the logit link's interval: refused, and warned of
 _WAYS_OUT = (
     "Use bb.logistic, whose effects() give the same RD, RR and OR, or a more flexible formula."
 )
@@ -86,14 +87,12 @@ def against_logit(
 
     # Each kind of fit has one test that is quick and one that is slow, and both must fail.
     if judged.may_predict_worse(source, logit):
-        for name, measure in compared.items():
+        for narrow, (name, measure) in product((_NARROW, _RATHER_NARROW), compared.items()):
             mine = _figures(ours, measure)
-            differs = _differs(measure.scale.apply(mine), measure.scale.apply(figures[name]))
+            differs = _differs(*map(measure.scale.apply, (mine, figures[name])), narrow)
             if differs.any() and judged.predicts_worse(source, logit):
-                cell, is_hard = (
-                    int(differs.argmax()),
-                    Pressure.HARD in (judged.pressure, source.pressure, fit.pressure),
-                )
+                cell, pressures = int(differs.argmax()), [f.pressure for f in (judged, source, fit)]
+                is_hard = Pressure.HARD in pressures and narrow == _NARROW
                 verdict = "cannot describe these data" if is_hard else "suits these data badly"
                 return LinkCheck(
                     f"The {fit.model.link} link {verdict}. It presses on the boundary, and the "
@@ -105,8 +104,8 @@ def against_logit(
                 )
     if np.isnan(figures[shown][0, 0]):
         return LinkCheck("The logit link gives no estimate to set beside this one.", passed=True)
-    note = f"With the logit link{priors}, the {shown}{where(0)} is {said(figures[shown], 0)}."
-    return LinkCheck(note, passed=True)
+    note = f"With the logit link{priors}, the {shown}{where(0)} is {said(figures[shown], 0)}"
+    return LinkCheck(f"{note}, and the {fit.model.link} link passes its check.", passed=True)
 
 
 def _figures(averages: Uncertain, measure: Measure) -> Array:
@@ -114,8 +113,8 @@ def _figures(averages: Uncertain, measure: Measure) -> Array:
     return measure.across(averages).summary(0.95, measure.scale)[:, [0, 2, 3]]
 
 
-def _differs(ours: Array, logit: Array) -> Array:
+def _differs(ours: Array, logit: Array, narrow: float) -> Array:
     width = logit[:, 2] - logit[:, 1]
     error = width / (2 * special.ndtri(0.975))
     is_apart = np.abs(ours[:, 0] - logit[:, 0]) > _APART * error
-    return np.isfinite(width) & (is_apart | (ours[:, 2] - ours[:, 1] < _NARROW * width))
+    return np.isfinite(width) & (is_apart | (ours[:, 2] - ours[:, 1] < narrow * width))

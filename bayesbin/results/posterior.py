@@ -179,6 +179,10 @@ class Posterior(Fit):
         return build_idata(self.model, self.coefficients, self.run, self.prior_only)
 
     @property
+    def given_priors(self) -> list[str]:
+        return list(self.model.given_priors)
+
+    @property
     def _priors_stated(self) -> list[str]:
         return list(self.model.stated_priors.values())
 

@@ -58,7 +58,8 @@ class PriorComparison(Shown):
             for note in effects.fit.model.stated_priors.values()
         ]
         notes += notes_by_name(self.effects)
-        facts = first.facts | {"mcse": f"the Monte Carlo error of below_null; {MORE_DRAWS}"}
+        facts = {name: fact for name, fact in first.facts.items() if name != "Priors"}
+        facts |= {"mcse": f"the Monte Carlo error of below_null; {MORE_DRAWS}"}
         return Sheet(f"{first.title}, by prior", facts, table[table.below_null.notna()], notes)
 
 

@@ -149,7 +149,8 @@ class PowerScaling(Shown):
         )
         table = self.summary().drop(columns=["prior", "likelihood"]).round(2)
         table["conclusion_changed"] = np.where(table.conclusion_changed, "yes", "no")
-        return Sheet("How much the priors matter", {"Reading": reading}, table, [self.verdict])
+        notes = [*getattr(self.effects, "notes", ()), self.verdict]
+        return Sheet("How much the priors matter", {"Reading": reading}, table, notes)
 
 
 def power_scale(fit: Posterior, exposure: str | None = None, **options: Any) -> PowerScaling:
@@ -232,5 +233,6 @@ def _conflict(fit: Posterior) -> pd.Series:
         if (prior := model.given_priors.get(name, model.priors[name])).proper:
             estimates = prior.draw(rng, 20_000) + error * rng.standard_normal(20_000)
             above = (estimates > row @ mode.theta[:size]).mean()
-            chances[name] = 2 * min(above, 1 - above)
+            is_own = effect is None or effect.is_coefficient
+            chances[name if is_own else f"the average effect of {name}"] = 2 * min(above, 1 - above)
     return pd.Series(chances, dtype=float, name="chance")

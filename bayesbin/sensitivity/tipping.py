@@ -25,18 +25,24 @@ from bayesbin.sensitivity.translation import Translation, translations
 
 _FEW_COEFFICIENTS = 10
 _MOST_REFITS = 12
-_DRAWS = 32_000  # a tail probability needs many
+_DRAWS = 64_000  # a tail probability needs many
+_PRECISE = 0.05  # a relative Monte Carlo error that needs no longer run
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class TippingPoint(Shown):
-    """`prior` is the sceptical prior at which the interval reaches the null, or None."""
+    """`prior` is the sceptical prior at which the interval reaches the null, or None.
+
+    It is on the exposure's average effect, where `compare_priors` puts a bare prior too.
+    """
 
     translation: Translation
     ci_prob: float
     prior: Normal | None
     path: pd.DataFrame  # for each prior `sigma` tried, the `probability` of the effect's direction
     refits: int
+    notes: tuple[str, ...]  # those of the effects
+    people_mcse: float = 0.0  # the Monte Carlo error of `people`
 
     @property
     def people(self) -> float:
@@ -72,12 +78,13 @@ class TippingPoint(Shown):
         return plot_tipping_point(self, ax)
 
     def sheet(self) -> Sheet:
-        found = self.translation
+        found, notes = self.translation, [*self.notes, self.verdict]
         if self.prior is None:
             widest = self.path[:1].rename(columns={"probability": "probability_of_direction"})
-            return Sheet("Tipping point", {"Contrast": found.contrast}, widest, [self.verdict])
+            return Sheet("Tipping point", {"Contrast": found.contrast}, widest, notes)
         facts = {"Contrast": found.contrast, f"Prior on {found.subject}": str(self.prior)}
-        return Sheet("Tipping point", facts, self.summary(), [self.verdict])
+        facts["Monte Carlo error"] = f"{self.people_mcse / self.people:.0%} of its worth"
+        return Sheet("Tipping point", facts, self.summary(), notes)
 
 
 def tipping_point(
@@ -119,13 +126,17 @@ def tipping_point(
         widths, probabilities = np.transpose(stretch)
         crossed = probabilities < needed
         if crossed[0] and sigma == widest:
-            return TippingPoint(found, ci_prob, None, _path(tried), refits)
+            return TippingPoint(found, ci_prob, None, _path(tried), refits, effects.notes)
         if crossed[0]:
             sigma = min(1.5 * sigma, widest)
         elif crossed.any():
             around = [crossed.argmax(), crossed.argmax() - 1]
             tipping = np.interp(needed, probabilities[around], widths[around])
-            return TippingPoint(found, ci_prob, Normal(0, tipping), _path(tried), refits)
+            error = _precision_error(anchor, effect, needed)
+            if refits or error * tipping**2 < _PRECISE:
+                result = Normal(0, tipping), _path(tried), refits, effects.notes
+                return TippingPoint(found, ci_prob, *result, error * found.variance)
+            sigma = min(1.2 * tipping, widest)
         else:
             # Reweighting to a narrower prior is the safe direction, so aim a little wide.
             sigma = min(1.2 * _normal_guess(anchor, effect, needed), widths[-1])
@@ -169,6 +180,14 @@ def _reweighted(
         above = normalised(log_weights) @ is_above
         found.append((width, float(np.maximum(above, 1 - above))))
     return found
+
+
+def _precision_error(fit: Posterior, effect: AverageEffect, needed: float) -> float:
+    """The Monte Carlo error of the tipping prior's precision, if the posterior were normal."""
+    z = special.ndtri(needed)
+    error = np.sqrt(needed * (1 - needed) / fit.diagnostics.least_ess) * np.exp(z**2 / 2)
+    draws = _values(fit, effect)
+    return float(2 * error * np.sqrt(2 * np.pi) / z * (draws.mean() / draws.var() / z) ** 2)
 
 
 def _normal_guess(fit: Posterior, effect: AverageEffect, needed: float) -> float:

@@ -17,7 +17,7 @@ from bayesbin.effects.measures import Measure
 from bayesbin.effects.population import Population
 from bayesbin.effects.strata import Stratum, stratify
 from bayesbin.errors import BayesbinError, choose
-from bayesbin.inference.ml import expected_information
+from bayesbin.inference.likelihood import Likelihood, gram
 from bayesbin.inference.newton import solve
 from bayesbin.model import Model
 from bayesbin.model.average_effect import AverageEffect, average_effects
@@ -26,6 +26,8 @@ from bayesbin.model.prior_table import marginal_prior
 from bayesbin.priors import Normal, Prior
 from bayesbin.results.display import number
 from bayesbin.rows import Rows
+
+_OFF_BOUNDARY = 0.25  # of the overall risk's distance from it
 
 
 @dataclass(frozen=True, eq=False)
@@ -181,6 +183,18 @@ def translations(
     return found
 
 
+def _information(data: Likelihood, theta: Array) -> Array:
+    """Expected, with risks kept off the boundary, where one person's would be infinite."""
+    family, eta = data.family_at(theta), data.rows.eta(theta)
+    if (link := family.link).bounded:
+        ends = link.apply(
+            _OFF_BOUNDARY * link.inverse(family.central_eta(data.observed), NUMPY)
+            + np.array([0, 1 - _OFF_BOUNDARY])
+        )
+        eta = np.clip(eta, *np.where(np.isfinite(link.unit_interval), ends, link.unit_interval))
+    return gram(data.rows.matrix, data.people * family.information(eta))
+
+
 def _without(model: Model, exposure: str, effect: AverageEffect) -> tuple[Array, float]:
     """The mode when nobody has an effect, and the variance of its estimate from one person."""
     root, names = model.default_prior.root, model.design.names
@@ -195,10 +209,7 @@ def _without(model: Model, exposure: str, effect: AverageEffect) -> tuple[Array,
     pinned = model.with_spec(PriorSpec(pins, {effect.coefficient: effect}))
     problem = pinned.problem().without_groups()
     theta = problem.peak(problem.prior, problem.start()).theta
-    information, row = (
-        expected_information(problem.likelihood, theta),
-        effect.row / model.scaling.spread,
-    )
+    information, row = _information(problem.likelihood, theta), effect.row / model.scaling.spread
     if model.unlimited_directions.size:  # only the prior speaks for an empty cell
         wide = model.with_spec(PriorSpec()).problem().without_groups().prior
         information += wide.derivatives(theta)[1][: len(row), : len(row)]

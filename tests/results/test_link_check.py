@@ -6,7 +6,7 @@ import pytest
 
 import bayesbin as bb
 from bayesbin.cli import main
-from tests.cases import REFERENCE, VALUES, by_measure, read
+from tests.cases import REFERENCE, STORED, VALUES, by_measure, read
 
 FORMULA = "death ~ high + age + male"
 
@@ -121,3 +121,9 @@ def test_the_examples_still_give_their_answers(link, name, formula, exposure):
     fits = model.fit(random_seed=1), model.fit_ml()
     ours, theirs = (fit.effects().summary().query("measure == 'RD'").estimate for fit in fits)
     assert list(ours) == pytest.approx(list(theirs), abs=0.015)
+
+
+def test_the_failure_is_printed_with_the_fit_and_with_what_overrides_it():
+    fit = bb.load(STORED / "format1_misfit.nc")
+    for result in (fit, fit.tipping_point(check_link=False), fit.power_scale(check_link=False)):
+        assert "cannot describe these data" in " ".join(repr(result).split())

@@ -122,3 +122,31 @@ def test_a_probability_shows_its_monte_carlo_error(tmp_path):
     shown = repr(found[0]), str(fit.effects()), str(fit.compare_priors({"own": None}))
     for text in (*shown, fit.report(tmp_path / "page.html").read_text()):
         assert "Monte Carlo error" in text and "four times the draws" in text
+
+
+@pytest.mark.parametrize("link", ["log", "identity"])
+def test_a_priors_worth_does_not_collapse_where_the_fit_touches_the_boundary(link):
+    age = np.repeat(np.arange(50, 100, 5), 2)
+    data = pd.DataFrame({"age": age, "a": [0, 1] * 10, "n": 100})
+    data["y"] = np.round(100 / (1 + np.exp((75 - age) / 4)))
+
+    def people(link):
+        model = bb.Model("y ~ a + age", data, trials="n", link=link, exposure="a")
+        stated = model.with_priors({"a": bb.sceptical("RR", 0.9)})
+        return bb.sensitivity.implied_prior(stated).people[0]
+
+    assert 0.25 < people(link) / people("logit") < 4
+
+
+def test_the_tipping_points_monte_carlo_error_covers_its_spread_between_seeds():
+    model = bb.logistic("y ~ a", two_arms([57, 39], 125), trials="n")
+    found = [model.fit(random_seed=seed).tipping_point() for seed in range(8)]
+    spread = np.std([one.people for one in found], ddof=1)
+    assert spread / 3 < np.mean([one.people_mcse for one in found]) < 0.1 * found[0].people
+    assert spread < 2 * found[0].people_mcse
+
+
+def test_effects_say_that_they_rest_on_a_given_prior():
+    model = bb.logistic("y ~ a", two_arms([57, 39], 125), trials="n", priors={"a": bb.Normal(0, 1)})
+    assert "your own on 'a'" in repr(model.fit(random_seed=1).effects())
+    assert "your own" not in repr(model.fit_ml().effects())
