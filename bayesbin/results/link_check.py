@@ -89,7 +89,8 @@ def against_logit(
     if judged.may_predict_worse(source, logit):
         for narrow, (name, measure) in product((_NARROW, _RATHER_NARROW), compared.items()):
             mine = _figures(ours, measure)
-            differs = _differs(*map(measure.scale.apply, (mine, figures[name])), narrow)
+            scaled = measure.scale.apply
+            differs = _differs(scaled(mine), scaled(figures[name]), narrow)
             if differs.any() and judged.predicts_worse(source, logit):
                 cell, pressures = int(differs.argmax()), [f.pressure for f in (judged, source, fit)]
                 is_hard = Pressure.HARD in pressures and narrow == _NARROW
