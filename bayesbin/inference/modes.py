@@ -11,12 +11,15 @@ import numpy as np
 
 from bayesbin.arrays import Array, covariance_root
 from bayesbin.inference.joint_prior import JointPrior
-from bayesbin.inference.newton import solve
+from bayesbin.inference.likelihood import Likelihood
+from bayesbin.inference.newton import Peak, solve
 from bayesbin.inference.problem import Problem
 from bayesbin.priors import Prior
 
 _NEGLIGIBLE = 12  # in log mass
 _MOST_MODES = 32
+_FAR = 0.25  # of a column's variance, held by one row
+_CERTAIN = 0.02  # a row's information about its own linear predictor
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,13 +85,34 @@ def _sought(problem: Problem, rivals: dict[int, Prior], start: Array) -> Iterato
 
 
 def _mode(problem: Problem, prior: JointPrior, start: Array) -> Mode:
-    peak = problem.peak(prior, start)
+    peak, data = problem.peak(prior, start), problem.likelihood
+    is_far = data.rows.lengths**2 * data.people > _FAR * data.people.sum()
+    has_wall = is_far.any() and problem.region is None and data.family.outcome != "continuous"
+    if has_wall and (_weights(data, peak)[is_far] < _CERTAIN).any():
+        peak = _beside_far_rows(problem, prior, peak, is_far)
     # Where a flat prior meets a flat likelihood, only the boundary limits the spread.
     flat = problem.prior.matrix[problem.prior.flat & (problem.region is not None)]
     floor = (flat.T / (flat**2).sum(axis=1)) @ flat
     root = covariance_root(solve(peak.curvature + floor, np.eye(problem.size)))
     jacobian = prior.log_density(peak.theta) - prior.log_kernel(peak.theta)
     return Mode(peak.theta, root, peak.height + jacobian)
+
+
+def _weights(data: Likelihood, peak: Peak) -> Array:
+    return data.people * data.family_at(peak.theta).information(data.rows.eta(peak.theta))
+
+
+def _beside_far_rows(problem: Problem, prior: JointPrior, peak: Peak, is_far: Array) -> Peak:
+    """A far value whose outcome is all but certain acts as a wall.
+
+    The search only creeps away from it. And the density falls from a wall exponentially, so the
+    curvature is its weight squared. The weight itself would make that direction far too narrow.
+    """
+    peak, data = problem.peak(prior, peak.theta, 1e-11), problem.likelihood
+    share = np.where(is_far, np.minimum(_weights(data, peak), 1), 1)
+    softened = replace(data, events=share * data.events, people=share * data.people)
+    curvature = softened.derivatives(peak.theta)[1] + prior.derivatives(peak.theta)[1]
+    return replace(peak, curvature=curvature)
 
 
 def _distinct[T](found: list[tuple[T, Mode]]) -> list[tuple[T, Mode]]:

@@ -84,7 +84,8 @@ class Indicators:
         crossed = {pair for column in columns for pair in product(column, repeat=2)}
         sets: list[list[str]] = []
         for word in self._level_of:
-            for dummies in sets:
+            # A rare dummy can miss another column by chance, and its kin are written beside it.
+            for dummies in reversed(sets):
                 if not any(bits[word] & bits[d] or (word, d) in crossed for d in dummies):
                     dummies.append(word)
                     break

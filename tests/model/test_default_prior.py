@@ -3,11 +3,12 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from scipy import special, stats
 
 import bayesbin as bb
+from benchmarks.calibration import defaults
 from tests.cases import LINKS, assert_quantile, by_measure, coefficient_draws, read, two_arms
 
 
@@ -22,6 +23,7 @@ def cohort(seed, n=150):
 
 def rewritings(data, shift, unit):
     """Sets of formulas that are one model, on a table that has every column that they need."""
+    assume(pd.crosstab(data.a, data.g).gt(1).all(axis=None))  # or a ready-made product is refused
     w = (data.x + shift) * unit
     dummies = {level: 1 * (data.g == level) for level in "pqr"}
     table = data.assign(w=w, w2=w**2, aw=data.a * w, mg=data.dose * unit, **dummies)
@@ -81,6 +83,23 @@ def test_rewriting_a_model_leaves_its_posterior_alone(seed, shift, unit, kind, c
     sd = one.std(axis=0)
     assert (np.abs(one.mean(axis=0) - other.mean(axis=0)) < 0.1 * sd).all()
     np.testing.assert_allclose(other.std(axis=0), sd, rtol=0.1)
+
+
+def test_a_rare_dummy_stays_with_its_kin_when_it_misses_the_exposure_by_chance():
+    data = cohort(19642)
+    assert not (data.a * (data.g == "r")).any()
+    table = data.assign(q=1 * (data.g == "q"), r=1 * (data.g == "r"))
+    got, want = (prior_of_contrasts(bb.logistic(f, table)) for f in ("y ~ a + q + r", "y ~ a + g"))
+    np.testing.assert_allclose(got, want, atol=1e-8)
+
+
+@pytest.mark.parametrize("seed", [20, 22, 32, 44])
+def test_a_far_value_that_acts_as_a_wall_needs_no_slow_sampler(seed):
+    study = defaults.SCENARIOS["one far value, squared"](np.random.default_rng([0, seed]))
+    fit = bb.logistic(study.formula, study.data).fit(random_seed=seed)
+    assert fit.sampler == "independence"
+    # The far person had the event, which rules out any but the slightest downward bend.
+    assert coefficient_draws(fit)["I(x^2)"].min() > -0.001
 
 
 def test_an_empty_cell_has_one_prior_under_any_reference():
