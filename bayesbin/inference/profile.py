@@ -4,11 +4,12 @@ from collections.abc import Callable
 
 import numpy as np
 from scipy import special
+from scipy.linalg import null_space
 from scipy.optimize import minimize
 
 from bayesbin.arrays import Array, covariance_root
 from bayesbin.inference.ml import Maximum
-from bayesbin.inference.newton import solve
+from bayesbin.inference.newton import maximise, solve
 
 _STEP = 1e-5
 
@@ -75,6 +76,21 @@ def profile_limit(maximum: Maximum, function: Callable[[Array], Array], ci_prob:
             0.7 if room(found.x) > -1 and not (excess > 1e-7).any() else 0.1**attempt / 9
         )
     return np.nan
+
+
+def profile_p_value(maximum: Maximum, normal: Array) -> float:
+    """The likelihood-ratio test that `normal @ theta` is 0, where no boundary limits theta."""
+    others = null_space(normal[None])
+    peak = maximum.height(maximum.theta)
+
+    def derivatives(z: Array) -> tuple[Array, Array]:
+        gradient, curvature = maximum.derivatives(others @ z)
+        return gradient @ others, others.T @ curvature @ others
+
+    z = np.zeros(others.shape[1])
+    if len(z):
+        z = maximise(lambda z: maximum.height(others @ z), derivatives, z, None, 1e-12).theta
+    return float(special.chdtrc(1, max(2 * (peak - maximum.height(others @ z)), 0)))
 
 
 def _inside(maximum: Maximum, drop: float) -> tuple[Array, Array]:

@@ -101,6 +101,10 @@ class MaximumLikelihood(Fit):
     def figures(self) -> str:
         if self.on_boundary:
             return "estimate and 95% profile-likelihood interval"
+        if self.options.firth:
+            return (
+                "estimate, standard error and 95% interval (profile for a coefficient, else Wald)"
+            )
         kind = "" if self.options.covariance == "model" else f"{self.options.covariance} "
         if self.clusters is not None:
             kind += f"cluster-robust ({self.clusters.max() + 1:,} of {self.options.cluster}) "
@@ -195,14 +199,19 @@ class MaximumLikelihood(Fit):
         return self._masked(self.coefficients)
 
     def summary(self, ci_prob: float = 0.95, *, interval: str = "auto") -> pd.DataFrame:
-        """The coefficients, with Wald `p_value`s. `interval="profile"` gives profile limits."""
+        """The coefficients, with Wald `p_value`s. `interval="profile"` gives profile limits.
+
+        Firth's fit has profile limits and their p-values, unless `interval="wald"`.
+        """
         require_option("interval", interval, ["auto", "wald", "profile"])
         if interval == "wald" and self.on_boundary:
             raise BayesbinError("Wald intervals do not hold on the boundary. Use the default.")
         with numerical_work():
             table = super().summary(ci_prob).assign(p_value=self.reported.p_value(0))
             table.loc[table.index[len(self.model.design.names) :], "p_value"] = np.nan
-            if interval == "profile" and not self.on_boundary:
+            if self.options.firth and interval != "wald":
+                table = self._with_profile_tests(table, ci_prob)
+            elif interval == "profile" and not self.on_boundary:
                 if self.options.robust:
                     raise BayesbinError("Profile limits ignore robust errors. Use Wald intervals.")
                 table = table.drop(columns="p_value")  # a Wald test need not agree with them
@@ -210,6 +219,23 @@ class MaximumLikelihood(Fit):
                 table[["ci_lower", "ci_upper"]] = profiled.summary(proportion("ci_prob", ci_prob))[
                     :, 2:
                 ]
+        return table
+
+    def _with_profile_tests(self, table: pd.DataFrame, ci_prob: float) -> pd.DataFrame:
+        from bayesbin.inference.profile import profile_p_value
+
+        limits = self._masked(_profiled(self.model, self.maximum)).summary(ci_prob)
+        # Each coefficient is a linear function of the standardised parameters.
+        normals = self.model.scaling.coefficients(np.eye(len(table))).T
+        p_values = [profile_p_value(self.maximum, normal) for normal in normals]
+        tests = np.where(table.estimate.isna(), np.nan, p_values)
+        return table.assign(ci_lower=limits[:, 2], ci_upper=limits[:, 3], p_value=tests)
+
+    def conditional_effects(self, ci_prob: float = 0.95) -> pd.DataFrame:
+        """Each slope as a conditional OR or RR, with the limits that `summary` gives it."""
+        table, limits = super().conditional_effects(ci_prob), ["ci_lower", "ci_upper"]
+        if self.options.firth:
+            table[limits] = np.exp(self.summary(ci_prob)[limits])
         return table
 
     def _heading(self) -> tuple[str, dict[str, str]]:

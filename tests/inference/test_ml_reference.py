@@ -21,7 +21,8 @@ FITS = [
 def test_the_fit_matches_r(name):
     case = VALUES[name]
     fit = case_model(name).fit_ml(firth=case.get("method") == "firth")
-    table, fitted = fit.summary(), fit.predict().estimate
+    interval = "wald" if fit.options.firth else "auto"
+    table, fitted = fit.summary(interval=interval), fit.predict().estimate
     got = {"deviance": fit.deviance, "aic": fit.aic, "loglik": fit.log_likelihood}
     got |= {"min_fitted": fitted.min(), "max_fitted": fitted.max()}
     got |= labelled("coef", table.estimate) | labelled("exp_coef", np.exp(table.estimate))
