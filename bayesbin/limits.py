@@ -2,6 +2,7 @@
 
 from bayesbin.errors import BayesbinError
 
+FILE_BYTES = 2_000_000_000
 FORMULA_CHARACTERS = 20_000
 FORMULA_DEPTH = 30
 FORMULA_CHAIN = 100

@@ -72,3 +72,22 @@ def test_a_standard_deviation_takes_a_prior(capsys):
     command = "fit wcgs 'sbp ~ dibpat' --family gaussian --seed 1 --prior 'sigma=HalfNormal(0.1)'"
     assert main(shlex.split(command)) == 0
     assert float(re.search(r"sigma +(\S+)", capsys.readouterr().out)[1]) < 12  # the data's is 15
+
+
+def test_the_options_for_a_file_reach_the_reader(tmp_path, capsys):
+    table = table_t().assign(a=lambda df: df.a.map({0: "контроль", 1: "лечение"}), age=99)
+    table.loc[len(table)] = {"z": 99, "a": "лечение", "y": 1, "age": 99}
+    table.to_csv(path := tmp_path / "t.csv", index=False, header=False, encoding="cp1251")
+    options = "--names z,a,y,age --encoding cp1251 --na-values z=99 --exposure a --ml --format csv"
+    assert main(["fit", str(path), "y ~ a * z", "--by", "age", *options.split()]) == 0
+    printed = capsys.readouterr()
+    effects = pd.read_csv(io.StringIO(printed.out)).set_index("measure")
+    assert effects.estimate["RD"] == pytest.approx(0.16)
+    assert "1 row dropped for missing values (z: 1)" in printed.err
+
+
+def test_skipped_rows_are_reported_beside_csv_output(tmp_path, capsys):
+    (path := tmp_path / "t.csv").write_text("a,y,n\narm,deaths,all\np,4,40\nq,6,25\nTotal,10,65\n")
+    options = "--trials n --header 1,2 --totals drop --ml --format csv"
+    assert main(["fit", str(path), "y ~ a", *options.split()]) == 0
+    assert "2 rows of the file (above the table: 1, totals: 1)" in capsys.readouterr().err

@@ -34,7 +34,7 @@ def test_few_clusters_get_t_intervals_and_a_warning(trial):
 def test_a_review_names_nobody(trial):
     trial.loc[5, "age"] = 999
     trial.index = [f"SECRET{i}" for i in range(len(trial))]
-    review = bb.logistic("outcome ~ rx + age", trial).fit(random_seed=1).check()
+    review = bb.logistic("outcome ~ rx + I(age)", trial).fit(random_seed=1).check()
     assert not review["influence"].passed
     assert "SECRET" not in review.to_markdown()
 

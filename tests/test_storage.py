@@ -180,7 +180,7 @@ def kinds_of_column():
         "arrow numbers": pd.Series(code, dtype="double[pyarrow]").mask(gap),
         "booleans": code > 0,
         "booleans as objects": pd.Series(code > 0, dtype=object).mask(gap, None),
-        "mixed objects": np.array([1, 2.5, "3+"], dtype=object)[code],
+        "mixed objects": np.array([1, 2.0, "3+"], dtype=object)[code],
         "decimals": [Decimal(int(c)) / 4 for c in code],
         "half precision": code.astype(np.float16),
     }

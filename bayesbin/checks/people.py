@@ -138,7 +138,7 @@ def _pair_by_values(models: list[Model], people: list[People]) -> tuple[list[Arr
     keys = [np.concatenate([some.outcome for some in people])]
     for name in sorted(shared - counted | needed):
         parts = [
-            m.sample.table[name].iloc[m.sample.used[some.row]]
+            pick(m.sample.table, name).iloc[m.sample.used[some.row]]
             for m, some in zip(models, people, strict=True)
         ]
         keys.append(pd.factorize(pd.concat(parts).astype(object).map(label))[0])

@@ -43,7 +43,9 @@ def linearity(fit: Fit, variables: str | list[str] | None = None) -> Linearity:
     names = [
         name
         for name in model.design.formula.contrastable
-        if model.design.is_numeric(name) and model.design.levels(name) is None
+        if model.design.is_numeric(name)
+        and model.design.levels(name) is None
+        and name not in model.sample.spared
     ]
     if not names:
         raise BayesbinError("The model has no numeric variable with more than two values.")

@@ -39,6 +39,7 @@ class Arms:
     @classmethod
     def of(cls, model: Model, exposure: str | None, values: Any = None) -> "Arms":
         design, exposure = model.design, choose_exposure(model.design, exposure)
+        design.require_known(exposure)
         if (levels := design.levels(exposure)) is None:
             raise BayesbinError(
                 f"This method compares groups, and '{exposure}' is continuous. Cut it into bands, "

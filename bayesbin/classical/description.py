@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bayesbin.arrays import Array
+from bayesbin.design import doubts
 from bayesbin.design.columns import (
     Column,
     as_factor,
@@ -18,6 +19,7 @@ from bayesbin.design.columns import (
     pick,
     used_levels,
 )
+from bayesbin.design.origin import variable_label
 from bayesbin.design.sample import people_in
 from bayesbin.design.transforms import weighted_quantile
 from bayesbin.errors import BayesbinError, listing, plural, unknown
@@ -71,7 +73,8 @@ def table_one(
     """
     table = as_table(data)
     people = people_in(table, trials, weights)
-    convert(pick(table, exposure))  # refuses an absent or damaged column
+    convert(exposed := pick(table, exposure))  # refuses an absent or damaged column
+    table[exposure] = exposed.array
     complete = table[exposure].notna().to_numpy() & ~np.isnan(people)
     lost = f"Left out: {plural((~complete).sum(), 'row')} missing the exposure or a count."
     notes = [lost] * (not complete.all())
@@ -104,7 +107,7 @@ def table_one(
             continue
         described = _described(name, column, groups)
         records.append(described)
-        lines.extend(_lines(name, described, name in by_median))
+        lines.extend(_lines(variable_label(table, name), described, name in by_median))
     if skipped:
         notes.append(f"Not described: {listing(skipped)}. Name one in variables= to learn why.")
     if not records:
@@ -114,7 +117,7 @@ def table_one(
         f"{list(groups)[1]}" + (", the largest of the groups'." if len(groups) > 3 else ".")
     )
     return TableOne(
-        f"Table 1, by {exposure}",
+        f"Table 1, by {variable_label(table, exposure)}",
         pd.DataFrame(lines, columns=["Variable", *groups, "SMD"]),
         pd.concat(records, ignore_index=True),
         tuple(notes),
@@ -128,7 +131,7 @@ def _listed(names: Any) -> list[Any]:
 
 
 def _column(series: pd.Series, counted: bool, by_median: bool) -> Column:
-    column = convert(series)
+    column = convert(series, as_levels=counted)
     if is_missing(column).all():
         raise BayesbinError(f"'{series.name}' is missing in every row. Leave it out.")
     if by_median and (counted or is_factor(column)):
@@ -136,6 +139,9 @@ def _column(series: pd.Series, counted: bool, by_median: bool) -> Column:
             f"'{series.name}' has levels, and so no median. Remove it from skewed=."
         )
     if not (counted or is_factor(column) or (series.nunique() <= 2 and not by_median)):
+        way_out = "name it in skewed= or categorical="
+        if not by_median and (question := doubts.about_codes(str(series.name), column, way_out)):
+            raise BayesbinError(question)
         return column
     factor = used_levels(as_factor(series))
     if len(factor.categories) > _MOST_LEVELS:

@@ -43,18 +43,30 @@ def register(commands: Any) -> None:
     parser.add_argument(
         "file",
         metavar="FILE",
-        help="a table with a header row, or an example: wells, wcgs, titanic, indo_rct, heart, "
-        "aspirin",
+        help="a CSV, Excel, Stata, SPSS, SAS or Parquet file, or an example: wells, wcgs, titanic, "
+        "indo_rct, heart, aspirin",
     )
     parser.add_argument("formula", metavar="FORMULA", help='in quotes: "outcome ~ exposure + age"')
 
     reading = parser.add_argument_group("the file, if it is ambiguous").add_argument
     reading("--sheet", metavar="NAME", help="the workbook's sheet that holds the table")
-    reading("--header", type=int, metavar="ROW", help="the row of column names, from 1")
+    reading(
+        "--header",
+        type=rows,
+        metavar="ROW",
+        help="the row of column names, from 1; or all of a header's rows, as in 1,2,3",
+    )
+    reading("--names", metavar="A,B,C", help="the columns' names, for a file with no header")
+    reading("--encoding", metavar="NAME", help="such as cp1251 or gbk")
     reading("--sep", metavar="CHARACTER", help="what separates the cells")
     reading("--decimal", metavar="MARK", help="the decimal mark: . or ,")
     several: dict[str, Any] = {"action": "append", "default": []}
-    reading("--na-values", metavar="TEXT", help="also means missing. Repeatable", **several)
+    reading(
+        "--na-values",
+        metavar="[COLUMN=]TEXT",
+        help="also means missing, everywhere or in one column, as in age=999. Repeatable",
+        **several,
+    )
     reading("--categorical", metavar="COLUMN", help="keep its labels as they are", **several)
     reading(
         "--totals",
@@ -120,6 +132,10 @@ def register(commands: Any) -> None:
     running("--report", metavar="PAGE.html", help="also write the whole analysis as one web page")
 
 
+def rows(text: str) -> list[int]:
+    return [int(row) for row in text.split(",")]
+
+
 def run(arguments: argparse.Namespace) -> None:
     from bayesbin.effects.changes import choose_exposure
     from bayesbin.model import Model
@@ -169,6 +185,8 @@ def _show(fit: Any, effects: Any, form: str) -> None:
     dropped = (
         [f"{model.facts['Data']}."] if len(model.sample.used) < len(model.sample.table) else []
     )
+    if "Skipped" in model.facts:
+        dropped.append(f"Skipped {model.facts['Skipped']}.")
     for note in dict.fromkeys([*dropped, *fit.notes, *effects.notes]):
         print(f"Note: {note}", file=sys.stderr)
     print(to_csv(effects.summary()), end="")
@@ -180,11 +198,18 @@ def _table(arguments: argparse.Namespace) -> Any:
 
     if arguments.file in packaged() and not Path(arguments.file).is_file():
         return load_data(arguments.file)
-    options = ("sheet", "header", "sep", "decimal", "na_values", "categorical", "totals")
+    options = ("sheet", "header", "encoding", "sep", "decimal", "categorical", "totals")
+    na_values: dict[Any, list[str]] = {}
+    for given in arguments.na_values:
+        named = re.fullmatch(r"([^=]*[^=<>])=(.+)", given)  # <=5 is a value, and names no column
+        column, text = named.groups() if named else (None, given)
+        na_values.setdefault(column, []).append(text)
     return read_data(
         arguments.file,
         formula=arguments.formula,
         columns=[arguments.trials, arguments.weights, *(arguments.by or ())],
+        names=arguments.names and [name.strip() for name in arguments.names.split(",")],
+        na_values=na_values,
         row_numbers=True,
         **{name: getattr(arguments, name) for name in options},
     )

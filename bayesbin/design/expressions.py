@@ -8,28 +8,40 @@ import ast
 import inspect
 import re
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from enum import Enum, auto
 from functools import cached_property, reduce
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from bayesbin import limits
 from bayesbin.arrays import Array
-from bayesbin.design.columns import Columns, is_factor, label
-from bayesbin.design.transforms import LEARNING, MAKES_BASIS, MAKES_FACTOR, PLAIN, Memory
+from bayesbin.design.columns import Columns, is_factor, is_missing, label
+from bayesbin.design.transforms import (
+    LEARNING,
+    MAKES_BASIS,
+    MAKES_FACTOR,
+    PLAIN,
+    Memory,
+    on_known_rows,
+)
 from bayesbin.errors import BayesbinError, unknown
 
 _TOKEN = re.compile(
-    r"""`[^`]+` | "[^"\\]*" | '[^'\\]*' | (?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?
+    r"""`[^`]+` | "[^"\\]*" | '[^'\\]*' | (?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?(?:L\b)?
       | (?:[^\W\d]|\.)[\w.]* | %in% | %/% | %% | \*\* | [<>=!]= | \S""",
     re.VERBOSE,
 )
 _PLAIN_NAME = re.compile(r"(?:[^\W\d]|\.(?!\d))[\w.]*")
 _CONSTANTS = {"TRUE": "True", "FALSE": "False", "True": "True", "False": "False"}
 _FROM_R = {"^": "**", "%%": "%", "%/%": "//", "%in%": "in", "&": "and", "|": "or", "!": "not"}
+_FROM_R |= {":": "@", "@": "?"}  # Python has no ranges, so its @ stands in
 _TO_R = {" ** ": "^", " // ": " %/% ", " % ": " %% ", " in ": " %in% ", " and ": " & "}
-_TO_R |= {" or ": " | ", "not ": "!", "True": "TRUE", "False": "FALSE"}
+_TO_R |= {" or ": " | ", "not ": "!", "True": "TRUE", "False": "FALSE", " @ ": ":"}
+_TO_R |= {"1e309": "Inf", "None": "NA"}
 _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Add: np.add,
     ast.Sub: np.subtract,
@@ -53,8 +65,27 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
 }
 _NODES = (ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.Compare, ast.Name, ast.Load, ast.List)
 _NESTING = (ast.Call, ast.UnaryOp, ast.BoolOp, ast.Compare, ast.List)
-_ALLOWED = (*_NODES, *_OPERATORS)
-_SUMMARIES = {"mean", "sd", "std", "var", "median", "min", "max", "sum", "quantile", "rank", "cut"}
+_ALLOWED = (*_NODES, *_OPERATORS, ast.MatMult)
+_SUMMARIES = {"mean", "sd", "std", "var", "median", "min", "max", "sum", "quantile", "rank"}
+_CBIND = "cbind(events, trials - events)"
+_CONTRASTS = 'relevel(f, ref="b"), since factors are always coded against a reference'
+# What bambi, patsy and other R packages call things.
+_OUR_SPELLING = {"Q": "the name in `backticks`", "standardize": "scale(x)"}
+_OUR_SPELLING |= dict.fromkeys(["p", "prop", "proportion"], _CBIND)
+_OUR_SPELLING |= dict.fromkeys(["cr", "rcs", "s"], "ns(x, df=4)")
+_OUR_SPELLING |= dict.fromkeys(
+    ["Treatment", "Sum", "Helmert", "contr.treatment", "contr.sum"], _CONTRASTS
+)
+
+
+class Role(Enum):
+    """How an expression uses a column."""
+
+    TERM = auto()  # by itself, as whatever kind of column it is
+    NUMBER = auto()
+    AS_IT_IS = auto()  # I(x)
+    LEVELS = auto()  # factor(x), x == "a", or as groups
+    PRESENCE = auto()  # is.na(x)
 
 
 def tokenise(text: str) -> list[str]:
@@ -90,6 +121,32 @@ class Expression:
         return tuple(dict.fromkeys(names))
 
     @cached_property
+    def uses(self) -> list[tuple[str, Role]]:
+        """Each mention of a column, with its role there."""
+
+        def role(parent: ast.AST | None) -> Role:
+            if isinstance(parent, ast.Call):
+                named = {"I": Role.AS_IT_IS, "is.na": Role.PRESENCE}
+                named |= dict.fromkeys(MAKES_FACTOR, Role.LEVELS)
+                return named.get(self.function(parent), Role.NUMBER)
+            if isinstance(parent, ast.Compare) and any(_aliases(parent, "s")):
+                return Role.LEVELS
+            return Role.TERM if parent is None else Role.NUMBER
+
+        parents = {c: node for node in ast.walk(self.tree) for c in ast.iter_child_nodes(node)}
+        return [
+            (self.meanings[name.id].strip("`"), role(parents.get(name)))
+            for name in _aliases(self.tree, "v")
+        ]
+
+    @cached_property
+    def numbers(self) -> set[float]:
+        """The numbers that it compares something with, without their signs."""
+        tests = [node for node in ast.walk(self.tree) if isinstance(node, ast.Compare)]
+        typed = [n.value for test in tests for n in ast.walk(test) if isinstance(n, ast.Constant)]
+        return {number for number in typed if isinstance(number, int | float)}
+
+    @cached_property
     def factored(self) -> str | None:
         """The column whose own values are this expression's levels, if there is one."""
         node = self.tree
@@ -104,7 +161,25 @@ class Expression:
         while isinstance(node, ast.Call) and self.function(node) == "I" and node.args:
             node = node.args[0]
         is_negation = isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.Not)
-        return is_negation or isinstance(node, ast.Compare | ast.BoolOp)
+        is_presence = isinstance(node, ast.Call) and self.function(node) == "is.na"
+        return is_negation or is_presence or isinstance(node, ast.Compare | ast.BoolOp)
+
+    def hands_on_truth(self, is_boolean: Callable[[str], bool]) -> bool:
+        """Whether I() or ifelse() gives it nothing but true and false, which R then keeps so."""
+
+        def is_truth(node: ast.expr) -> bool:
+            match node:
+                case ast.Constant(value=value):
+                    return value is None or isinstance(value, bool)
+                case ast.Name(id=alias):
+                    return alias[0] == "v" and is_boolean(self.meanings[alias].strip("`"))
+                case ast.Call(args=[_, *choices], keywords=[]) if self.function(node) == "ifelse":
+                    return all(map(is_truth, choices))
+                case ast.Call(args=[inner]) if self.function(node) == "I":
+                    return is_truth(inner)
+            return Expression(node, self.meanings).is_condition
+
+        return is_truth(self.tree)
 
     @cached_property
     def least_columns(self) -> int:
@@ -128,7 +203,7 @@ class Expression:
         steps = (ast.Compare, ast.BoolOp, ast.Not, ast.Mod, ast.FloorDiv)
         calls = (self.function(n) for n in ast.walk(self.tree) if isinstance(n, ast.Call))
         has_operator = any(isinstance(node, steps) for node in ast.walk(self.tree))
-        return has_operator or bool({*calls} & {"ifelse", *MAKES_FACTOR})
+        return has_operator or bool({*calls} & {"ifelse", "cut", *MAKES_FACTOR})
 
     def function(self, call: ast.Call) -> str:
         return self.meanings[ast.unparse(call.func)].removeprefix("np.")
@@ -137,36 +212,101 @@ class Expression:
         self, columns: Columns, memories: dict[ast.AST, Memory], people: Array | None = None
     ) -> Any:
         """The values for these rows. The first call gives `people`, and fills `memories`."""
-
-        def value(node: ast.AST) -> Any:
-            match node:
-                case ast.Constant(value=constant):
-                    return constant
-                case ast.Name(id=alias):
-                    text = self.meanings[alias]
-                    return text[1:-1] if alias[0] == "s" else columns[text.strip("`")]
-                case ast.List(elts=items):
-                    return [value(item) for item in items]
-                case ast.UnaryOp(op=op, operand=operand):
-                    return _operate(op, value(operand))
-                case ast.BoolOp(op=op, values=items):
-                    return reduce(lambda a, b: _operate(op, a, b), map(value, items))
-                case ast.BinOp(left, op, right) | ast.Compare(left, [op], [right]):
-                    return _operate(op, value(left), value(right))
-                case ast.Call(args=arguments, keywords=keywords):
-                    named = {self.meanings[str(k.arg)]: value(k.value) for k in keywords}
-                    memory = memories.setdefault(node, Memory(self.label, people))
-                    return _call(self.function(node), memory, list(map(value, arguments)), named)
-            raise BayesbinError("join comparisons with &, as in (x > 1) & (x < 2).")
-
-        try:
-            with np.errstate(all="ignore"):
-                result = value(self.tree)
+        with self._explaining():
+            result = self._value(self.tree, columns, memories, people)
             if people is not None and not is_factor(result) and 0 < np.abs(result).max() < 1e-100:
                 raise BayesbinError("its values are too small to compute with. Rescale them.")
             return result
+
+    def gaps(self, columns: Columns) -> Array:
+        """The rows in which missing values leave it unknown, as they would in R."""
+        with self._explaining():
+            return self._gaps(self.tree, columns)
+
+    @contextmanager
+    def _explaining(self) -> Iterator[None]:
+        try:
+            with np.errstate(all="ignore"):
+                yield
         except (ValueError, TypeError, IndexError, OverflowError) as error:
             raise BayesbinError(f"Cannot work out {self.label}: {error}") from None
+
+    def _value(
+        self, node: ast.AST, columns: Columns, memories: dict[ast.AST, Memory], people: Array | None
+    ) -> Any:
+        def value(inner: ast.AST) -> Any:
+            return self._value(inner, columns, memories, people)
+
+        match node:
+            case ast.Constant(value=constant):
+                return np.nan if constant is None else constant
+            case ast.Name(id=alias):
+                text = self.meanings[alias]
+                return text[1:-1] if alias[0] == "s" else columns[text.strip("`")]
+            case ast.List(elts=items):
+                return [value(item) for item in items]
+            case ast.UnaryOp(op=op, operand=operand):
+                return _operate(op, value(operand))
+            case ast.BoolOp(op=op, values=items):
+                return reduce(lambda a, b: _operate(op, a, b), map(value, items))
+            case ast.BinOp(left, ast.MatMult(), right):
+                return _sequence(value(left), value(right))
+            case ast.Compare(left, [ast.In() as op], [right]):
+                # A missing value is in no list.
+                found = _operate(op, value(left), value(right))
+                return np.where(self._gaps(left, columns), 0.0, found)[()]
+            case ast.BinOp(left, op, right) | ast.Compare(left, [op], [right]):
+                return _operate(op, value(left), value(right))
+            case ast.Call(args=arguments, keywords=keywords):
+                name, given = self.function(node), list(map(value, arguments))
+                named = {self.meanings[str(k.arg)]: value(k.value) for k in keywords}
+                memory = memories.setdefault(node, Memory(self.label, people))
+                if name in LEARNING and given and (gaps := self._gaps(arguments[0], columns)).any():
+                    return on_known_rows(
+                        lambda x: _call(name, memory, [x, *given[1:]], named),
+                        memory,
+                        given[0],
+                        gaps,
+                    )
+                return _call(name, memory, given, named)
+        raise BayesbinError("join comparisons with &, as in (x > 1) & (x < 2).")
+
+    def _gaps(self, node: ast.AST, columns: Columns) -> Any:
+        def truth(test: ast.AST) -> Any:
+            everyone = np.ones(len(columns[self.variables[0]]))
+            return _numbers(self._value(test, columns, {}, everyone))
+
+        match node:
+            case ast.Name(id=alias) if alias[0] == "v":
+                return is_missing(columns[self.meanings[alias].strip("`")])
+            case ast.Constant(value=None):
+                return np.True_
+            case ast.Compare(ops=[ast.In()]):
+                return np.False_
+            case ast.Call() if self.function(node) == "is.na":
+                return np.False_
+        inner = {child: self._gaps(child, columns) for child in ast.iter_child_nodes(node)}
+        gaps = reduce(np.logical_or, inner.values(), np.False_)
+        if gaps.any() and isinstance(node, ast.BoolOp):
+            for values in map(truth, node.values):
+                gaps = gaps & ~(values == 0 if isinstance(node.op, ast.And) else abs(values) > 0)
+        elif gaps.any() and isinstance(node, ast.Call) and self.function(node) == "ifelse":
+            named = {self.meanings[str(keyword.arg)]: keyword for keyword in node.keywords}
+            test, yes, no = _bound("ifelse", node.args, named).args
+            is_true = truth(getattr(test, "value", test) if test in named.values() else test) != 0
+            gaps = inner[test] | np.where(is_true, inner[yes], inner[no])
+        return gaps
+
+
+def _aliases(node: ast.AST, kind: str) -> Iterator[ast.Name]:
+    return (n for n in ast.walk(node) if isinstance(n, ast.Name) and n.id[0] == kind)
+
+
+def _sequence(first: Any, last: Any) -> list[float]:
+    """R's `1:3`."""
+    limits.enforce(abs(last - first), limits.GROUPS, "Numbers in a range", "Use >= and <=.")
+    step = 1 if last >= first else -1
+    return [first + step * place for place in range(int(abs(last - first)) + 1)]
 
 
 def _operate(operator: ast.AST, *operands: Any) -> Any:
@@ -179,7 +319,8 @@ def _operate(operator: ast.AST, *operands: Any) -> Any:
             if strangers := [level for level in wanted if level not in factor.categories]:
                 raise unknown("level", strangers[0], factor.categories)
             same = factor.isin(wanted)
-        return (same != isinstance(operator, ast.NotEq)).astype(float)
+        is_unknown = reduce(np.logical_or, map(is_missing, filter(is_factor, operands)))
+        return np.where(is_unknown, np.nan, same != isinstance(operator, ast.NotEq))
     values = list(map(_numbers, operands))
     result = 1.0 * _OPERATORS[type(operator)](*values)
     if isinstance(operator, ast.operator | ast.UAdd | ast.USub):
@@ -204,7 +345,7 @@ def _numbers(value: Any) -> Any:
 def _call(name: str, memory: Memory, arguments: list[Any], named: dict[str, Any]) -> Any:
     function = LEARNING.get(name) or PLAIN[name]
     named = {key.replace(".", "_"): item for key, item in named.items()}
-    if name not in MAKES_FACTOR | {"I", "c"}:
+    if name not in MAKES_FACTOR | {"I", "c", "is.na"}:
         for item in filter(is_factor, [*arguments, *named.values()]):
             _numbers(item)
     if name in LEARNING:
@@ -213,21 +354,60 @@ def _call(name: str, memory: Memory, arguments: list[Any], named: dict[str, Any]
         if not is_factor(arguments[0]) and not np.isfinite(arguments[0]).all():
             raise BayesbinError("the values inside it are not all finite, as with log(0).")
         arguments = [memory, *arguments]
-    signature = inspect.signature(function)
+    bound = _bound(name, arguments, named)
+    return function(*bound.args, **bound.kwargs)
+
+
+def _bound(name: str, arguments: list[Any], named: dict[str, Any]) -> inspect.BoundArguments:
+    signature = inspect.signature(LEARNING.get(name) or PLAIN[name])
     try:
-        signature.bind(*arguments, **named)
+        return signature.bind(*arguments, **named)
     except TypeError:
         known = [key.replace("_", ".") for key in signature.parameters if key != "memory"]
         raise BayesbinError(f"{name} takes the arguments {', '.join(known)}.") from None
-    return function(*arguments, **named)
+
+
+def _constants(tokens: list[str]) -> Iterator[str | None]:
+    """Each token's value in Python, if it is one of R's constants.
+
+    T, F, Inf and NA are also names of columns, so they count only where a constant is expected.
+    """
+    calls = [""]
+    for before, token, after in zip(["", *tokens], tokens, [*tokens[1:], ""], strict=False):
+        if token == "(":
+            calls.append(before)
+        elif token == ")" and len(calls) > 1:
+            calls.pop()
+        is_argument = before in (",", "=") and after in (",", ")")
+        if token in ("T", "F") and is_argument and calls[-1] in LEARNING:
+            yield str(token == "T")
+        elif token == "NA" and is_argument and calls[-1] == "ifelse":
+            yield "None"
+        elif token == "Inf" and calls[-1] == "c":
+            yield "1e999"
+        else:
+            yield token[:-1] if re.fullmatch(r"[0-9]+L", token) else _CONSTANTS.get(token)
+
+
+def _refuse_other_spellings(tokens: list[str]) -> None:
+    foreign = [name for name, after in pairwise(tokens) if after == "(" and name in _OUR_SPELLING]
+    if tokens[:1] == ["C"]:  # whose second argument need not be a call
+        foreign += [name for name in tokens[4:5] if _OUR_SPELLING.get(name) == _CONTRASTS]
+    if foreign:
+        raise BayesbinError(
+            f"{foreign[0]} is not in these formulas. Write {_OUR_SPELLING[foreign[0]]}."
+        )
 
 
 def parse_expression(tokens: list[str]) -> Expression:
+    _refuse_other_spellings(tokens)
     meanings: dict[str, str] = {}
     words = []
-    for token, following in zip(tokens, [*tokens[1:], ""], strict=True):
-        if token in _CONSTANTS:
-            words.append(_CONSTANTS[token])
+    for token, following, constant in zip(
+        tokens, [*tokens[1:], ""], _constants(tokens), strict=True
+    ):
+        if constant:
+            words.append(constant)
         elif is_name(token) or (len(token) > 1 and token[0] in "'\""):
             # Aliases keep a column called `C`, `class` or `body mass` from meaning anything else.
             kind = {"(": "f", "=": "k"}.get(following, "v") if is_name(token) else "s"
@@ -262,7 +442,7 @@ def parse_expression(tokens: list[str]) -> Expression:
 def _is_allowed(node: ast.AST) -> bool:
     match node:
         case ast.Constant(value=value):
-            return isinstance(value, int | float)
+            return value is None or isinstance(value, int | float)
         case ast.keyword(arg=name):
             return name is not None
         case ast.Call(func=function):
@@ -276,10 +456,8 @@ def _misplaced(expression: Expression) -> str | None:
     def called(node: ast.AST) -> str | None:
         if isinstance(node, ast.Call):
             return expression.function(node)
-        return "c" if isinstance(node, ast.List) else None
-
-    def reads_column(node: ast.AST) -> bool:
-        return any(isinstance(n, ast.Name) and n.id[0] == "v" for n in ast.walk(node))
+        is_range = isinstance(node, ast.BinOp) and isinstance(node.op, ast.MatMult)
+        return "c" if is_range or isinstance(node, ast.List) else None
 
     settings: list[ast.AST] = []
     nodes = list(ast.walk(expression.tree))
@@ -289,13 +467,15 @@ def _misplaced(expression: Expression) -> str | None:
         elif isinstance(node, ast.Compare) and isinstance(node.ops[0], ast.In):
             settings += node.comparators
         if _needs_brackets(node):
-            return "put brackets around what stands to the left of %%, %/% or %in%."
+            return "put brackets around the arithmetic beside %%, %/%, %in% or a range's colon."
+        if isinstance(node, ast.Call) and called(node) == "c" and node in settings:
+            settings += node.args  # as in c(1:3, 7)
     for node in nodes:
         if called(node) == "c" and node not in settings:
-            return "c(...) goes only after %in%, knots= or levels=."
+            return "c(...) or 1:3 goes only after %in%, knots=, breaks= or levels=."
         if called(node) in MAKES_BASIS and node is not expression.tree:
             return f"{called(node)}() gives several columns, so it must stand alone. Cross it by *."
-    if any(map(reads_column, settings)):
+    if any(any(_aliases(setting, "v")) for setting in settings):
         return (
             "a function's settings, and the list after %in%, cannot come from a column, which "
             "would change on new data. Type the values in, as in c(1, 2)."
@@ -305,12 +485,21 @@ def _misplaced(expression: Expression) -> str | None:
 
 def _needs_brackets(node: ast.AST) -> bool:
     """R binds its % operators more tightly than Python does."""
+
+    def is_loose(side: ast.expr, *kinds: type) -> bool:
+        """Whether it is arithmetic that has no brackets of its own."""
+        ends = (side.col_offset, side.end_col_offset)
+        is_bare = ends[0] == node.col_offset or ends[1] == node.end_col_offset  # type: ignore[attr-defined]
+        looser = (ast.Add, ast.Sub, ast.Mult, ast.Div, *kinds)
+        return is_bare and isinstance(side, ast.BinOp) and isinstance(side.op, looser)
+
     match node:
-        case ast.BinOp(left, ast.Mod() | ast.FloorDiv()) | ast.Compare(left, [ast.In()]):
-            is_looser = isinstance(left, ast.BinOp) and isinstance(
-                left.op, ast.Add | ast.Sub | ast.Mult | ast.Div
-            )
-            return is_looser and left.col_offset == node.col_offset
+        case ast.BinOp(left, ast.Mod() | ast.FloorDiv()):
+            return is_loose(left)
+        case ast.BinOp(left, ast.MatMult()):
+            return is_loose(left, ast.Mod, ast.FloorDiv, ast.MatMult)
+        case ast.Compare(left, [ast.In()], [right]):
+            return is_loose(left) or is_loose(right, ast.Mod, ast.FloorDiv)
     return False
 
 

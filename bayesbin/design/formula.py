@@ -1,23 +1,33 @@
 """An R formula, split into its outcome, its terms and its offsets.
 
-formulaic expands the operators. It sees only placeholders, never the user's text or columns.
+formulaic, which codes the terms, sees only placeholders, never the user's text or columns.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, reduce
 from itertools import pairwise
-from math import comb
 
 import formulaic
-from formulaic.errors import FormulaicError
+import numpy as np
+from formulaic.parser.types import Factor, Term
 
 from bayesbin import limits
-from bayesbin.design.expressions import Expression, is_name, parse_expression, quoted, tokenise
+from bayesbin.arrays import Array
+from bayesbin.design.columns import Columns, is_missing
+from bayesbin.design.expressions import (
+    Expression,
+    Role,
+    is_name,
+    parse_expression,
+    quoted,
+    tokenise,
+)
+from bayesbin.design.terms import OPERATORS, expand
 from bayesbin.errors import BayesbinError
 
-_OPERATORS = {"+", "-", "*", ":", "/", "^", "**", "%in%", "(", ")"}
 _VARYING = "varying"  # the placeholder of every (... | group)
+_AS_FACTOR = {"factor", "as.factor", "C"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +56,48 @@ class Formula:
     def contrastable(self) -> tuple[str, ...]:
         """The variables of the fixed terms, from which an unnamed exposure is taken."""
         return tuple(dict.fromkeys(n for part in self.factors.values() for n in part.variables))
+
+    @property
+    def _parts(self) -> list[Expression]:
+        """Every expression on the right."""
+        inner = [part for left, _ in self.varying for part in left.factors.values()]
+        return [*self.factors.values(), *self.offsets, *inner]
+
+    @cached_property
+    def roles(self) -> dict[str, set[Role]]:
+        """The ways in which each column is used."""
+        uses = [use for part in (*self.outcome, *self._parts) for use in part.uses]
+        uses += [(name, Role.NUMBER) for part in self.offsets for name, _ in part.uses]
+        uses += [(name, Role.LEVELS) for _, by in self.varying for name in by]
+        found: dict[str, set[Role]] = {}
+        for name, role in uses:
+            found.setdefault(name, set()).add(role)
+        return found
+
+    def only_labels(self, name: str) -> bool:
+        """Whether the formula says that a column's values are labels, whatever they look like."""
+        return self.roles.get(name, {Role.TERM}) <= {Role.LEVELS, Role.PRESENCE}
+
+    def numbers_beside(self, name: str) -> set[float]:
+        """The numbers typed in the expressions that use a column."""
+        parts = [part for part in (*self.outcome, *self._parts) if name in part.variables]
+        return {number for part in parts for number in part.numbers}
+
+    def gaps(
+        self, columns: Columns, outcome: Iterable[Expression] = (), needed: Iterable[str] = ()
+    ) -> Array:
+        """The rows that lack a term, a group, the `outcome` or a `needed` column, as R finds them.
+
+        An expression with a variable that is not among `columns` needs all its others.
+        """
+        found, names = [], [*needed, *(name for _, by in self.varying for name in by)]
+        for part in (*outcome, *self._parts):
+            if columns.keys() >= set(part.variables):
+                found.append(part.gaps(columns))
+            else:
+                names += part.variables
+        found += [is_missing(columns[name]) for name in names if name in columns]
+        return reduce(np.logical_or, found, np.array(False))
 
     def stepped_by(self, name: str) -> str | None:
         """A part of the formula that jumps as this variable moves, if there is one."""
@@ -89,17 +141,15 @@ def _parse(text: str, columns: tuple[str, ...]) -> Formula:
     split = tokens.index("~")
     outcome = _outcome(tokens[:split])
     taken = {name for part in outcome for name in part.variables}
-    others = [token for name in columns if name not in taken for token in ("+", quoted(name))]
-    right = tokens[split + 1 :]
-    right = [t for token in right for t in (["(", *others[1:], ")"] if token == "." else [token])]
+    right = without_dot(tokens[split + 1 :], [name for name in columns if name not in taken])
 
     words: list[str] = []
     placeholders: dict[str, str] = {}
     expressions: dict[str, Expression] = {}
     offsets: dict[str, Expression] = {}
     varying: list[tuple[Formula, tuple[str, ...]]] = []
-    for piece in _pieces(right):
-        if _is_varying(piece):
+    for piece in pieces(right):
+        if is_varying(piece):
             varying += _varying(tokens[:split], piece[1:-1])
             words.append(_VARYING)
             continue
@@ -111,19 +161,21 @@ def _parse(text: str, columns: tuple[str, ...]) -> Formula:
         word = placeholders.setdefault(f"{is_offset}{expression.label}", f"x{len(placeholders)}")
         (offsets if is_offset else expressions)[word] = expression
         words.append(word)
-    _limit_expansion(words)
-    terms = _expand(words, text)
-    used = {factor.expr for term in terms for factor in term.factors}
-    apart = {*offsets, _VARYING}
-    crossed = any(len(t.factors) > 1 and apart & {f.expr for f in t.factors} for t in terms)
-    if crossed or any(pair == ("-", _VARYING) for pair in pairwise(words)):
-        raise BayesbinError("An offset or a (1 | group) term stands by itself. Join it with +.")
+    terms, apart = expand(words, text), {*offsets, _VARYING}
+    used = {word for term in terms for word in term}
+    is_crossed = any(len(term) > 1 and apart & {*term} for term in terms)
+    # R keeps an offset even after a minus sign.
+    if is_crossed or (apart & {*words}) - used or ("-", _VARYING) in pairwise(words):
+        raise BayesbinError(
+            "An offset or a (1 | group) term stands by itself. Join it with +, and to subtract an "
+            "offset write offset(-z)."
+        )
     formula = Formula(
         text,
         outcome,
-        formulaic.SimpleFormula([term for term in terms if term.factors[0].expr not in apart]),
+        formulaic.SimpleFormula([_term(term) for term in terms if not apart & {*term}]),
         {word: part for word, part in expressions.items() if word in used},
-        tuple(part for word, part in offsets.items() if word in used),
+        tuple(offsets.values()),
         tuple(varying),
     )
     if not len(formula.terms):
@@ -133,10 +185,24 @@ def _parse(text: str, columns: tuple[str, ...]) -> Formula:
     return formula
 
 
+def without_dot(right: list[str], names: list[str]) -> list[str]:
+    """The tokens of a right-hand side, with these columns in place of a dot."""
+    others = [token for name in names for token in ("+", quoted(name))]
+    return [t for token in right for t in (["(", *others[1:], ")"] if token == "." else [token])]
+
+
+def _term(words: tuple[str, ...]) -> Term:
+    factors = [Factor(word, eval_method="lookup") for word in words]
+    return Term(factors or [Factor("1", eval_method="literal")])
+
+
 def _outcome(tokens: list[str]) -> tuple[Expression, ...]:
+    if tokens[1:2] == ["["] and tokens[-1] == "]":
+        level = "".join(tokens[2:-1]).strip("\"'")
+        raise BayesbinError(f"Write the outcome as {tokens[0]}, and pass event='{level}'.")
     if tokens[:2] != ["cbind", "("] or tokens[-1] != ")":
         return (parse_expression(tokens),)
-    inside = list(_pieces(tokens[2:-1]))
+    inside = list(pieces(tokens[2:-1]))
     if inside.count([","]) != 1:
         raise BayesbinError("cbind takes two counts: cbind(events, trials - events).")
     comma = inside.index([","])
@@ -144,7 +210,7 @@ def _outcome(tokens: list[str]) -> tuple[Expression, ...]:
     return tuple(parse_expression([token for piece in half for token in piece]) for half in halves)
 
 
-def _pieces(tokens: list[str]) -> Iterator[list[str]]:
+def pieces(tokens: list[str]) -> Iterator[list[str]]:
     """Single tokens, except that a function call or a varying term stays together."""
     closing, barred, opened = {}, set(), []
     for place, token in enumerate(tokens):
@@ -164,15 +230,22 @@ def _pieces(tokens: list[str]) -> Iterator[list[str]]:
         start = end + 1
 
 
-def _is_varying(piece: list[str]) -> bool:
+def is_varying(piece: list[str]) -> bool:
     return piece[0] == "(" and len(piece) > 1
 
 
 def _varying(outcome: list[str], tokens: list[str]) -> list[tuple[Formula, tuple[str, ...]]]:
     """`(x | a:b)` is one term, and `(x | a/b)` is `(x | a) + (x | a:b)`."""
-    pieces = list(_pieces(tokens))
-    bar = sum(map(len, pieces[: pieces.index(["|"])]))
-    left, names, joins = tokens[:bar], tokens[bar + 1 :: 2], tokens[bar + 2 :: 2]
+    parts = list(pieces(tokens))
+    bar = parts.index(["|"])
+    left = [token for part in parts[:bar] for token in part]
+    # Groups are levels anyway, so factor(site) is site.
+    right = [
+        token
+        for part in parts[bar + 1 :]
+        for token in (part[2:3] if len(part) == 4 and part[0] in _AS_FACTOR else part)
+    ]
+    names, joins = right[::2], right[1::2]
     well_formed = all(map(is_name, names)) and len(names) == len(joins) + 1
     if not (left and well_formed and set(joins) <= {":", "/"}) or {"|", "offset"} & set(left):
         raise BayesbinError(
@@ -191,55 +264,9 @@ def _operator(token: str, before: list[str]) -> str:
             "In a formula, ^ crosses terms and does not raise to a power. Write I(x^2) for that."
         )
     is_power = previous in ("^", "**") and token in list("123456789")
-    if token in _OPERATORS or token in ("0", "1") or is_power:
+    if token in OPERATORS or token in ("0", "1") or is_power:
         return token
     raise BayesbinError(
         f"Unexpected '{token}' in the formula. Put arithmetic inside I(...), and `backticks` "
         "around a name that has spaces or symbols."
     )
-
-
-def _limit_expansion(words: list[str]) -> None:
-    """Bound the number of terms from above, since expanding thirty crossed ones would never end."""
-    stack = [[0, 0]]  # for each open bracket: terms in finished summands, and in the current one
-    joined_by = ["+"]
-    for word in words:
-        if word == "(":
-            stack.append([0, 0])
-            joined_by.append("+")
-            limits.enforce(len(stack), limits.FORMULA_DEPTH, "Nested brackets", "Use fewer.")
-        elif word in _OPERATORS - {")"}:
-            joined_by[-1] = word
-        elif word != ")" or len(stack) > 1:
-            count = 1
-            if word == ")":
-                count = sum(stack.pop())
-                joined_by.pop()
-            done, current = stack[-1]
-            match joined_by[-1]:
-                case "+" | "-":
-                    stack[-1] = [done + current, count]
-                case "^" | "**":
-                    power = int(word) if word.isdigit() else 1
-                    # formulaic multiplies the power out before it drops repeated terms.
-                    work = current**power // 20
-                    orders = sum(comb(current, order + 1) for order in range(power))
-                    stack[-1] = [done, max(orders, work)]
-                case ":" | "%in%":
-                    stack[-1] = [done, current * count]
-                case "/":
-                    stack[-1] = [done, current + count]
-                case _:
-                    stack[-1] = [done, current + count + current * count]
-            terms = sum(stack[-1])
-            limits.enforce(terms, limits.DESIGN_COLUMNS, "Terms in the formula", "Cross fewer.")
-
-
-def _expand(words: list[str], text: str) -> formulaic.SimpleFormula:
-    try:
-        return formulaic.Formula.from_spec("y ~ " + " ".join(words), context={}).rhs  # type: ignore[union-attr,attr-defined]
-    except (FormulaicError, TypeError, ValueError, AttributeError, StopIteration, RecursionError):
-        raise BayesbinError(
-            f"Cannot read the formula '{text}'. Check that brackets match and that an operator "
-            "stands between every two terms. Put `backticks` around a name that has spaces."
-        ) from None

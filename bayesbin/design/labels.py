@@ -2,8 +2,10 @@
 
 import re
 import unicodedata
+from decimal import Decimal
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from bayesbin import limits
@@ -11,19 +13,29 @@ from bayesbin.errors import BayesbinError
 
 ANSWERS = {"yes", "no", "y", "n", "true", "false"}
 MOST_NUMBERS_IN_TEXT = 10
-_BLANKS = " \t\r\n\x00\xa0\u2007\u2009\u200b\u202f\u3000\ufeff"
+BLANKS = " \t\r\n\x00\xa0\u2007\u2009\u200b\u202f\u3000\ufeff"
 _WIDE_DIGITS = {0xFF10 + digit: str(digit) for digit in range(10)} | {0xFF0E: "."}
-_NUMBER_LIKE = r"[-+]?[$£€]?[.,]?[0-9][0-9.,]*(?:[eE][-+]?[0-9]+)? ?[%€]?"
+NUMBER_LIKE = r"[-+]?[$£€]?[.,]?[0-9][0-9.,]*(?:[eE][-+]?[0-9]+)? ?[%€]?"
+_MONTH = r"(?:jan|feb|m[aä]r|apr|ma[yi]|jun|jul|aug|sep|o[ck]t|nov|de[cz])[a-z]*\.?"
+_DAY, _YEAR = r"(?:[12]\d|3[01]|0?[1-9])", r"(?:1[89]|20)\d\d"
+_DATES = [
+    rf"{_YEAR}[-/.]{_DAY}[-/.]{_DAY}",
+    rf"{_DAY}[-/.] ?{_DAY}[-/.] ?{_YEAR}",
+    rf"{_DAY}/{_DAY}/\d\d|[0-3]\d[-.][0-3]\d[-.]\d\d",
+    rf"{_DAY}(?:st|nd|rd|th|\.)?[-/ ]?{_MONTH}[-/ ,]*(?:{_YEAR}|\d\d)",
+    rf"(?:[a-z]+, )?{_MONTH}[- ]{_DAY}(?:st|nd|rd|th)?[-, ]+{_YEAR}",
+]
+DATE = rf"(?:{'|'.join(_DATES)})(?:[T :,]+\d\d?:\d\d.*)?|(?:-?\d+ days?,? )?\d+:\d\d:\d\d[.\d]*"
 
 
 def trimmed(text: str) -> str:
-    return unicodedata.normalize("NFC", text.strip(_BLANKS))
+    return unicodedata.normalize("NFC", text.strip(BLANKS))
 
 
 def tidy_labels(series: pd.Series, factorized: Any = None) -> pd.Series:
     """Text without spaces around it, blanks as missing, and yes and no each spelt one way."""
     codes, labels = factorized or pd.factorize(series)
-    tidy = pd.Series(labels, dtype="str").str.strip(_BLANKS)
+    tidy = pd.Series(labels, dtype="str").str.strip(BLANKS)
     if not tidy.str.isascii().all():
         tidy = tidy.str.normalize("NFC").str.translate(_WIDE_DIGITS)
     is_answer = tidy.str.lower().isin(ANSWERS)
@@ -39,6 +51,16 @@ def tidy_labels(series: pd.Series, factorized: Any = None) -> pd.Series:
     return pd.Series(tidy.array.take(codes, allow_fill=True), series.index, name=series.name)
 
 
+def level_order(labels: pd.Index) -> Any:
+    """The positions that sort labels: by value if every one is a number, and otherwise as text."""
+    order = labels.argsort()
+    if not labels.str.fullmatch(r"[-+]?(?:[0-9]+[.,]?[0-9]*|\.[0-9]+)").all():
+        return order
+    # Decimals, since floats cannot tell long identifiers apart.
+    values = [Decimal(text.replace(",", ".")) for text in labels]
+    return np.array(sorted(order, key=values.__getitem__), dtype=int)
+
+
 def first_cell(series: pd.Series, labels: Any) -> str:
     """The first cell that holds one of these labels, and where it is."""
     first = series.isin(labels).to_numpy().argmax()
@@ -47,10 +69,12 @@ def first_cell(series: pd.Series, labels: Any) -> str:
 
 def refuse_numbers_in_text(series: pd.Series, labels: pd.Index, way_out: str) -> None:
     """A damaged numeric column must not become a factor with a level for each number."""
-    if len(labels) > MOST_NUMBERS_IN_TEXT:
+    if labels.str.match("[-+]?[0-9]").sum() > MOST_NUMBERS_IN_TEXT:
         _refuse_units(series, labels[: limits.GROUPS], way_out)
-    like_numbers = labels.str.fullmatch(_NUMBER_LIKE)
-    if like_numbers.sum() > MOST_NUMBERS_IN_TEXT:
+    like_numbers = labels.str.fullmatch(NUMBER_LIKE)
+    if like_numbers.sum() > MOST_NUMBERS_IN_TEXT and not re.fullmatch(
+        DATE, labels[like_numbers][0]
+    ):
         if not like_numbers.all():
             stray = first_cell(series, labels[~like_numbers])
             raise BayesbinError(

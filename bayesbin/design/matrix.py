@@ -19,6 +19,8 @@ from bayesbin.design.columns import (
     Columns,
     as_factor,
     convert,
+    has_long_numbers,
+    identifiers,
     is_factor,
     is_missing,
     label,
@@ -30,7 +32,7 @@ from bayesbin.design.columns import (
 from bayesbin.design.expressions import Expression
 from bayesbin.design.formula import Formula
 from bayesbin.design.groups import Grouping, group_levels
-from bayesbin.design.sample import Sample
+from bayesbin.design.sample import Sample, noted
 from bayesbin.design.transforms import Memory
 from bayesbin.errors import BayesbinError, finite_number
 from bayesbin.layout import Layout
@@ -49,6 +51,7 @@ class Design:
         self.formula = formula
         self._fitted = sample.columns
         self._table = sample.table
+        self._is_format_1 = sample.is_format_1
         self._constants: dict[tuple[str, str], Column] = {}
         self._memories: dict[ast.AST, Memory] = {}
         # A spline's or polynomial's columns are counted before any of them is computed.
@@ -68,8 +71,7 @@ class Design:
         self._conditions = {
             word
             for word, part in formula.factors.items()
-            if word not in self._levels
-            and (part.is_condition or (part.factored and self._is_boolean(part.factored)))
+            if word not in self._levels and self._is_truth(part)
         }
         categorical = frozenset([*self._levels, *self._conditions])
         _limit_crossing(formula, categorical)
@@ -112,6 +114,12 @@ class Design:
             left._grouping(by, sample)
             for left, (_, by) in zip(self._varying, formula.varying, strict=True)
         ]
+        questions = [memory.question for memory in self._memories.values()]
+        inner = [note for left in self._varying for note in left.notes]
+        # What would be refused, but for a fit saved in format 1.
+        self.notes: tuple[str, ...] = tuple(
+            dict.fromkeys([*sample.notes, *noted(questions, sample.is_format_1), *inner])
+        )
         sd_names = [name for group in self.groups for name in group.sd_names]
         if len(set(sd_names)) < len(sd_names):
             raise BayesbinError(
@@ -119,6 +127,11 @@ class Design:
             )
         shapes = tuple((len(group.columns), len(group.levels)) for group in self.groups)
         self.layout = Layout(width, has_noise, shapes)
+
+    def _is_truth(self, part: Expression) -> bool:
+        if self._is_format_1:  # which took what came out of I() or ifelse() for a number
+            return part.is_condition or bool(part.factored and self._is_boolean(part.factored))
+        return part.hands_on_truth(self._is_boolean)
 
     def _grouping(self, by: tuple[str, ...], sample: Sample) -> Grouping:
         """This design's columns as effects that vary between groups."""
@@ -155,6 +168,13 @@ class Design:
             raise BayesbinError(f"{part.label} must give one number for each row.")
         if not -1e100 < value.min(initial=0) <= value.max(initial=0) < 1e100:
             first = np.argwhere(~(np.abs(value) < 1e100))[0][0]
+            lacking = [name for name in part.variables if is_missing(columns[name])[first]]
+            if lacking and np.broadcast_to(part.gaps(columns), len(value))[first]:
+                raise BayesbinError(
+                    f"{part.label} needs '{lacking[0]}' for people in whom it is missing, once "
+                    f"their other values are changed. Give them a value of '{lacking[0]}', or set "
+                    "it for everyone with at=."
+                )
             where = "" if index is None else f"in row {index[first]}, "
             advice = " Person-time must be above 0." * is_offset
             inputs = ", ".join(f"{name} = {label(columns[name][first])}" for name in part.variables)
@@ -217,9 +237,17 @@ class Design:
         column = self._fitted[name]
         if is_factor(column):
             return list(used_levels(column).categories)
-        ends = column.min(), column.max()
-        is_binary = ((column == ends[0]) | (column == ends[1])).all()
+        ends = np.fmin.reduce(column), np.fmax.reduce(column)
+        is_binary = not ((column > ends[0]) & (column < ends[1])).any()
         return [label(end) for end in ends] if is_binary else None
+
+    def require_known(self, name: str) -> None:
+        """People cannot be sorted by a variable that the formula lets some of them lack."""
+        if is_missing(self._fitted[name]).any():
+            raise BayesbinError(
+                f"'{name}' is missing for some of the people fitted, so they belong to none of its "
+                "groups. Make the term a column of its own, and use that."
+            )
 
     def terms_of(self, name: str) -> list[str]:
         """The terms that a variable enters, other than interactions."""
@@ -248,6 +276,8 @@ class Design:
     def conform(self, name: str, series: pd.Series) -> Column:
         """New values of a variable, coded as the fitted ones were."""
         fitted = self._fitted[name]
+        if is_factor(fitted) and has_long_numbers(series):
+            series = identifiers(series, rounded=self._is_format_1)
         if name not in self.formula.variables:
             return as_factor(series)  # it only groups, and new groups are welcome
         if is_factor(fitted):
@@ -288,8 +318,7 @@ class Design:
         names = [name for name in self.formula.predictors if name not in skip]
         columns = {name: self.conform(name, pick(table, name, advice)) for name in names}
         complete = np.ones(len(table), dtype=bool)
-        for column in columns.values():
-            complete &= ~is_missing(column)
+        complete &= ~self.formula.gaps(columns, needed=columns if self._is_format_1 else ())
         return take(columns, complete), complete
 
 

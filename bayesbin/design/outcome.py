@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -23,9 +24,15 @@ class Outcome:
 
 def counts(values: Column, name: str, rows: pd.Index, advice: str = "") -> Array:
     if is_factor(values):
+        is_count = values.categories.str.fullmatch("[0-9]+")
+        first = is_count[values.codes].argmin()
+        if is_count.all():
+            advice = "Convert the column with pd.to_numeric."
+        elif "%" not in values[first]:
+            advice = "Give the count, or blank the cell to drop its row."
         raise BayesbinError(
-            f"'{name}' must hold counts, but has the text or category '{values[0]}' in row "
-            f"{rows[0]}. {advice}".strip()
+            f"'{name}' must hold counts, but has the text or category '{values[first]}' in row "
+            f"{rows[first]}. {advice}".strip()
         )
     whole: Array = np.rint(values)
     wrong = ~(np.abs(values - whole) < 1e-7) | (whole < 0) | (whole > 1e15)
@@ -39,9 +46,19 @@ def counts(values: Column, name: str, rows: pd.Index, advice: str = "") -> Array
 
 
 def read_outcome(
-    formula: Formula, columns: Columns, rows: pd.Index, trials: str | None, event: object, kind: str
+    formula: Formula,
+    columns: Columns,
+    rows: pd.Index,
+    trials: str | None,
+    event: object,
+    kind: str,
+    value_labels: dict[str, dict[str, Any]],
 ) -> Outcome:
     names = [part.label for part in formula.outcome]
+    # Before cbind's arithmetic, which could not say which cell is at fault.
+    for name in formula.outcome_columns if len(names) > 1 else ():
+        if is_factor(columns[name]) and not formula.only_labels(name):
+            counts(columns[name], name, rows)
     values = [part.evaluate(columns, {}, np.ones(len(rows))) for part in formula.outcome]
     if any(np.shape(value) != (len(rows),) for value in values):
         raise BayesbinError(f"The outcome {names[0]} must be one value for each row.")
@@ -62,7 +79,7 @@ def read_outcome(
         )
         return Outcome(numbers, np.ones(len(rows)), names[0])
     if len(values) == 1 and trials is None:
-        return _yes_or_no(values[0], names[0], event)
+        return _yes_or_no(values[0], names[0], event, value_labels.get(names[0], {}))
     if event is not None:
         raise BayesbinError(f"event= is for a yes/no outcome, and '{names[0]}' counts events.")
     advice = "Give the number of events, not a proportion or a percentage."
@@ -95,7 +112,8 @@ def _measured(values: Column, name: str) -> Array:
     return values
 
 
-def _yes_or_no(values: Column, name: str, event: object) -> Outcome:
+def _yes_or_no(values: Column, name: str, event: object, codes: dict[str, Any]) -> Outcome:
+    """`codes` are those behind the labels of a Stata or SPSS file."""
     if event is None and not is_factor(values) and ((values == 0) | (values == 1)).all():
         return Outcome(values, np.ones(len(values)), f"{name} = 1")
     factor = values if is_factor(values) else as_factor(values)
@@ -107,6 +125,12 @@ def _yes_or_no(values: Column, name: str, event: object) -> Outcome:
             "Recode it to two values, or, if it counts events, name the column of trials with "
             "trials=. For proportions, write cbind(events, trials - events)."
         )
+    by_code = {label(code): level for level, code in codes.items()}
+    if spellings.keys() <= codes.keys():
+        if event is None and pair is None and {codes[level] for level in spellings} <= {0, 1}:
+            event = 1
+        if event is not None and label(event) not in codes and label(event) in by_code:
+            event = by_code[label(event)]
     if pair is not None:
         wanted = pair[1] if event is None else _member_of(pair, event, name)
         chosen = [level for level, spelling in spellings.items() if spelling == wanted]
@@ -115,7 +139,7 @@ def _yes_or_no(values: Column, name: str, event: object) -> Outcome:
             f"The outcome '{name}' has the values {listing(spellings)}, so it is not clear which "
             "is the event. Name it with event= (--event on the command line)."
         )
-    elif (wanted := label(event)) in factor.categories:
+    elif (wanted := label(event)) in factor.categories or wanted in codes:
         chosen = [wanted]
     else:
         raise _no_such_event(event, name, list(spellings))

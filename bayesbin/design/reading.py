@@ -2,22 +2,23 @@
 
 import csv
 import os
-import re
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
 from typing import Any
 
 import pandas as pd
 
-from bayesbin.design.body import Body, values_of, without_blanks_and_notes, without_totals
-from bayesbin.design.cells import DASHES, MISSING, NUMBER, Cells
-from bayesbin.design.formula import parse_formula
-from bayesbin.design.grid import Grid, open_grid
-from bayesbin.design.labels import first_cell
-from bayesbin.errors import BayesbinError, require_option, unknown, whole_number
+from bayesbin.arrays import Array
+from bayesbin.design import origin, typed_files, workbook
+from bayesbin.design.body import refuse_second_header, rows_of_data
+from bayesbin.design.cells import MISSING, Cells
+from bayesbin.design.column_types import typed_table
+from bayesbin.design.files import as_utf8, content_of
+from bayesbin.design.grid import Grid
+from bayesbin.design.parsing import text_rows
+from bayesbin.design.totals import totals_rows
+from bayesbin.design.wanted import Wanted, texts
+from bayesbin.errors import BayesbinError, listing, require_option, whole_number
 
 
 def read_data(
@@ -26,24 +27,55 @@ def read_data(
     formula: str | None = None,
     columns: Iterable[str] = (),
     sheet: str | None = None,
-    header: int | None = None,
+    header: int | Sequence[int] | None = None,
+    names: Sequence[str] | None = None,
+    encoding: str | None = None,
     sep: str | None = None,
     decimal: str | None = None,
-    na_values: Iterable[object] = (),
+    na_values: Iterable[object] | Mapping[str, object] = (),
     keep_default_na: bool = True,
     categorical: Iterable[str] = (),
     totals: str = "refuse",
     row_numbers: bool = False,
 ) -> pd.DataFrame:
-    """Read a local CSV, TSV or Excel file. What is ambiguous is refused, never guessed.
+    """Read a table from a local file. What is ambiguous is refused, never guessed.
 
-    With `formula`, or further `columns`, the header is the row that holds those columns, and only
-    they must be unambiguous. The other options answer a refusal: the workbook's `sheet`, the
-    `header`'s row (from 1), the separator `sep`, the `decimal` mark, `na_values` beside or instead
-    of the usual spellings, `categorical` columns whose labels are meant as they are, and whether
-    to "drop" or "keep" rows that look like `totals`. `row_numbers=True` indexes the table by the
-    file's own rows, which later messages then cite.
+    Parameters
+    ----------
+    path : str or path
+        Separated text, or an Excel, Stata, SPSS, SAS or Parquet file, compressed or not.
+    formula : str, optional
+        The header is the row that holds its columns, and only they must be unambiguous.
+    columns : list of str
+        Other columns that you will use, such as trials, weights and subgroups.
+    sheet : str, optional
+        The workbook's sheet.
+    header : int or list of int, optional
+        The header's row, from 1. Of several rows, the first holds the names.
+    names : list of str, optional
+        The columns' names, for a file with no header. With `header`, they replace the file's.
+    encoding : str, optional
+        Needed for text that is not UTF-8, UTF-16 or Windows-1252, as in "cp1251".
+    sep, decimal : str, optional
+        The separator and the decimal mark.
+    na_values : list or dict
+        What else means missing: in every column, or by column, as in ``{"age": [999]}``.
+    keep_default_na : bool
+        Whether the usual spellings, such as "NA", mean missing.
+    categorical : list of str
+        Columns whose labels are meant exactly as they are written.
+    totals : {"refuse", "drop", "keep"}
+        What to do with rows that say that they are totals, and add up.
+    row_numbers : bool
+        Whether to index the table by the file's own rows, which later messages then cite.
 
+    Returns
+    -------
+    pandas.DataFrame
+        Its `attrs` hold the count of rows that were skipped, and any variable labels.
+
+    Examples
+    --------
     >>> import pathlib, tempfile
     >>> with tempfile.TemporaryDirectory() as folder:
     ...     file = pathlib.Path(folder, "trial.csv")
@@ -52,155 +84,108 @@ def read_data(
     {'died': ['yes', 'no', 'no', 'no'], 'dose': [2.5, 1.25, nan, 1.0]}
     """
     require_option("choice for totals", totals, ["refuse", "drop", "keep"])
-    if decimal is not None:
-        require_option("decimal mark", decimal, [".", ","])
+    require_option("decimal mark", decimal or ".", [".", ","])
     if sep is not None and not (isinstance(sep, str) and len(sep) == 1 and sep.isascii()):
         raise BayesbinError(f"sep must be one character, such as ';' or a tab, not {sep!r}.")
-    wanted = _Wanted.of(formula, _texts(columns), _texts(categorical))
-    if isinstance(na_values, Mapping):
-        raise BayesbinError("na_values takes one list for every column, such as [-99], not a dict.")
-    na_values = _texts(na_values)
-    missing = na_values + (MISSING if keep_default_na else [])
-    with _naming_the_file(path):
-        grid = open_grid(_local(path), wanted.names, sheet, sep, decimal)
-        if not any(map(any, grid.top)):
-            raise BayesbinError("It is empty.")
-        header = grid.find_header(wanted.names) if header is None else header
-        row = grid.top[whole_number("header", header, 1, len(grid.top)) - 1]
-        names = _column_names(row, header, wanted)
-        grid.refuse_uncalculated(header, {i for i, name in enumerate(names) if name in wanted})
-        continental = decimal == "," or _may_have_decimal_commas(grid)
-        as_text = [i for i, name in enumerate(names) if continental or name in wanted.labels]
-        usual = set(names) - set(wanted.labels) if keep_default_na else ()
-        raw = grid.below(header, missing, as_text).set_axis(names, axis="columns")
-        body = without_blanks_and_notes(raw, row, missing, usual)
-        body = without_totals(body, totals, decimal)
-        for name in wanted.outcomes:
-            _refuse_doubtful_counts(body[name], raw[name], missing)
-        table = _typed(body, wanted, decimal, grid.separator)
-    # A code for missing is also missing when written as -99,0 or with spaces around it.
-    if codes := pd.to_numeric(pd.Series(na_values), errors="coerce").dropna().tolist():
-        for name, numbers in table.select_dtypes("number").items():
-            table[name] = numbers.mask(numbers.isin(codes))
-    unnamed = [name for name, cell in zip(names, row, strict=True) if not cell]
-    table = table.drop(columns=[name for name in unnamed if table[name].isna().all()])
+    try:
+        "".encode(encoding or "ascii")
+    except (LookupError, TypeError):
+        raise BayesbinError(f"Unknown encoding {encoding!r}. Name one such as 'cp1251'.") from None
+    wanted = Wanted(formula, columns, categorical, na_values)
+    try:
+        content, suffix = content_of(path)
+        if sheet is not None and suffix not in workbook.SUFFIXES:
+            raise BayesbinError("It is not a workbook, so it has no sheets. Drop sheet= (--sheet).")
+        if suffix in typed_files.SUFFIXES:
+            if (header, names, sep, decimal) != (None,) * 4:
+                raise BayesbinError(
+                    "Its columns are named and typed. Drop header=, names=, sep= and decimal=."
+                )
+            table = typed_files.read_typed(content[:], suffix, encoding, wanted)
+            if cells := typed_files.as_cells(table):
+                is_total = _totals(cells, wanted, totals)
+                table = _counted(table[~is_total], {"totals": is_total.sum()})
+        else:
+            grid = (
+                workbook.Worksheet(content[:], suffix, sheet, wanted.names, decimal or ".")
+                if suffix in workbook.SUFFIXES
+                else Grid(as_utf8(content, encoding), sep)
+            )
+            last, header_cells = _header(grid, wanted, header, names)
+            table = _table(grid, wanted, last, header_cells, decimal, keep_default_na, totals)
+    except (OSError, ValueError, csv.Error) as error:
+        reason = f"{error.strerror}." if isinstance(error, OSError) else str(error).strip()
+        reason = "".join(letter if letter.isprintable() else " " for letter in reason)
+        if isinstance(error, UnicodeError) or "invalid utf8" in reason.lower():
+            reason = (
+                f"It does not read as text in {encoding or 'UTF-8, UTF-16 or Windows-1252'}. Name "
+                "its encoding with encoding= (--encoding), such as 'cp1251', 'gbk' or 'cp1252', or "
+                "save it as CSV UTF-8."
+            )
+        raise BayesbinError(f"Cannot read '{path}'. {reason}") from None
     return table if row_numbers else table.reset_index(drop=True)
 
 
-@dataclass(frozen=True)
-class _Wanted:
-    """The columns that the user means to use."""
-
-    names: list[str]
-    labels: list[str]  # those to be kept as they are written
-    outcomes: list[str]
-    groups: set[str]  # those that only name groups, where 12 and 12b may stand side by side
-    all_others: bool  # with no column named, or a dot in the formula
-
-    @classmethod
-    def of(cls, formula: str | None, columns: list[str], labels: list[str]) -> "_Wanted":
-        if formula is None:
-            return cls(columns + labels, labels, [], set(), not columns)
-        dot = "\0"  # no column has this name
-        parsed = parse_formula(formula, (dot,))
-        outcomes, predictors = list(parsed.outcome_columns), set(parsed.predictors)
-        names = [*columns, *outcomes, *(name for name in parsed.predictors if name != dot), *labels]
-        return cls(names, labels, outcomes, predictors - set(parsed.variables), dot in predictors)
-
-    def __contains__(self, name: str) -> bool:
-        return self.all_others or name in self.names
+def _header(grid: Grid, wanted: Wanted, header: Any, names: Any) -> tuple[int, list[str]]:
+    """The header's last row, or 0 if there is none, and its cells."""
+    if not any(map(any, grid.top)):
+        raise BayesbinError("It is empty.")
+    if header is None:
+        rows = [grid.find_header(wanted.names)] if names is None else []
+    else:
+        listed = header if isinstance(header, Sequence) and header else [header]
+        rows = [whole_number("header", row, 1, len(grid.top)) for row in listed]
+    return max(rows, default=0), grid.top[rows[0] - 1] if names is None else texts(names) or [""]
 
 
-@contextmanager
-def _naming_the_file(path: object) -> Iterator[None]:
-    try:
-        yield
-    except (pd.errors.ParserError, csv.Error) as error:
+def _table(
+    grid: Grid,
+    wanted: Wanted,
+    last: int,
+    header: list[str],
+    decimal: str | None,
+    usual: bool,
+    totals: str,
+) -> pd.DataFrame:
+    advice = "header= (--header) names the header's row, and names= (--names) stands in for one."
+    names = wanted.column_names(
+        header, advice + " sep= (--sep) names the separator." * (len(header) == 1)
+    )
+    used = {place: name for place, name in enumerate(names) if name in wanted}
+    unmarked = grid.checked_numbers(last, used) if isinstance(grid, workbook.Worksheet) else set()
+    raw, lone = text_rows(grid, last, header)
+    raw, skipped = rows_of_data(raw.set_axis(names, axis="columns"), header, lone)
+    missing = {name: wanted.missing(name) + MISSING * usual for name in raw}
+    refuse_second_header(raw, last, list({*chain(*missing.values())}))
+
+    def cells_of(raw: pd.DataFrame) -> dict[str, Cells]:
+        return {
+            name: Cells.of(raw[name], missing[name], usual and name not in wanted.categorical)
+            for name in raw
+        }
+
+    cells = cells_of(raw)
+    if (is_total := _totals(cells, wanted, totals)).any():
+        cells = cells_of(raw := raw[~is_total])
+    table = typed_table(cells, raw, wanted, decimal, grid.separator, unmarked)
+    return _counted(table, {"above the table": last - 1, **skipped, "totals": is_total.sum()})
+
+
+def _counted(table: pd.DataFrame, skipped: dict[str, Any]) -> pd.DataFrame:
+    if found := {kind: int(count) for kind, count in skipped.items() if count > 0}:
+        table.attrs[origin.SKIPPED] = found
+    return table
+
+
+def _totals(cells: dict[str, Cells], wanted: Wanted, totals: str) -> Array:
+    """The rows to drop as totals."""
+    found = totals_rows(cells, wanted.outcomes, wanted.outcomes + wanted.others)
+    if found.any() and totals == "refuse":
+        row = pd.DataFrame({name: column.text[found][:1] for name, column in cells.items()}).iloc[0]
+        others = f" (the first of {found.sum()})" if found.sum() > 1 else ""
         raise BayesbinError(
-            f"Cannot read '{path}'. Look for a quote that is never closed, or a row with too many "
-            f"cells ({str(error).strip()})."
-        ) from None
-    except (OSError, ValueError) as error:
-        reason = f"{error.strerror}." if isinstance(error, OSError) else str(error).strip()
-        raise BayesbinError(f"Cannot read '{path}'. {reason}") from None
-
-
-def _texts(given: Any) -> list[str]:
-    is_one = isinstance(given, str) or not isinstance(given, Iterable)
-    return [str(item) for item in ([given] if is_one else given) if item is not None]
-
-
-def _local(path: Any) -> Path:
-    if not isinstance(path, str | os.PathLike):
-        raise BayesbinError(f"Give the path of a file, not a {type(path).__name__}.")
-    if re.match(r"\w\w+://", str(path)):
-        raise BayesbinError("Only local files are read. Download it first.")
-    return Path(os.path.expanduser(path))
-
-
-def _column_names(row: list[str], header: int, wanted: _Wanted) -> list[str]:
-    names = [cell or f"Unnamed: {position}" for position, cell in enumerate(row)]
-    for name in wanted.names:
-        alike = [other for other in names if other.casefold() == name.casefold()]
-        if name not in names and (len(set(alike)) != 1 or alike[0] in wanted.names):
-            advice = f"The header was taken from row {header}: header= (--header) names another."
-            if len(row) == 1:
-                advice += " If cells were not told apart, name the separator with sep= (--sep)."
-            raise unknown("column", name, filter(None, row), advice)
-        if name not in names:
-            names = [name if other in alike else other for other in names]
-    for name, count in Counter(names).items():
-        places = [position for position, other in enumerate(names) if other == name]
-        if count > 1 and name in wanted:
-            raise BayesbinError(
-                f"The name '{name}' is a duplicate: in row {header} it heads columns "
-                f"{' and '.join(str(place + 1) for place in places)}. Rename all but one."
-            )
-        for place in places if count > 1 else ():
-            names[place] = f"{name} (column {place + 1})"
-    return names
-
-
-def _may_have_decimal_commas(grid: Grid) -> bool:
-    """If so, pandas must not take "2.500" for two and a half."""
-    cells = (cell for row in grid.top for cell in row if "," in cell)
-    return grid.separator == ";" or any(re.fullmatch(NUMBER[","], cell) for cell in cells)
-
-
-def _refuse_doubtful_counts(outcome: Any, raw: pd.Series, missing: list[str]) -> None:
-    if not isinstance(outcome, Cells):
-        return
-    if len(percentages := outcome.labels[outcome.labels.str.fullmatch(r"[\d.,]+\s?%")]):
-        raise BayesbinError(
-            f"Column '{raw.name}' has the percentage {first_cell(outcome.text, percentages)}. "
-            "Give the number of events, and the number of trials in another column."
+            f"Row {row.name} ({listing(row.dropna(), 6)}) is a totals row{others}: it says so, and "
+            "its counts are the sums of other rows'. It would count people twice. Pass "
+            "totals='drop' (--totals drop) or, if it is real data, totals='keep'."
         )
-    cells = raw.astype("str").str.strip()
-    dashes = [dash for dash in DASHES if dash not in missing]
-    if cells.isin(dashes).any() and (outcome.numbers(".") > 2).any():
-        raise BayesbinError(
-            f"Column '{raw.name}' has {first_cell(cells, dashes)}, which could mean zero or "
-            "missing. Write 0, or name the dash in na_values= (--na-values)."
-        )
-
-
-def _typed(body: Body, wanted: _Wanted, decimal: str | None, separator: str) -> pd.DataFrame:
-    numeric = [c for c in body.values() if isinstance(c, Cells) and c.is_number.all()]
-    evident = {mark for cells in numeric if len(cells.marks) == 1 for mark in cells.marks}
-    if not evident and separator != ";":
-        evident = {"."}
-    # The decimal mark that the file's other columns, or else its separator, point to.
-    likely = evident.pop() if len(evident) == 1 else None
-    result = {}
-    for name, column in body.items():
-        result[name] = values_of(column)
-        if name in wanted.labels:
-            result[name] = column.text.astype("category")
-        elif isinstance(column, Cells):
-            try:
-                result[name] = column.read(decimal, likely)
-            except BayesbinError as error:
-                if name in wanted and name not in wanted.groups:
-                    unless = " With formula=, only a model's own columns are checked."
-                    raise BayesbinError(f"{error}{unless * wanted.all_others}") from None
-    return pd.DataFrame(result, copy=False)
+    return found & (totals == "drop")

@@ -1,90 +1,118 @@
 """Rows that add up other rows. Fitting one would count its people twice.
 
-A column that adds up is one clue, and so is a label such as "All" or a blank where the other rows
-have a value. Two clues make a totals row, since either alone happens by chance.
+A row is a total only when a cell says so and its counts are the sums of other rows' counts.
 """
 
-from collections import Counter
+import re
 from collections.abc import Iterator
 
 import numpy as np
+import pandas as pd
 
 from bayesbin.arrays import Array
 from bayesbin.design.cells import Cells
 
-_TOTAL = r"(?:\w+ )?(?:sub[- ]?)?totals?(?: ?\(.*\))?:?|sum:?|summe|gesamt|insgesamt|totaal|totale"
-_MAYBE_TOTAL = r".*total.*|all\b.*|overall.*|both.*|combined|pooled"
-_SUMMARY = rf"{_TOTAL}|mean|average|median|sd|overall"
-_ENOUGH_CLUES = 2
-_MANY_ROWS = 10
-_LONGEST_TABLE_OF_COUNTS = 2_000
+says_total = re.compile(
+    r"tota+l|\b(?:all|sum|both|overall|combined|pooled|everyone|alle|summe|summa|i alt|tous"
+    r"|ensemble|todos|toplam|razem|celkem|ukupno)\b"
+    r"|gesamt|yhteensä|összesen|итого|всего|合计|总计|合計|합계",
+    re.IGNORECASE,
+).search
 
 
-class _Numbers:
-    def __init__(self, values: Array) -> None:
-        self.is_gap = ~np.isfinite(values)
-        self.values = np.where(self.is_gap, 0, values) if self.is_gap.any() else values
-        self.peak = int(self.values.argmax())
-        self.sum = self.values.sum()
-
-    def stand_out(self, rows: Array) -> bool:
-        """Whether these rows hold a value larger than any other row's."""
-        return bool(self.values[rows].max() > np.delete(self.values, rows).max())
-
-    def clues(self, rows: Array) -> float:
-        """How strongly this column says that these rows hold the sum of the others."""
-        own = self.values[rows].sum()
-        # Subtotals with a grand total count everyone twice over.
-        times = (1, 2, 3) if len(rows) > 1 else (1,)
-        if not 1 < self.values[rows].max() == self.values[self.peak] or not any(
-            abs(own - k * (self.sum - own)) <= 1e-7 * own for k in times
-        ):
-            return 0
-        parts = np.count_nonzero(np.delete(self.values, rows))
-        is_code = len(rows) > 1 and np.ptp(self.values[rows]) == 0  # such as the top dose
-        if is_code or (parts > 1 and not self.stand_out(rows)):
-            return 0
-        # A sum of many values is no accident, but doses of 0, 1, 2 and 3 add up all the time.
-        if parts >= _MANY_ROWS and len(rows) == 1:
-            return _ENOUGH_CLUES
-        return 0.5 if own <= 3 else 1
-
-
-def totals_rows(numbers: list[Array], text: list[Cells], length: int) -> Array:
-    """The positions of rows that look like totals."""
-    with np.errstate(all="ignore"):
-        columns = list(map(_Numbers, numbers))
-        for rows, clues in _candidates(columns, text, length) if length >= 3 else ():
-            if clues + sum(column.clues(rows) for column in columns) >= _ENOUGH_CLUES:
-                return rows
-    return np.array([], dtype=int)
+def totals_rows(table: dict[str, Cells], outcomes: list[str], counts: list[str]) -> Array:
+    """`counts` are the columns known to count people, the `outcomes` among them, if any are."""
+    marks = [
+        (cells.text == word).to_numpy()
+        for cells in table.values()
+        if cells.plain is None and not cells.is_number.all()
+        for word in _saying_total(cells)
+    ]
+    found = np.zeros(len(next(iter(table.values())).text), dtype=bool)
+    numbers = {name: _as_counts(cells) for name, cells in table.items()} if marks else {}
+    numbers = {name: values for name, values in numbers.items() if not np.isnan(values).all()}
+    if not numbers:
+        return found
+    values, names = np.column_stack(list(numbers.values())), pd.Index(list(numbers))
+    # An outcome of 0 or 1 beside frequencies labels its row, and counts nobody.
+    must_add_up = names.isin(outcomes) & (np.nanmax(values, axis=0) > 1)
+    may_count = names.isin(counts if outcomes else names)
+    is_marked = np.any(marks, axis=0)
+    # The last turn is for subtotals that each have their own label, as "Total, north" does.
+    for label in [*marks, None]:
+        if not (rows := is_marked & ~found if label is None else label).any():
+            continue
+        # Other rows with such a word may be totals themselves, or real, as "both" drugs are.
+        for is_part in (~is_marked, ~rows):
+            for parts in _ways_to_add(table, names[must_add_up], values, rows, is_part):
+                if _add_up(values[rows], values, parts, must_add_up, may_count):
+                    found |= rows
+    return found
 
 
-def _candidates(
-    columns: list[_Numbers], text: list[Cells], length: int
-) -> Iterator[tuple[Array, int]]:
-    """Sets of rows that could be totals, each with its clues other than sums."""
-    for cells in text:
-        named = cells.labels.str.fullmatch(_TOTAL, case=False)
-        hinted = named | cells.labels.str.fullmatch(_MAYBE_TOTAL, case=False)
-        if hinted.any() and not (marked := cells.by_row(hinted)).all():
-            yield np.flatnonzero(marked), 1
-        # "Total" is also a kind of operation, so the label alone condemns only a lone, large row.
-        rows = np.flatnonzero(cells.by_row(named) if named.any() else [])
-        if len(rows) == 1 and any(column.stand_out(rows) for column in columns):
-            yield rows, _ENOUGH_CLUES
-        summary = cells.labels.str.fullmatch(_SUMMARY, case=False) & cells.is_lone
-        if summary.any() and cells.is_number.any() and (summary | cells.is_number).all():
-            yield np.flatnonzero(cells.by_row(summary)), _ENOUGH_CLUES
-    for is_gap in [c.is_gap for c in columns] + [c.text.isna().to_numpy() for c in text]:
-        if 0 < 2 * np.count_nonzero(is_gap) < length:
-            yield np.flatnonzero(is_gap), 1
-    for position in sorted({0, length - 1, *(column.peak for column in columns)}):
-        yield np.array([position]), 0
-    if length <= _LONGEST_TABLE_OF_COUNTS:
-        # Subtotals under any name share a label or a code with the largest row.
-        peaks = dict(Counter(column.peak for column in columns).most_common(5))
-        for values in [c.values for c in columns] + [c.text.to_numpy() for c in text]:
-            for peak in peaks:
-                if 1 < len(rows := np.flatnonzero(values == values[peak])) < length / 2:
-                    yield rows, 0
+def _saying_total(cells: Cells) -> list[str]:
+    # Among identifiers, a total stands at one end of the table.
+    last = cells.text.iloc[-100:].dropna().tolist() if cells.is_sampled else []
+    return list(filter(says_total, dict.fromkeys([*last, *cells.labels.tolist()])))[:100]
+
+
+def _as_counts(cells: Cells) -> Array:
+    # Where nothing shows otherwise, 2,500 and 2.500 are counts.
+    has_comma = cells.labels.str.contains(",", regex=False).any()
+    mark = next(iter(cells.evidence), "." if has_comma else ",")
+    return cells.values(mark).to_numpy(float, na_value=np.nan)
+
+
+def _ways_to_add(
+    table: dict[str, Cells], outcomes: pd.Index, values: Array, rows: Array, is_part: Array
+) -> Iterator[Iterator[Array]]:
+    """For each of the `rows`, those that it might add up."""
+    places, parts = np.flatnonzero(rows), np.flatnonzero(is_part)
+    yield (parts for _ in places)
+    block = np.cumsum(rows)
+    yield (parts[block[parts] == block[place] - 1] for place in places)  # those just above it
+    yield (parts[block[parts] == block[place]] for place in places)  # or just below
+    # Or those that share its labels, in the columns where it has a label that others have too.
+    shared = [
+        cells.text
+        for name, cells in table.items()
+        if name not in outcomes
+        and cells.text[rows].isin(cells.text[is_part].dropna().unique()).all()
+    ]
+    for keys in [shared, *([key] for key in shared)] if shared else ():
+        group = pd.concat(keys, axis="columns").groupby([k.name for k in keys]).ngroup().to_numpy()
+        yield (parts[group[parts] == group[place]] for place in places)
+
+
+def _add_up(
+    totals: Array, values: Array, parts: Iterator[Array], must_add_up: Array, may_count: Array
+) -> bool:
+    is_sum, is_constant = np.ones((2, totals.shape[1]), dtype=bool)
+    is_telling, most = ~is_sum, np.zeros(len(is_sum))
+    added = 0
+    for total, rows in zip(totals, parts, strict=True):
+        own = values[rows]
+        is_sum &= np.isnan(total) | np.isclose(total, np.nansum(own, axis=0), rtol=1e-9, atol=0)
+        if not len(rows) or not is_sum[must_add_up].all() or not is_sum[may_count].any():
+            return False
+        added += len(rows)
+        is_constant &= (own == total).all(axis=0)
+        # A sum of 0 or 1, or of a few answers among blanks, is met by chance in a table of people.
+        is_full = (np.isnan(own).mean(axis=0) < 0.25) & (len(rows) > 1)
+        is_telling = is_telling | ((total > 1) & is_full)
+        most = np.maximum(most, np.count_nonzero(own > 0, axis=0))
+    # A year or a group's code is carried down to its total. Equal sizes of arms are not.
+    is_key = is_constant & ((np.ptp(totals, axis=0) > 0) | (np.abs(totals[0] - 2000) < 100))
+    is_numbering = (np.diff(values, axis=0) == 1).all(axis=0)  # as 0, 1 and 2 add up to 3
+    is_telling &= ~np.isnan(totals).any(axis=0) & ~is_numbering
+    sums, others = is_sum & is_telling, np.count_nonzero(~is_sum & ~is_key)
+    # Means, rates and doses do not add up, but nor do most of a real row's numbers.
+    is_known = must_add_up.any()
+    enough = 2 if is_known else max(2, others / 3)
+    is_borne_out = (
+        not others
+        or sums.sum() >= enough
+        or (most[sums & may_count] >= (4 if is_known else 10)).any()
+    )
+    # Some few rows of a long table will always add up to another.
+    return bool((sums & may_count).any() and is_borne_out and 3 * added >= len(values))

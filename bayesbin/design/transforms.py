@@ -6,6 +6,7 @@ Those that learn from the data weight rows by people, and keep what they learnt 
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import reduce
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,15 @@ import pandas as pd
 
 from bayesbin import limits
 from bayesbin.arrays import Array
-from bayesbin.design.columns import Column, as_factor, is_factor, label, used_levels, with_levels
+from bayesbin.design.columns import (
+    Column,
+    as_factor,
+    is_factor,
+    is_missing,
+    label,
+    used_levels,
+    with_levels,
+)
 from bayesbin.errors import BayesbinError, finite_number, unknown, whole_number
 
 
@@ -24,11 +33,23 @@ class Memory:
     name: str
     people: Array | None
     learnt: Any = None
+    question: str | None = None  # to put to the user, where R would read the call otherwise
 
     def once[T](self, learn: Callable[[Array], T]) -> T:
         if self.people is not None:
             self.learnt, self.people = learn(self.people), None
         return self.learnt
+
+
+def on_known_rows(call: Callable[[Column], Any], memory: Memory, x: Column, gaps: Array) -> Any:
+    """A function learns from the rows that have a value, and leaves the others missing."""
+    if gaps.all():
+        return np.full(len(x), np.nan)
+    if memory.people is not None:
+        memory.people = memory.people[~gaps]
+    known = call(x[~gaps])
+    places = np.where(gaps, -1, np.cumsum(~gaps) - 1)
+    return pd.api.extensions.take(known, places, allow_fill=True)
 
 
 def weighted_quantile(x: Array, people: Array, probabilities: Any) -> Array:
@@ -92,6 +113,15 @@ def poly(memory: Memory, x: Array, degree: Any = 1, raw: Any = False) -> Array:
     return recurrence(steps, None) / length
 
 
+def _off_the_boundary(knots: Array, low: float, high: float) -> Array:
+    """Where many people share the lowest or highest value, R moves that knot a little way in."""
+    for end in (low, high):
+        if len(others := knots[knots != end]):
+            nearest = others[np.abs(others - end).argmin()]
+            knots = np.where(knots == end, end + (nearest - end) / 8, knots)
+    return knots
+
+
 def _b_splines(x: Array, people: Array, count: int, knots: Any, ends: Any, degree: int) -> Any:
     """The whole B-spline basis, with `count` inner knots at quantiles unless they are given."""
     from scipy.interpolate import BSpline
@@ -104,12 +134,16 @@ def _b_splines(x: Array, people: Array, count: int, knots: Any, ends: Any, degre
         if not inside.any():
             raise BayesbinError("no value lies between its Boundary.knots. Widen them.")
         knots = weighted_quantile(x[inside], people[inside], np.linspace(0, 1, count + 2)[1:-1])
+        if np.isin(knots, [low, high]).any() and len(np.unique(x)) > count + 2:
+            knots = _off_the_boundary(knots, low, high)
     inner = np.sort(np.atleast_1d(knots).astype(float))
     limits.enforce(len(inner), limits.BASIS_COLUMNS, "knots", "Use fewer.")
-    if (np.diff([low, *inner, high]) <= 0).any():
+    ties = np.unique(inner, return_counts=True)[1].max(initial=0)
+    if not low < inner.min(initial=high) or not inner.max(initial=low) < high or ties > degree:
         raise BayesbinError(
-            f"its knots ({', '.join(map(label, inner))}) must differ and lie strictly between "
-            f"{label(low)} and {label(high)}. Lower df, or place them with knots=c(...)."
+            f"its knots ({', '.join(map(label, inner))}) must lie strictly between {label(low)} "
+            f"and {label(high)}, with at most {degree} in one place. Change df, or place them with "
+            "knots=c(...)."
         )
     padded = np.concatenate([[low] * (degree + 1), inner, [high] * (degree + 1)])
     return BSpline(padded, np.eye(len(padded) - degree - 1), degree)
@@ -167,12 +201,70 @@ def factor(memory: Memory, x: Column, levels: Any = None) -> pd.Categorical:
 
 def relevel(memory: Memory, x: Column, ref: Any) -> pd.Categorical:
     def order() -> list[str]:
-        found = list(used_levels(_coded(memory, x)).categories)
+        coded = _coded(memory, x)
+        found, every = list(used_levels(coded).categories), list(coded.categories)
+        is_position = not isinstance(ref, str | bool) and ref in range(1, len(every) + 1)
+        if is_position and (placed := every[int(ref) - 1]) != label(ref):
+            named = f", or ref='{label(ref)}' for the level of that name" * (label(ref) in found)
+            memory.question = (
+                f"In {memory.name}, R takes ref={label(ref)} for a position, which is the level "
+                f"'{placed}'. Write ref='{placed}' for that{named}."
+            )
         if label(ref) not in found:
-            raise unknown("level", label(ref), found)
+            raise BayesbinError(memory.question or unknown("level", label(ref), found))
         return [label(ref), *found]
 
     return factor(memory, x, order() if memory.people is not None else None)
+
+
+def cut(
+    memory: Memory,
+    x: Array,
+    breaks: Any,
+    labels: Any = None,
+    include_lowest: Any = False,
+    right: Any = True,
+) -> pd.Categorical:
+    if not isinstance(breaks, list) or len(breaks) < 2:
+        raise BayesbinError(
+            "a number of bands depends on the range of the other rows, so it would change its "
+            "meaning on new data. Give the limits, as in breaks=c(0, 40, 60, Inf)."
+        )
+    edges = np.sort(np.array(breaks, dtype=float))
+    if not (np.diff(edges) > 0).all() or {include_lowest, right} - {True, False}:
+        raise BayesbinError(
+            "its breaks must differ, and right and include.lowest be TRUE or FALSE."
+        )
+    names = _band_names(edges, include_lowest, right)
+    codes = np.searchsorted(edges, x, side="left" if right else "right") - 1
+    if include_lowest:
+        codes[x == edges[0 if right else -1]] = 0 if right else len(names) - 1
+    if (outside := (codes < 0) | (codes == len(names))).any():
+        raise BayesbinError(
+            f"{label(x[outside][0])} lies in none of the bands from {names[0]} to {names[-1]}, and "
+            "R would drop its row. Widen the breaks, as with -Inf and Inf, or add "
+            "include.lowest=TRUE."
+        )
+    if labels is not None:
+        if not isinstance(labels, list) or not len({*map(label, labels)}) == len(labels) == len(
+            names
+        ):
+            raise BayesbinError(f"labels= takes {len(names)} different labels, one for each band.")
+        names = list(map(label, labels))
+    return pd.Categorical.from_codes(codes, names)
+
+
+def _band_names(edges: Array, include_lowest: bool, right: bool) -> list[str]:
+    written = [label(edge).replace("inf", "Inf") for edge in edges]
+    bands = [f"({a},{b}]" if right else f"[{a},{b})" for a, b in pairwise(written)]
+    if include_lowest:
+        end = 0 if right else -1
+        bands[end] = f"[{bands[end][1:-1]}]"
+    return bands
+
+
+def _concatenate(*values: Any) -> list[Any]:
+    return [item for value in values for item in (value if isinstance(value, list) else [value])]
 
 
 def _ifelse(test: Any, yes: Any, no: Any) -> Array:
@@ -191,13 +283,14 @@ LEARNING: dict[str, Callable[..., Any]] = {
     "as.factor": factor,
     "C": factor,
     "relevel": relevel,
+    "cut": cut,
 }
 MAKES_BASIS = {"poly", "bs", "ns"}
 MAKES_FACTOR = {"factor", "as.factor", "C", "relevel"}
 
 PLAIN: dict[str, Any] = {
     "I": lambda x: x,
-    "c": lambda *values: list(values),
+    "c": _concatenate,
     "log": lambda x, base=np.e: np.log(x) / np.log(base),
     # Lambdas, because a ufunc would take a second argument as the array to overwrite.
     "log2": lambda x: np.log2(x),
@@ -209,4 +302,5 @@ PLAIN: dict[str, Any] = {
     "pmin": lambda *values: reduce(np.minimum, values),
     "pmax": lambda *values: reduce(np.maximum, values),
     "ifelse": _ifelse,
+    "is.na": lambda x: 1.0 * is_missing(x),
 }

@@ -1,86 +1,104 @@
-"""A workbook's sheets written out as CSV, so that one set of rules reads every kind of file."""
+"""A workbook's sheet written out as CSV, so that one set of rules reads it and text files."""
 
-from pathlib import Path
-from xml.etree import ElementTree
+import csv
+import io
+from typing import Any
 from zipfile import ZipFile, is_zipfile
 
-import pandas as pd
-
-from bayesbin.errors import BayesbinError, unknown
+from bayesbin.design.files import damaged
+from bayesbin.design.grid import Grid
+from bayesbin.errors import BayesbinError, listing, unknown
 
 SUFFIXES = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 
-type Place = tuple[int, int]  # a cell's row and column, from 0
 
+class Worksheet(Grid):
+    """The named sheet, or else the one that holds most of the `names`."""
 
-def sheets_as_text(path: Path, sheet: str | None, decimal: str) -> dict[str, str]:
-    """The named sheet, or else every sheet that is not empty, by title."""
-    from python_calamine import CalamineError
+    def __init__(
+        self, content: bytes, suffix: str, sheet: str | None, names: list[str], decimal: str
+    ) -> None:
+        from python_calamine import CalamineError, CalamineWorkbook
 
-    def written(cell: object) -> object:
-        return repr(cell).replace(".", decimal) if isinstance(cell, float) else cell
-
-    try:
-        with path.open("rb") as file, pd.ExcelFile(file, engine="calamine") as book:
+        try:
+            book = CalamineWorkbook.from_filelike(io.BytesIO(content))
             if sheet is not None and sheet not in book.sheet_names:
                 raise unknown("sheet", sheet, book.sheet_names)
             titles = book.sheet_names if sheet is None else [sheet]
-            frames = pd.read_excel(book, titles, header=None, dtype=object, na_filter=False)
-            for title, frame in frames.items():
-                # OpenDocument files do not say which of their cells are merged.
-                merges = path.suffix.lower() != ".ods"
-                found = book.book.get_sheet_by_name(title, load_merged_cells=merges)
-                _fill_merged(frame, found.merged_cell_ranges or [])
-    except CalamineError as error:
-        raise BayesbinError(
-            f"It is not a workbook that can be opened ({error}). Open it in a spreadsheet, and "
-            "save it as .xlsx or CSV."
-        ) from None
-    return {
-        title: frame.map(written).to_csv(header=False, index=False)
-        for title, frame in frames.items()
-        if frame.size
-    }
+            # OpenDocument files do not say which of their cells are merged.
+            sheets = {
+                t: _cells(book.get_sheet_by_name(t, load_merged_cells=suffix != ".ods"))
+                for t in titles
+            }
+        except CalamineError:
+            raise damaged("workbook") from None
+        grids = {title: Grid(_as_csv(rows, decimal), ",") for title, rows in sheets.items() if rows}
+        held = {title: grid.holds(names) for title, grid in grids.items()}
+        if len(best := [title for title in held if held[title] == max(held.values())]) != 1:
+            several = (
+                f"The table could be on any of the sheets {listing(best)}. Name one with sheet="
+            )
+            raise BayesbinError(f"{several} (--sheet)." if best else "It is empty.")
+        super().__init__(grids[best[0]].content, ",")
+        self._title, self._values = best[0], sheets[best[0]]
+        self._book = io.BytesIO(content) if suffix in (".xlsx", ".xlsm") else None
+
+    def checked_numbers(self, last: int, columns: dict[int, str]) -> set[str]:
+        """The `columns` that hold true numbers, once their formulas prove to have values."""
+        if self._book is not None and is_zipfile(self._book) and _may_have_formulas(self._book):
+            self._refuse_uncalculated(last, columns)
+        cells = (pair for row in self._values[last:] for pair in enumerate(row))
+        return {columns[p] for p, c in cells if p in columns and isinstance(c, float) and c % 1}
+
+    def _refuse_uncalculated(self, last: int, columns: dict[int, str]) -> None:
+        """calamine gives values alone, and takes a formula that has none for a blank or a zero."""
+        import openpyxl
+
+        book = openpyxl.load_workbook(self._book, read_only=True)
+        (sheet := book[self._title]).reset_dimensions()
+        pending = []
+        for cell in (cell for row in sheet.iter_rows() for cell in row if cell.data_type == "f"):
+            row = self._values[cell.row - 1] if cell.row <= len(self._values) else []
+            value = row[cell.column - 1] if cell.column <= len(row) else None
+            if cell.row > last and cell.column - 1 in columns and value in (None, 0):
+                pending.append((value, cell))
+            elif value not in (None, 0):
+                book.calculation.fullCalcOnLoad = False
+        # XlsxWriter stores 0 for every formula, and asks whoever opens the file to work them out.
+        for value, cell in pending:
+            if value is None or book.calculation.fullCalcOnLoad:
+                raise BayesbinError(
+                    f"Cell {cell.coordinate}, under '{columns[cell.column - 1]}', holds a formula "
+                    "whose value was never stored, as when a script writes a workbook. Open the "
+                    "workbook in Excel or LibreOffice, recalculate it and save it."
+                )
 
 
-def _fill_merged(frame: pd.DataFrame, ranges: list[tuple[Place, Place]]) -> None:
-    """A cell that is merged downward holds its value for every row that it spans."""
-    for (top, left), (bottom, right) in ranges:
-        is_header = top == 0 or (frame.iloc[:top, left : left + 1] == "").all(axis=None)
-        if left == right and top < len(frame) and left < frame.shape[1] and not is_header:
-            frame.iloc[top : bottom + 1, left] = frame.iloc[top, left]
+def _may_have_formulas(book: io.BytesIO) -> bool:
+    """This spares most workbooks a second reading, which takes many times as long as the first."""
+    with ZipFile(book) as parts:
+        return any(b"f>" in parts.read(name) for name in parts.namelist() if "sheets/" in name)
 
 
-def uncalculated_cells(path: Path, title: str) -> list[str]:
-    """The cells, such as "B2", whose formula a script wrote and no spreadsheet has worked out.
-
-    calamine gives values alone, and so cannot tell these from blanks and zeros.
-    """
-    if not is_zipfile(path):
-        return []
-    with ZipFile(path) as files:
-        if "xl/workbook.xml" not in files.namelist():
-            return []
-        book = ElementTree.XML(files.read("xl/workbook.xml"))
-        links = ElementTree.XML(files.read("xl/_rels/workbook.xml.rels"))
-        sheet = next(s for s in book.iterfind(".//{*}sheet") if s.get("name") == title)
-        link = next(value for key, value in sheet.items() if key.endswith("}id"))
-        target = next(one.attrib["Target"] for one in links if one.get("Id") == link)
-        content = files.read("xl/" + target.removeprefix("/").removeprefix("xl/"))
-    formulas = ElementTree.XML(content).findall(".//{*}c[{*}f]") if b"f>" in content else []
-    stored = [(cell, cell.findtext("{*}v")) for cell in formulas if "r" in cell.attrib]
-    # XlsxWriter stores 0 for every formula, and asks whoever opens the file to work them out.
-    is_pending = book.find("{*}calcPr[@fullCalcOnLoad='1']") is not None
-    are_stand_ins = is_pending and all(value == "0" for _, value in stored)
-    return [
-        cell.attrib["r"]
-        for cell, value in stored
-        if are_stand_ins or value is None or (value == "" and cell.get("t") != "str")
-    ]
+def _cells(sheet: Any) -> list[list[Any]]:
+    rows = sheet.to_python(skip_empty_area=False, empty_as_none=True, preserve_errors=True)
+    # A cell that is merged downward holds its value for every row that it spans, unless it heads.
+    for (top, left), (bottom, right) in sheet.merged_cell_ranges or ():
+        if (
+            left == right
+            and top < len(rows)
+            and any(any(row[left : left + 1]) for row in rows[:top])
+        ):
+            for row in rows[top : bottom + 1]:
+                row[left] = rows[top][left]
+    return rows
 
 
-def place_of(cell: str) -> Place:
-    letters, column = cell.rstrip("0123456789"), 0
-    for letter in letters:
-        column = 26 * column + ord(letter) - ord("A") + 1
-    return int(cell.removeprefix(letters)) - 1, column - 1
+def _as_csv(rows: list[list[Any]], decimal: str) -> bytes:
+    def written(cell: Any) -> Any:
+        if isinstance(cell, float):
+            return int(cell) if cell.is_integer() else repr(cell).replace(".", decimal)
+        return None if type(cell).__name__ == "CellError" else cell
+
+    csv.writer(text := io.StringIO()).writerows(map(written, row) for row in rows)
+    return text.getvalue().encode()

@@ -126,6 +126,7 @@ def part_of(design: Design, everyone: Population, choice: str, exposure: str | N
             f"population='{choice}' needs an exposure with levels. Pass the rows that you mean as "
             "a DataFrame."
         )
+    design.require_known(exposure)
     at_reference = np.asarray(as_factor(everyone.columns[exposure]) == levels[0])
     description = part_described(choice, exposure, design.level_names(exposure)[0])
     return everyone.subset(at_reference == (choice == "unexposed"), description)

@@ -11,7 +11,7 @@ import pandas as pd
 
 from bayesbin import limits
 from bayesbin.arrays import Array
-from bayesbin.design.columns import Columns, convert, distinct, is_factor, pick, take
+from bayesbin.design.columns import Columns, convert, distinct, is_factor, is_missing, pick, take
 from bayesbin.design.matrix import Design
 from bayesbin.design.transforms import weighted_quantile
 from bayesbin.effects.changes import Change, require_predictor
@@ -146,6 +146,8 @@ def _resolve(design: Design, name: str, value: Any, column: Any, shares: Array) 
         return value
     if column is None:
         raise BayesbinError(f"The population has no '{name}' to take the {value.name} of.")
+    known = ~is_missing(column)  # ifelse() may do without some values
+    column, shares = column[known], shares[known]
     if value.name == "mean":
         return np.average(column, weights=shares)
     if value.name == "median":

@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 
 from bayesbin.checks.smoothing import equal_bins, lowess, means, observed_means
 from bayesbin.design.columns import label
+from bayesbin.design.origin import variable_label
 from bayesbin.errors import BayesbinError, require_option, whole_number
 from bayesbin.plots.effects import chosen_measures
 from bayesbin.plots.marks import OBSERVED_STYLE, points_with_limits
@@ -65,7 +66,7 @@ def plot_curve(
         if levels is not None:
             one.set_xticks(range(len(levels)), [text(level) for level in levels])
             one.set_xlim(-0.5, len(levels) - 0.5)
-        one.set_xlabel(text(curve.variable))
+        one.set_xlabel(text(variable_label(curve.observed, curve.variable)))
         measure_axis(one, shown, "y")
     if len(curve.measures) == 1 and data not in (None, False, "none"):
         entries |= _draw_data(axes[0], curve, lines, levels, data == "lowess", bins, ci_prob)

@@ -7,7 +7,9 @@ import numpy as np
 import pandas as pd
 
 from bayesbin import limits
+from bayesbin.design.columns import pick
 from bayesbin.design.matrix import Design
+from bayesbin.design.origin import VARIABLE_LABELS, variable_label
 from bayesbin.design.sample import Sample
 from bayesbin.errors import BayesbinError, whole_number
 from bayesbin.results.estimates import Estimates
@@ -41,7 +43,7 @@ def grid_for(design: Design, sample: Sample, variable: str, grid: Any) -> list[A
     if not design.is_numeric(variable):
         raise BayesbinError(f"'{variable}' has no range to run along. Use by= instead.")
     values = sample.columns[variable]
-    return np.linspace(values.min(), values.max(), count).tolist()
+    return np.linspace(np.nanmin(values), np.nanmax(values), count).tolist()
 
 
 def observed_along(model: "Model", variable: str, labels: list[str]) -> pd.DataFrame:
@@ -51,6 +53,8 @@ def observed_along(model: "Model", variable: str, labels: list[str]) -> pd.DataF
     if model.gives_rates:
         columns["person_time"] = sample.people * np.exp(model.rows.offset)
     for name in set(labels) & set(sample.table.columns) - {variable, *columns}:
-        columns[name] = sample.table[name].iloc[sample.used].to_numpy()
+        columns[name] = pick(sample.table, name).iloc[sample.used].to_numpy()
+    observed = pd.DataFrame(columns)
+    observed.attrs[VARIABLE_LABELS] = {variable: variable_label(sample.table, variable)}
     # The share of cases in a case-control sample is no risk, and would mislead under the curve.
-    return pd.DataFrame(columns).iloc[: 0 if model.case_control else None]
+    return observed.iloc[: 0 if model.case_control else None]

@@ -223,6 +223,6 @@ class Estimands:
 
 def _typical_distance(values: np.ndarray) -> float:
     """A spread that outliers do not inflate, and that keeps a positive variable positive."""
-    distinct = np.unique(values)
+    distinct = np.unique(values[~np.isnan(values)])
     spread = np.median(np.abs(distinct - np.median(distinct)))
     return float(min(spread, 30 * distinct[0]) if distinct[0] > 0 else spread) or 1.0

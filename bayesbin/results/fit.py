@@ -188,12 +188,12 @@ class Fit(Estimands, Handover, Shown):
     def alerts(self) -> tuple[str, ...]:
         """The notes that are raised as warnings too."""
         if not (names := self.undetermined_coefficients):
-            return self.cautions
+            return *self.model.design.notes, *self.cautions
         note = (
             f"The data set no limit to {listing(names)}, because of separation, an empty cell or "
             f"an outcome that never varies. {self.without_data}"
         )
-        return note, *self.cautions
+        return note, *self.model.design.notes, *self.cautions
 
     def summary(self, ci_prob: float = 0.95) -> pd.DataFrame:
         """The coefficients: `estimate`, `std_error`, `ci_lower` and `ci_upper`, not rounded."""

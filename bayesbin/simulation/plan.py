@@ -13,6 +13,7 @@ import pandas as pd
 
 from bayesbin import __version__
 from bayesbin.blocks import numerical_work, slices, without_progress
+from bayesbin.design.origin import SIMULATED
 from bayesbin.effects.measures import MEASURES, Measure, first_risk
 from bayesbin.effects.question import Question
 from bayesbin.errors import BayesbinError, BayesbinWarning
@@ -58,6 +59,7 @@ class DataSet:
 
     def __init__(self, scenario: Scenario, table: pd.DataFrame) -> None:
         self.scenario, self.table = scenario, table
+        table.attrs[SIMULATED] = True
         self._models: dict[tuple[str, str], Model] = {}
         self._questions: dict[tuple[str, str, str], Question] = {}
 

@@ -149,7 +149,7 @@ def resampled(
     table = as_table(data).assign(**{outcome_of(formula): 0})
     sample, _ = read_design(formula, table, trials=trials, weights=weights)
     sizes = [name for name in (trials, weights) if name is not None]
-    rows = table.iloc[sample.used].drop(columns=sizes).reset_index(drop=True)
+    rows = sample.table.iloc[sample.used].drop(columns=sizes).reset_index(drop=True)
     source = sources.Resampling(rows, sample.people)
     title = f"people resampled from {plural(len(rows), 'row')}"
     if sample.incomplete:

@@ -15,6 +15,7 @@ from bayesbin.design.expressions import tokenise
 from bayesbin.errors import BayesbinError, listing
 from bayesbin.model import Model
 from bayesbin.storage.archive import Archive
+from bayesbin.storage.formulas import from_format_1
 from bayesbin.storage.priors import archive_priors, priors_from
 from bayesbin.storage.tables import from_json, pack, reunited, to_json, unpack
 
@@ -58,6 +59,8 @@ def archive_model(model: Model, cluster: str | None) -> Archive:
 def model_from(archive: Archive, data: Any) -> Model:
     record = archive.record["model"]
     table = unpack(record["columns"], archive.groups["table"])
+    if archive.format == 1:
+        record = from_format_1(record, table)
     model = Model(
         record["formula"],
         table.reindex(columns=record["dot"] or table.columns),

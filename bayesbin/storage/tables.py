@@ -10,7 +10,8 @@ import pandas as pd
 import xarray as xr
 
 from bayesbin.arrays import Array
-from bayesbin.design.columns import as_factor, as_table, label, pick
+from bayesbin.design import origin
+from bayesbin.design.columns import as_factor, as_table, is_text, label, pick
 from bayesbin.errors import BayesbinError
 
 _SAME_DATA = "Pass the table that the model was fitted to, with its rows in the same order."
@@ -54,8 +55,8 @@ def from_json(value: Any) -> Any:
 def pack(table: pd.DataFrame, spoken: set[str]) -> tuple[list[dict[str, Any]], xr.Dataset]:
     """A category that no row has is left out, unless it is `spoken` of in the model itself."""
     columns, arrays = [], {"row": _row_numbers(table.index)}
-    for number, (name, series) in enumerate(table.items()):
-        entry: dict[str, Any] = {"name": name}
+    for number, name in enumerate(table.columns):
+        series, entry = pick(table, name), {"name": name} | _origin_of(table, name, spoken)
         if isinstance(series.dtype, pd.CategoricalDtype):
             seen = set(series.cat.codes.unique())
             kept = [j in seen or label(c) in spoken for j, c in enumerate(series.cat.categories)]
@@ -75,7 +76,23 @@ def pack(table: pd.DataFrame, spoken: set[str]) -> tuple[list[dict[str, Any]], x
             entry |= {"kind": "labels", "labels": [to_json(value) for value in labels]}
         columns.append(entry)
         arrays[f"column{number}"] = values
-    return columns, xr.Dataset({name: ("position", values) for name, values in arrays.items()})
+    packed = xr.Dataset({name: ("position", values) for name, values in arrays.items()})
+    if skipped := table.attrs.get(origin.SKIPPED):
+        packed["skipped"] = xr.DataArray(list(skipped.values()), {"reason": list(skipped)})
+    return columns, packed
+
+
+def _origin_of(table: pd.DataFrame, name: str, spoken: set[str]) -> dict[str, Any]:
+    """What the table's `attrs` say of one column, as far as a model or its results use that."""
+    entry: dict[str, Any] = {"format": 1} if table.attrs.get(origin.FORMAT_1) else {}
+    if (description := origin.variable_label(table, name)) != name:
+        entry["description"] = description
+    if codes := table.attrs.get(origin.VALUE_LABELS, {}).get(name):
+        known = spoken | {*map(str, table[name].dropna().unique())}
+        entry["codes"] = {
+            level: to_json(code) for level, code in codes.items() if level in known or code == 1
+        }
+    return entry
 
 
 def _row_numbers(index: pd.Index) -> Array:
@@ -102,6 +119,15 @@ def unpack(columns: list[dict[str, Any]], arrays: xr.Dataset) -> pd.DataFrame:
 
     table = pd.DataFrame({entry["name"]: column(j, entry) for j, entry in enumerate(columns)})
     rows = arrays["row"].values
+    if any(entry.get("format") == 1 for entry in columns):
+        table.attrs[origin.FORMAT_1] = True
+    for key, field in [(origin.VARIABLE_LABELS, "description"), (origin.VALUE_LABELS, "codes")]:
+        if found := {entry["name"]: entry[field] for entry in columns if field in entry}:
+            table.attrs[key] = found
+    if "skipped" in arrays:
+        table.attrs[origin.SKIPPED] = dict(
+            zip(*(arrays[name].values.tolist() for name in ("reason", "skipped")), strict=True)
+        )
     return table if np.array_equal(rows, table.index) else table.set_axis(rows)
 
 
@@ -115,6 +141,12 @@ def reunited(stored: pd.DataFrame, data: Any) -> pd.DataFrame:
         )
     for name, fitted in stored.items():
         given = pick(table, name, _SAME_DATA)
+        if fitted.dtype.kind in "iuf" and is_text(given):  # codes that were once read as numbers
+            given = (
+                numbers
+                if (numbers := pd.to_numeric(given, errors="coerce")).count() == given.count()
+                else given
+            )
         if not (same := _agree(fitted, given)).all():
             row = same.argmin()
             raise BayesbinError(
@@ -122,6 +154,10 @@ def reunited(stored: pd.DataFrame, data: Any) -> pd.DataFrame:
                 f"{table.index[row]}, where it was {fitted.iloc[row]}. {_SAME_DATA}"
             )
         table[name] = fitted.set_axis(table.index)
+    labels = table.attrs.get(origin.VARIABLE_LABELS, {}) | stored.attrs.get(
+        origin.VARIABLE_LABELS, {}
+    )
+    table.attrs = stored.attrs | {origin.VARIABLE_LABELS: labels}
     return table
 
 
