@@ -13,9 +13,9 @@ __version__ = "0.1.0"
 
 # Each name is imported on first use, so that importing bayesbin itself costs nothing.
 _PUBLIC = {
-    "builders": ["identity_binomial", "log_binomial", "logistic"],
+    "model.builders": ["identity_binomial", "log_binomial", "logistic"],
     "classical.compare": ["compare_methods"],
-    "design.reading": ["read_data"],
+    "io.reading": ["read_data"],
     "simulation.harness": ["simulate"],
     "simulation.course": ["prior_study"],
     "checks.comparison": ["compare"],
@@ -24,7 +24,7 @@ _PUBLIC = {
     "datasets": ["load_data"],
     "errors": ["BayesbinError", "BayesbinWarning"],
     "model": ["Model"],
-    "priors": [
+    "priors.distributions": [
         "Cauchy",
         "Exponential",
         "Flat",
@@ -35,7 +35,7 @@ _PUBLIC = {
         "StudentT",
     ],
     "results.effects": ["Effects"],
-    "results.fit": ["Fit"],
+    "model.solutions.solution": ["Fit"],
 }
 _HOMES = {name: module for module, names in _PUBLIC.items() for name in names}
 _NAMESPACES = ["checks", "classical", "plots", "report", "sensitivity", "simulation"]

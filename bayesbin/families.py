@@ -12,10 +12,10 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from scipy import special
 
-from bayesbin.arrays import NUMPY, Array, Namespace, Tensor
+from bayesbin._numerics.arrays import NUMPY, Array, Namespace, Tensor
 from bayesbin.errors import BayesbinError, choose, listing
 from bayesbin.links import LINKS, Link
-from bayesbin.priors import Flat, Normal, Prior, StudentT
+from bayesbin.priors.distributions import Flat, Normal, Prior, StudentT
 
 
 @dataclass(frozen=True)
@@ -50,23 +50,25 @@ class Observed:
 @dataclass(frozen=True)
 class Family(ABC):
     link: Link
-    noise: Tensor = None  # the value of the second parameter, for a family that has one
+    auxiliary: Tensor = None  # the value of the second parameter, for a family that has one
 
     title: ClassVar[str]
     links: ClassVar[tuple[str, ...]]  # the default first
     outcome: ClassVar[str]  # "binary", "count" or "continuous"
-    noise_name: ClassVar[str | None] = None  # as it is reported
-    noise_key: ClassVar[str] = ""  # what its prior is on
+    auxiliary_name: ClassVar[str | None] = None  # as it is reported
+    auxiliary_key: ClassVar[str] = ""  # what its prior is on
 
     def given(self, parameters: Tensor, coefficients: int, xp: Namespace = NUMPY) -> Self:
         """The family at some parameters, in which the noise's log follows the coefficients."""
-        if self.noise_name is None:
+        if self.auxiliary_name is None:
             return self
-        log_noise = parameters[..., coefficients]
-        return replace(self, noise=xp.exp(log_noise[:, None] if log_noise.ndim else log_noise))
+        log_auxiliary = parameters[..., coefficients]
+        return replace(
+            self, auxiliary=xp.exp(log_auxiliary[:, None] if log_auxiliary.ndim else log_auxiliary)
+        )
 
-    def reported_noise(self, noise: Tensor) -> Tensor:
-        return noise
+    def reported_auxiliary(self, auxiliary: Tensor) -> Tensor:
+        return auxiliary
 
     @property
     @abstractmethod
@@ -147,7 +149,7 @@ class Binomial(Family):
         link = self.link
 
         def second(eta: Array, mean: Array, score: Array) -> Array:
-            return np.where(score == 0, 0, score * (link.bend(eta) - score))
+            return np.where(score == 0, 0, score * (link.curvature(eta) - score))
 
         return (
             Part(
@@ -253,15 +255,15 @@ class Poisson(Family):
 class NegativeBinomial(Poisson):
     """The variance is mean + mean^2 / dispersion, and the noise is 1 / sqrt(dispersion)."""
 
-    title, noise_name, noise_key = "negative binomial", "dispersion", "1/sqrt(dispersion)"
+    title, auxiliary_name, auxiliary_key = "negative binomial", "dispersion", "1/sqrt(dispersion)"
 
-    def reported_noise(self, noise: Tensor) -> Tensor:
+    def reported_auxiliary(self, auxiliary: Tensor) -> Tensor:
         # Beyond this the distribution is Poisson's, and its gamma functions lose their digits.
-        return 1 / (noise**2 + 1e-8)
+        return 1 / (auxiliary**2 + 1e-8)
 
     @property
     def _size(self) -> Tensor:
-        return self.reported_noise(self.noise)
+        return self.reported_auxiliary(self.auxiliary)
 
     @property
     def parts(self) -> tuple[Part, ...]:
@@ -291,11 +293,11 @@ class NegativeBinomial(Poisson):
 @dataclass(frozen=True)
 class Gaussian(Family):
     title, links, outcome = "Gaussian", ("identity",), "continuous"
-    noise_name = noise_key = "sigma"
+    auxiliary_name = auxiliary_key = "sigma"
 
     @property
     def parts(self) -> tuple[Part, ...]:
-        sigma = self.noise
+        sigma = self.auxiliary
         return (
             Part(
                 _everyone,
@@ -309,7 +311,7 @@ class Gaussian(Family):
         return -people * log(2 * pi) / 2
 
     def variance(self, mean: Array) -> Array:
-        return np.ones_like(mean) * self.noise**2
+        return np.ones_like(mean) * self.auxiliary**2
 
     def deviance(self, eta: Array, events: Array, people: Array) -> Array:
         return people * (events / people - eta) ** 2
@@ -327,7 +329,7 @@ class Gaussian(Family):
         return Normal(data.mean, 2.5 * data.sd)
 
     def distribution(self, mean: Tensor, people: Tensor) -> tuple[str, dict[str, Tensor]]:
-        return "Normal", {"mu": mean, "sigma": self.noise}
+        return "Normal", {"mu": mean, "sigma": self.auxiliary}
 
 
 FAMILIES: dict[str, Any] = {

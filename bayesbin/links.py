@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from bayesbin.arrays import Array, Namespace, Tensor
+from bayesbin._numerics.arrays import Array, Namespace, Tensor
 
 type OfEta = Callable[[Tensor, Namespace], Tensor]
 
@@ -24,7 +24,7 @@ class Link:
     score_p: Callable[[Array], Array]  # the derivative of log_p
     score_q: Callable[[Array], Array]  # the derivative of log_q
     log_slope: Callable[[Array], Array]  # log of the risk's derivative
-    bend: Callable[[Array], Array]  # the risk's second derivative over its first
+    curvature: Callable[[Array], Array]  # the risk's second derivative over its first
     ratio: str | None = None  # what exp(coefficient) is, where it has a name
     gives_risk: bool = True  # False for a mean or a rate, which has no ceiling to keep under
 
@@ -74,7 +74,7 @@ LINKS = {
             score_p=lambda eta: 1 / (1 + np.exp(eta)),
             score_q=lambda eta: -1 / (1 + np.exp(-eta)),
             log_slope=lambda eta: -np.abs(eta) - 2 * np.log(1 + np.exp(-np.abs(eta))),
-            bend=lambda eta: 2 / (1 + np.exp(eta)) - 1,
+            curvature=lambda eta: 2 / (1 + np.exp(eta)) - 1,
             ratio="OR",
         ),
         Link(
@@ -86,7 +86,7 @@ LINKS = {
             score_p=np.ones_like,
             score_q=lambda eta: 1 / (1 - np.exp(-eta)),
             log_slope=lambda eta: eta,
-            bend=np.ones_like,
+            curvature=np.ones_like,
             ratio="RR",
         ),
         Link(
@@ -98,7 +98,7 @@ LINKS = {
             score_p=lambda eta: 1 / eta,
             score_q=lambda eta: 1 / (eta - 1),
             log_slope=np.zeros_like,
-            bend=np.zeros_like,
+            curvature=np.zeros_like,
         ),
         Link(
             "probit",
@@ -109,7 +109,7 @@ LINKS = {
             score_p=lambda eta: _normal_hazard(-eta),
             score_q=lambda eta: -_normal_hazard(eta),
             log_slope=lambda eta: -(eta**2 + log(2 * pi)) / 2,
-            bend=np.negative,
+            curvature=np.negative,
         ),
         Link(
             "cloglog",
@@ -120,7 +120,7 @@ LINKS = {
             score_p=lambda eta: 1 / special.exprel(np.exp(eta)),
             score_q=lambda eta: -np.exp(eta),
             log_slope=lambda eta: eta - np.exp(eta),
-            bend=lambda eta: 1 - np.exp(eta),
+            curvature=lambda eta: 1 - np.exp(eta),
         ),
     )
 }

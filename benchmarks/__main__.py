@@ -8,7 +8,7 @@ import subprocess
 import sys
 import warnings
 
-from bayesbin.blocks import without_progress
+from bayesbin._numerics.blocks import without_progress
 from bayesbin.results.display import number
 from benchmarks import cases, features, study
 from benchmarks.harness import HEADINGS

@@ -6,11 +6,12 @@ from functools import cached_property
 from importlib import import_module
 from pathlib import Path
 
+from bayesbin.results.ml import MaximumLikelihood
+from bayesbin.results.posterior import Posterior
+
 import bayesbin as bb
 from bayesbin.results.curve import Curve
 from bayesbin.results.display import Shown
-from bayesbin.results.ml import MaximumLikelihood
-from bayesbin.results.posterior import Posterior
 
 PAGE = Path(__file__).with_name("api.md")
 INTRODUCTION = """\

@@ -2,10 +2,10 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bayesbin.arrays import distinct_rows
-from bayesbin.blocks import numerical_work
-from bayesbin.extremes import highest
-from bayesbin.rows import Rows
+from bayesbin._numerics.arrays import distinct_rows
+from bayesbin._numerics.blocks import numerical_work
+from bayesbin._numerics.design_matrix import DesignMatrix
+from bayesbin._numerics.extremes import highest
 
 
 @settings(max_examples=300)
@@ -27,7 +27,7 @@ def test_distinct_rows_are_numpys(seed, length, spans):
 @given(st.integers(0, 2**32), st.integers(1, 6))
 def test_screening_never_misses_the_highest_row(seed, size):
     rng = np.random.default_rng(seed)
-    rows = Rows(rng.standard_t(3, (400, size)), rng.normal(size=400))
+    rows = DesignMatrix(rng.standard_t(3, (400, size)), rng.normal(size=400))
     coef = rng.normal(size=size) + rng.standard_cauchy((500, size)) * 10.0 ** rng.integers(
         -6, 2, size
     )

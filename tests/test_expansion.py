@@ -6,12 +6,12 @@ import pytest
 from scipy import special, stats
 
 import bayesbin as bb
-from bayesbin.blocks import numerical_work
+from bayesbin._numerics.blocks import numerical_work
+from bayesbin._numerics.design_matrix import DesignMatrix
 from bayesbin.effects.averaging import Averaging
-from bayesbin.effects.expanded import expanded_average
-from bayesbin.inference.expanded import expanded
+from bayesbin.effects.polynomial_average import expanded_average
 from bayesbin.inference.modes import find_modes
-from bayesbin.rows import Rows
+from bayesbin.inference.polynomial_likelihood import expanded
 
 INVERSES = {"logit": special.expit, "log": np.exp, "identity": np.positive, "probit": special.ndtr}
 
@@ -48,7 +48,7 @@ def test_the_expanded_likelihood_is_the_exact_one_wherever_there_is_mass(link, r
 def test_expanded_averages_and_their_bootstrap_match_exact_dirichlet_weights():
     rng = np.random.default_rng(0)
     x, people = rng.lognormal(size=8000), np.append(3000, rng.integers(1, 4, 7999))
-    scenarios = [Rows(np.column_stack([x**0, x, a * x]), 0 * x) for a in (0, 1)]
+    scenarios = [DesignMatrix(np.column_stack([x**0, x, a * x]), 0 * x) for a in (0, 1)]
     coef = rng.normal([-1, 0.2, 0.5], [0.004, 0.002, 0.002], (2000, 3))
     weights = rng.random(len(x))
     with numerical_work():
@@ -70,7 +70,7 @@ def test_expanded_averages_and_their_bootstrap_match_exact_dirichlet_weights():
 
 def test_a_wide_posterior_is_left_to_the_direct_sum():
     rng = np.random.default_rng(0)
-    rows = Rows(rng.normal(size=(5000, 2)), np.zeros(5000))
+    rows = DesignMatrix(rng.normal(size=(5000, 2)), np.zeros(5000))
     with numerical_work():
         wide, ones = rng.normal(0, 3, (500, 2)), np.ones(5000)
         assert expanded_average(Averaging(special.expit, [rows], ones, ones), wide) is None

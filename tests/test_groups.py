@@ -6,7 +6,7 @@ import pytest
 from scipy import special, stats
 
 import bayesbin as bb
-from bayesbin.inference import nuts
+from bayesbin.inference.samplers import nuts
 from tests.cases import VALUES, assert_quantile, case_model, coefficient_draws, r_name, read
 
 

@@ -18,7 +18,7 @@ from hypothesis import strategies as st
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import bayesbin as bb
-from bayesbin import blocks
+from bayesbin._numerics import blocks
 from tests.cases import FIGURES, ROOT
 
 LINKS = ["logit", "log", "identity"]

@@ -1,7 +1,7 @@
 import time
 
 import bayesbin as bb
-from bayesbin import blocks
+from bayesbin._numerics import blocks
 
 
 def test_short_work_shows_no_bar(capsys, monkeypatch):

@@ -82,7 +82,7 @@ def test_fits_in_threads_give_the_process_its_blas_threads_back(wells):
 
 _STALLED_SAVE = """
 import os, pathlib, sys
-from bayesbin.results.files import write_whole
+from bayesbin.io.atomic import write_whole
 os.replace = lambda *paths: (print(flush=True), sys.stdin.read())
 write_whole(pathlib.Path("other.nc"), b"rows")
 """

@@ -15,13 +15,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import bayesbin as bb
-from bayesbin.design.prior_choice import Placed, Statement
+from bayesbin.effects.uncertainty import Draws
 from bayesbin.inference.diagnostics import Diagnostics
-from bayesbin.inference.run import Run, Settings
-from bayesbin.model.average_effect import average_effects
-from bayesbin.results.posterior import Posterior
+from bayesbin.inference.samplers.run import Run, Settings
+from bayesbin.model.priors.average_effect import average_effects
+from bayesbin.model.priors.choice import Placed, Statement
+from bayesbin.model.solutions.posterior_sample import Posterior
 from bayesbin.storage import archive
-from bayesbin.uncertainty import Draws
 from tests.cases import table_t, two_arms
 
 STORED = Path(__file__).parent / "stored"
@@ -223,7 +223,7 @@ def test_names_and_identifiers_do_not_travel(path):
         ):
             assert secret not in content
         loaded = bb.load(path)
-        assert list(loaded.model.sample.table) == ["a", "site", "y"]
+        assert list(loaded.model.frame.table) == ["a", "site", "y"]
         assert list(loaded.predict().index) == list(range(120))
         assert_same(bb.load(path, table), fit)
 

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from bayesbin.uncertainty import Draws
+from bayesbin.effects.uncertainty import Draws
 
 
 @given(count=st.integers(2, 60), seed=st.integers(0, 1000), left_out=st.booleans())

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from bayesbin.arrays import Array
-from bayesbin.blocks import numerical_work
+from bayesbin._numerics.arrays import Array
+from bayesbin._numerics.blocks import numerical_work
 from bayesbin.checks.fitted import fitted
 from bayesbin.checks.result import Pictured
 from bayesbin.design.matrix import Design
 from bayesbin.errors import BayesbinError, listing
 from bayesbin.inference.likelihood import gram
-from bayesbin.results.fit import Fit
+from bayesbin.model.solutions.solution import Fit
 
 MOST_INFLATION = 10.0
 

@@ -7,19 +7,19 @@ import numpy as np
 import pandas as pd
 from scipy import optimize, special
 
-from bayesbin.arrays import Array
-from bayesbin.blocks import numerical_work
+from bayesbin._numerics.arrays import Array
+from bayesbin._numerics.blocks import numerical_work
 from bayesbin.checks.leave_one_out import LeaveOneOut, leave_one_out, left_out, total_and_error
 from bayesbin.checks.people import pair_people, require_fit, unit
 from bayesbin.checks.result import Pictured
 from bayesbin.errors import BayesbinError, listing, warn
-from bayesbin.results.fit import Fit
+from bayesbin.model.solutions.solution import Fit
 
 _SMALL_DIFFERENCE = 4
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Comparison(Pictured):
+class ModelComparison(Pictured):
     """A table of the models, best first. `loo` holds each model's own result."""
 
     loo: dict[str, LeaveOneOut]
@@ -30,7 +30,7 @@ class Comparison(Pictured):
 
 
 @numerical_work()
-def compare(fits: Mapping[str, Fit] | Sequence[Fit]) -> Comparison:
+def compare(fits: Mapping[str, Fit] | Sequence[Fit]) -> ModelComparison:
     """Rank posteriors for the same people by leave-one-person-out cross-validation.
 
     `fits` is a dict of named fits, or a list, and their links may differ. `elpd_diff` is each
@@ -66,7 +66,7 @@ def compare(fits: Mapping[str, Fit] | Sequence[Fit]) -> Comparison:
     grouped_first = max((fit.model for fit in named.values()), key=lambda m: len(m.design.groups))
     facts = {"Unit": left_out(grouped_first), "Reading": _reading(table)}
     title = f"Leave-one-{unit(grouped_first, 1)}-out comparison"
-    return Comparison(title, facts, table, problems, results)
+    return ModelComparison(title, facts, table, problems, results)
 
 
 def _named(fits: Mapping[str, Fit] | Sequence[Fit]) -> dict[str, Fit]:

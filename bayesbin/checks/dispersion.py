@@ -6,14 +6,14 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from bayesbin.arrays import Array
-from bayesbin.blocks import numerical_work
+from bayesbin._numerics.arrays import Array
+from bayesbin._numerics.blocks import numerical_work
 from bayesbin.checks.fitted import fitted
 from bayesbin.checks.people import used_column
 from bayesbin.checks.result import ALARM, Pictured, p_text
 from bayesbin.checks.smoothing import equal_bins, means
 from bayesbin.errors import BayesbinError
-from bayesbin.results.fit import Fit
+from bayesbin.model.solutions.solution import Fit
 
 _NEGLIGIBLE = 1.1
 
@@ -37,30 +37,30 @@ def overdispersion(fit: Fit) -> Overdispersion:
     False
     """
     values = fitted(fit)
-    model, family, sample = fit.model, values.family, fit.model.sample
+    model, family, frame = fit.model, values.family, fit.model.frame
     mean = values.central_mean[np.unique(values.people.row, return_index=True)[1]]
-    frequency = np.ones(len(mean)) if sample.is_binary else sample.people
-    if sample.is_binary and model.weights is not None:
+    frequency = np.ones(len(mean)) if frame.is_binary else frame.people
+    if frame.is_binary and model.weights is not None:
         frequency = used_column(model, model.weights)
-    trials = sample.people / frequency
+    trials = frame.people / frequency
     # Rows that hold one outcome each are a way to write people down, not samples of them.
-    is_mixed = ((sample.events > 0) & (sample.events < sample.people)).any()
-    if family.outcome == "continuous" or (sample.is_binary and not is_mixed):
+    is_mixed = ((frame.events > 0) & (frame.events < frame.people)).any()
+    if family.outcome == "continuous" or (frame.is_binary and not is_mixed):
         raise BayesbinError("Overdispersion is for counts, or for rows of events out of trials.")
     df = frequency.sum() - len(model.design.names)
     if df < 1:
         raise BayesbinError("The model has a coefficient for every row, so no spread is left over.")
-    residual = sample.events / frequency - trials * mean
+    residual = frame.events / frequency - trials * mean
     variance = np.maximum(trials * family.variance(mean), 1e-12)
     dispersion = float(frequency @ (residual**2 / variance) / df)
     p_value = np.nan
-    if family.noise_name is None:
-        skew, pairs = (1 - 2 * mean, 1 - 1 / trials) if sample.is_binary else (1.0, 1.0)
+    if family.auxiliary_name is None:
+        skew, pairs = (1 - 2 * mean, 1 - 1 / trials) if frame.is_binary else (1.0, 1.0)
         excess = residual**2 - skew * residual - variance * df / frequency.sum()
         p_value = _tail(frequency @ excess, variance * np.sqrt(pairs), frequency)
     remedy = (
         "If no term is missing, give the rows a varying intercept, or cluster the errors."
-        if sample.is_binary
+        if frame.is_binary
         else "Use family='negative_binomial'."
     )
     problem = (

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from bayesbin.arrays import Array
-from bayesbin.blocks import BLOCK_CELLS, each, slices
-from bayesbin.rows import Rows
+from bayesbin._numerics.arrays import Array
+from bayesbin._numerics.blocks import BLOCK_CELLS, each, slices
+from bayesbin._numerics.design_matrix import DesignMatrix
 
 _WORTH_A_SHORTCUT = 2_000_000  # draws times rows
 _MOST_CELLS, _LEAST_DRAWS = 100_000_000, 1000
@@ -18,7 +18,7 @@ def thinned(points: Array, count: int) -> Array:
     return points[np.linspace(0, len(points) - 1, min(count, len(points))).astype(int)]
 
 
-def stand_ins(rows: Rows, points: Array) -> Array:
+def stand_ins(rows: DesignMatrix, points: Array) -> Array:
     """Four linear predictors for each row, or NaN for a row that needs the draws themselves.
 
     The first two have the mean and the variance of the row's draws, so a smooth function averages

@@ -8,10 +8,10 @@ import numpy as np
 from scipy import sparse, special
 from scipy.sparse.linalg import splu
 
-from bayesbin.arrays import NUMPY, Array, distinct_rows
+from bayesbin._numerics.arrays import NUMPY, Array, distinct_rows
 from bayesbin.checks.draws import from_draws, stand_ins
 from bayesbin.checks.people import People, require_fit
-from bayesbin.results.fit import Fit
+from bayesbin.model.solutions.solution import Fit
 
 _REDUNDANT = 1e-9
 

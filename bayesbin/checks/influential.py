@@ -4,17 +4,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bayesbin.arrays import Array
-from bayesbin.blocks import numerical_work
+from bayesbin._numerics.arrays import Array
+from bayesbin._numerics.blocks import numerical_work
 from bayesbin.checks.fitted import Fitted, fitted, inverse_root
 from bayesbin.checks.leave_one_out import leave_one_out, people_in
 from bayesbin.checks.people import unit
 from bayesbin.checks.result import Pictured
 from bayesbin.errors import BayesbinError
 from bayesbin.inference.likelihood import gram
-from bayesbin.results.display import Sheet, number
-from bayesbin.results.fit import Fit
-from bayesbin.results.posterior import Posterior
+from bayesbin.model.solutions.posterior_sample import Posterior
+from bayesbin.model.solutions.solution import Fit
+from bayesbin.results.display import Summary, number
 
 MOST_COOKS_DISTANCE = 1.0
 _SHOWN = 5
@@ -26,7 +26,7 @@ class Influence(Pictured):
 
     good_k: float
 
-    def sheet(self) -> Sheet:
+    def sheet(self) -> Summary:
         by = "cooks_distance" if "cooks_distance" in self.table else "pareto_k"
         sheet = super().sheet()
         largest = sheet.table.nlargest(_SHOWN, by)

@@ -8,17 +8,17 @@ import pandas as pd
 from scipy import special
 
 from bayesbin import limits
-from bayesbin.arrays import NUMPY, Array, distinct_rows
-from bayesbin.blocks import numerical_work, tracked
+from bayesbin._numerics.arrays import NUMPY, Array, distinct_rows
+from bayesbin._numerics.blocks import numerical_work, tracked
+from bayesbin._numerics.design_matrix import DesignMatrix
 from bayesbin.checks.draws import NARROW, from_draws, stand_ins
 from bayesbin.checks.people import People, require_fit, unit
 from bayesbin.checks.result import Check
 from bayesbin.errors import BayesbinError
 from bayesbin.families import Family
 from bayesbin.model import Model
-from bayesbin.results.fit import Fit
-from bayesbin.results.posterior import Posterior
-from bayesbin.rows import Rows
+from bayesbin.model.solutions.posterior_sample import Posterior
+from bayesbin.model.solutions.solution import Fit
 
 # Below this many times the mean weight there is no tail to smooth, whatever its Pareto k.
 _UNEVEN = 5.0
@@ -125,7 +125,7 @@ def leave_one_out(fit: Fit, smoothed: int) -> LeaveOneOut:
 
 def left_out(model: Model) -> str:
     within = ", from a group already seen" * bool(model.design.groups)
-    return f"one {unit(model, 1)} of {model.sample.people.sum():,.0f}{within}"
+    return f"one {unit(model, 1)} of {model.frame.people.sum():,.0f}{within}"
 
 
 def people_in(model: Model, table: pd.DataFrame) -> str:
@@ -138,10 +138,10 @@ def people_in(model: Model, table: pd.DataFrame) -> str:
     return f"{whom} (row{'s' * (len(rows) > 1)} {named})"
 
 
-def _unsmoothed(model: Model, rows: Rows, outcome: Array, points: Array) -> Array:
+def _unsmoothed(model: Model, rows: DesignMatrix, outcome: Array, points: Array) -> Array:
     """The figures of `_weighed` for every row."""
     figures = np.full((3, len(rows)), np.nan)
-    if model.family.noise_name is None:  # otherwise the linear predictor is not all that varies
+    if model.family.auxiliary_name is None:  # otherwise the linear predictor is not all that varies
         values = _log_likelihood(model.family, stand_ins(rows, points), outcome)
         figures = np.where(np.ptp(values, axis=0) < NARROW / 2, _weighed(values[:2]), np.nan)
         # The stand-ins lie one SD out, and the furthest of the draws about this many.

@@ -6,23 +6,23 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from bayesbin.arrays import NUMPY, Array
-from bayesbin.blocks import numerical_work
+from bayesbin._numerics.arrays import NUMPY, Array
+from bayesbin._numerics.blocks import numerical_work
+from bayesbin._numerics.design_matrix import DesignMatrix
+from bayesbin._numerics.parameters import Layout
 from bayesbin.checks.people import People, pair_people, require_fit
 from bayesbin.checks.result import Check
 from bayesbin.errors import BayesbinError
 from bayesbin.families import Family
-from bayesbin.inference.identification import unlimited_directions
-from bayesbin.inference.joint_prior import JointPrior
+from bayesbin.inference.constraints import ValidRegion
+from bayesbin.inference.density import LogPosterior, merge
 from bayesbin.inference.likelihood import Likelihood
-from bayesbin.inference.ml import maximise_likelihood
-from bayesbin.inference.problem import Problem, merge
-from bayesbin.inference.region import Region
-from bayesbin.layout import Layout
+from bayesbin.inference.mle import maximise_likelihood
+from bayesbin.inference.separation import separation_directions
 from bayesbin.model import Model
-from bayesbin.results.fit import Fit
-from bayesbin.results.ml import MaximumLikelihood, Options, fit_maximum
-from bayesbin.rows import Rows
+from bayesbin.model.solutions.likelihood_maximum import MaximumLikelihood, MleOptions, fit_maximum
+from bayesbin.model.solutions.solution import Fit
+from bayesbin.priors.joint import JointPrior
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +43,7 @@ class Maximised:
                 "A model with varying terms has no maximum likelihood here. Use bb.compare."
             )
         if not isinstance(fit, MaximumLikelihood) or fit.options.firth:
-            fit = fit_maximum(model, Options(False, "model", None), fit.extra_rows)
+            fit = fit_maximum(model, MleOptions(False, "model", None), fit.extra_rows)
         theta = fit.maximum.theta
         eta = model.rows.eta(model.scaling.coefficients(theta))[people.row]
         is_regular = not (fit.on_boundary or fit.separated)
@@ -53,14 +53,14 @@ class Maximised:
     def null(cls, model: Model) -> "Maximised":
         """The model with only an intercept and any offset."""
         data, link, people = model.likelihood, model.family.link, People.of(model)
-        ones = Rows(np.ones((len(data.rows), 1)), data.rows.offset)
-        apart = () if model.sample.is_binary else (data.events / data.people,)
+        ones = DesignMatrix(np.ones((len(data.rows), 1)), data.rows.offset)
+        apart = () if model.frame.is_binary else (data.events / data.people,)
         rows, counts = merge(ones, data.events, data.people, apart=apart)
         likelihood = Likelihood(model.family, rows, *counts)
-        layout = Layout(1, model.design.layout.has_noise)
-        region = Region.of(link, rows, True, layout) if link.bounded else None
-        problem = Problem(likelihood, JointPrior.flat_on(layout.size), region, True, layout)
-        theta = maximise_likelihood(problem, unlimited_directions(likelihood)).theta
+        layout = Layout(1, model.design.layout.has_auxiliary)
+        region = ValidRegion.of(link, rows, True, layout) if link.bounded else None
+        posterior = LogPosterior(likelihood, JointPrior.flat_on(layout.size), region, True, layout)
+        theta = maximise_likelihood(posterior, separation_directions(likelihood)).theta
         eta = theta[0] + model.rows.offset[people.row] - model.scaling.mean_offset
         return cls(likelihood.family_at(theta), people, eta, layout.size)
 
@@ -120,7 +120,7 @@ def likelihood_ratio_test(fit: Fit, other: Fit | None = None) -> LikelihoodRatio
         )
     statistic = max(2 * (full.log_likelihood - reduced.log_likelihood), 0)
     p_value = special.chdtrc(df, statistic)
-    if full.family.noise_name != reduced.family.noise_name:
+    if full.family.auxiliary_name != reduced.family.auxiliary_name:
         p_value = (p_value + (special.chdtrc(df - 1, statistic) if df > 1 else 0)) / 2
     facts = {
         "Full": f"{model.formula} ({full.family.title})",

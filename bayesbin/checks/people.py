@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayesbin.arrays import Array, distinct_rows
+from bayesbin._numerics.arrays import Array, distinct_rows
 from bayesbin.design.columns import Column, convert, is_factor, label, pick
 from bayesbin.errors import BayesbinError
 from bayesbin.model import Model
-from bayesbin.results.fit import Fit
-from bayesbin.results.posterior import Posterior
+from bayesbin.model.solutions.posterior_sample import Posterior
+from bayesbin.model.solutions.solution import Fit
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,10 +24,10 @@ class People:
 
     @classmethod
     def of(cls, model: Model) -> "People":
-        sample = model.sample
-        if not sample.is_binary:
-            return cls(np.arange(len(sample.people)), sample.events / sample.people, sample.people)
-        counts = np.column_stack([sample.people - sample.events, sample.events])
+        frame = model.frame
+        if not frame.is_binary:
+            return cls(np.arange(len(frame.people)), frame.events / frame.people, frame.people)
+        counts = np.column_stack([frame.people - frame.events, frame.events])
         row, outcome = np.nonzero(counts)
         return cls(row, outcome.astype(float), counts[row, outcome].astype(float))
 
@@ -43,7 +43,7 @@ class People:
         is_whole = model.family.outcome != "continuous"
         outcome = np.rint(self.outcome).astype(int) if is_whole else self.outcome
         columns = {"outcome": outcome, "people": self.count.astype(int), **figures}
-        index = model.sample.index.to_flat_index()[self.row]
+        index = model.frame.index.to_flat_index()[self.row]
         return pd.DataFrame(columns, index.rename("row"))
 
 
@@ -82,7 +82,7 @@ def sampling_facts(model: Model) -> dict[str, str]:
 
 def used_column(model: Model, name: str) -> Column:
     """Any column of the user's table, in the rows used."""
-    return convert(pick(model.sample.table, name).iloc[model.sample.used])
+    return convert(pick(model.frame.table, name).iloc[model.frame.used])
 
 
 def pair_people(models: dict[str, Model]) -> tuple[list[Array], Array]:
@@ -110,7 +110,7 @@ def pair_people(models: dict[str, Model]) -> tuple[list[Array], Array]:
 
 
 def _same_rows(one: Model, other: Model) -> bool:
-    a, b = one.sample, other.sample
+    a, b = one.frame, other.frame
     return (
         a.index.equals(b.index)
         and np.array_equal(a.events, b.events)
@@ -130,15 +130,15 @@ def _alike(one: Column, other: Column) -> bool:
 def _pair_by_values(models: list[Model], people: list[People]) -> tuple[list[Array], Array] | None:
     """For tables that were shuffled or grouped: people match if all the shared columns do."""
     counted = {n for m in models for n in (*m.design.formula.outcome_columns, m.trials, m.weights)}
-    tables = [m.sample.table.columns.drop_duplicates(keep=False) for m in models]
+    tables = [m.frame.table.columns.drop_duplicates(keep=False) for m in models]
     shared = set.intersection(*map(set, tables))
-    needed = {name for model in models for name in model.sample.columns}
+    needed = {name for model in models for name in model.frame.columns}
     if not needed <= shared:
         return None
     keys = [np.concatenate([some.outcome for some in people])]
     for name in sorted(shared - counted | needed):
         parts = [
-            pick(m.sample.table, name).iloc[m.sample.used[some.row]]
+            pick(m.frame.table, name).iloc[m.frame.used[some.row]]
             for m, some in zip(models, people, strict=True)
         ]
         keys.append(pd.factorize(pd.concat(parts).astype(object).map(label))[0])

@@ -6,21 +6,21 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from bayesbin.arrays import Array
-from bayesbin.blocks import numerical_work
+from bayesbin._numerics.arrays import Array
+from bayesbin._numerics.blocks import numerical_work
+from bayesbin._numerics.design_matrix import DesignMatrix
+from bayesbin._numerics.newton import maximise
 from bayesbin.checks.fitted import inverse_root
 from bayesbin.checks.people import require_fit, unit
 from bayesbin.checks.result import ALARM, Pictured
 from bayesbin.design.columns import as_factor, take
-from bayesbin.effects.changes import choose_exposure, each_level
+from bayesbin.effects.interventions import choose_exposure, each_level
 from bayesbin.effects.population import Population
 from bayesbin.errors import BayesbinError
 from bayesbin.families import make_family
 from bayesbin.inference.likelihood import Likelihood, gram
-from bayesbin.inference.newton import maximise
 from bayesbin.model import Model
-from bayesbin.results.fit import Fit
-from bayesbin.rows import Rows
+from bayesbin.model.solutions.solution import Fit
 
 _RARE = 40  # times rarer in one group than in the other
 _MOST_UNMATCHED = 0.1
@@ -48,7 +48,7 @@ def overlap(fit: Fit | Model, exposure: str | None = None) -> Overlap:
     True
     """
     model = fit if isinstance(fit, Model) else require_fit(fit).model
-    design, sample = model.design, model.sample
+    design, frame = model.design, model.frame
     exposure = choose_exposure(design, exposure, model.exposure)
     levels, names = design.levels(exposure), design.level_names(exposure)
     if levels is None or len(levels) > _MOST_LEVELS:
@@ -56,14 +56,14 @@ def overlap(fit: Fit | Model, exposure: str | None = None) -> Overlap:
             f"Overlap is between a few groups, and '{exposure}' is numeric or has many. Use "
             "bb.checks.vif to see how far the covariates determine it."
         )
-    group = as_factor(sample.columns[exposure]).set_categories(levels).codes
+    group = as_factor(frame.columns[exposure]).set_categories(levels).codes
     changes, figures, histograms, problems = each_level(design, exposure), {}, {}, []
     weights = _weights(model)
     for level in range(1, len(levels)):
         rows = np.flatnonzero((group == 0) | (group == level))
         people, exposed = weights[rows], group[rows] == level
         # With everyone at one level, the design holds just the covariates, as the model sees them.
-        columns = take(sample.columns, rows)
+        columns = take(frame.columns, rows)
         at_levels = (changes[j].apply(design, columns, len(rows)) for j in (0, level))
         covariates = np.hstack([design.rows(c, len(rows)).matrix for c in at_levels])
         covariates = covariates[:, np.ptp(covariates, axis=0) > 0]
@@ -73,8 +73,8 @@ def overlap(fit: Fit | Model, exposure: str | None = None) -> Overlap:
         unmatched = shares[0] @ (relative < -np.log(_RARE)), shares[1] @ (relative > np.log(_RARE))
         contrast = f"{names[level]} vs {names[0]}"
         figures[contrast] = {
-            "people0": int(sample.people[rows] @ ~exposed),
-            "people1": int(sample.people[rows] @ exposed),
+            "people0": int(frame.people[rows] @ ~exposed),
+            "people1": int(frame.people[rows] @ exposed),
             "unmatched0": unmatched[0],
             "unmatched1": unmatched[1],
             "largest_smd": _largest_difference(covariates, shares),
@@ -101,12 +101,12 @@ def overlap(fit: Fit | Model, exposure: str | None = None) -> Overlap:
 
 def _weights(model: Model) -> Array:
     """Each row's weight in the effects, on a scale that the evidence of the data bears out."""
-    sample, population = model.sample, Population.of(model.sample, model.prevalence)
-    total = sample.people.sum()
+    frame, population = model.frame, Population.of(model.frame, model.prevalence)
+    total = frame.people.sum()
     if model.gives_rates:
         # A few rows of person-time may stand for many people, of whom the events give a hint.
-        population, total = population.by_person_time(model.design), max(total, sample.events.sum())
-    row = np.searchsorted(sample.used, population.rows)
+        population, total = population.by_person_time(model.design), max(total, frame.events.sum())
+    row = np.searchsorted(frame.used, population.rows)
     weights = np.bincount(row, population.people * population.weights)
     return weights * (total / weights.sum())
 
@@ -117,7 +117,7 @@ def _propensity(covariates: Array, exposed: Array, people: Array) -> tuple[Array
     centred = covariates - share @ covariates
     centred /= np.sqrt(share @ centred**2)
     matrix = np.column_stack([np.ones(len(people)), centred @ inverse_root(gram(centred, share))])
-    rows, size = Rows(matrix, np.zeros(len(people))), matrix.shape[1]
+    rows, size = DesignMatrix(matrix, np.zeros(len(people))), matrix.shape[1]
     likelihood = Likelihood(make_family("binomial", "logit"), rows, people * exposed, people)
     ridge = _RIDGE * (np.arange(size) > 0)
 
@@ -126,9 +126,11 @@ def _propensity(covariates: Array, exposed: Array, people: Array) -> tuple[Array
         return gradient - ridge * theta, information + np.diag(ridge)
 
     start = np.eye(size)[0] * special.logit(share @ exposed)
-    peak = maximise(lambda t: likelihood.at(t) - ridge @ t**2 / 2, derivatives, start, None, 1e-10)
-    gain = 2 * (likelihood.at(peak.theta) - likelihood.at(start))
-    return rows.eta(peak.theta), special.chdtrc(size - 1, gain)
+    optimum = maximise(
+        lambda t: likelihood.at(t) - ridge @ t**2 / 2, derivatives, start, None, 1e-10
+    )
+    gain = 2 * (likelihood.at(optimum.theta) - likelihood.at(start))
+    return rows.eta(optimum.theta), special.chdtrc(size - 1, gain)
 
 
 def _largest_difference(covariates: Array, shares: list[Array]) -> float:

@@ -9,20 +9,20 @@ import pandas as pd
 from scipy import special
 
 from bayesbin import limits
-from bayesbin.arrays import NUMPY, Array, distinct_rows
-from bayesbin.blocks import BLOCK_CELLS, each, numerical_work, slices
+from bayesbin._numerics.arrays import NUMPY, Array, distinct_rows
+from bayesbin._numerics.blocks import BLOCK_CELLS, each, numerical_work, slices
 from bayesbin.checks.draws import thinned
 from bayesbin.checks.people import require_fit, unit, used_column
 from bayesbin.checks.result import ALARM, Pictured
 from bayesbin.checks.smoothing import equal_bins
 from bayesbin.design.columns import distinct, is_factor, is_missing, label, used_levels
+from bayesbin.effects.uncertainty import COLUMNS, Draws
 from bayesbin.errors import listing, proportion, whole_number
-from bayesbin.inference.run import resolve_seed
+from bayesbin.inference.samplers.run import resolve_seed
 from bayesbin.model import Model, Seed
+from bayesbin.model.solutions.posterior_sample import Posterior
+from bayesbin.model.solutions.solution import Fit
 from bayesbin.results.display import number
-from bayesbin.results.fit import Fit
-from bayesbin.results.posterior import Posterior
-from bayesbin.uncertainty import COLUMNS, Draws
 
 _MOST_CELLS = 10_000_000
 _MOST_VALUES, _BANDS = 10, 5
@@ -101,14 +101,14 @@ def prior_predictive(
 def _check(
     title: str, fit: Fit, by: Any, draws: int | None, ci_prob: float, seed: Seed
 ) -> Predictive:
-    model, sample = fit.model, fit.model.sample
+    model, frame = fit.model, fit.model.frame
     proportion("ci_prob", ci_prob)
     seed = resolve_seed(getattr(fit, "random_seed", 0) if seed is None else seed)
     subgroup, names = _subgroups(model, by)
-    size = np.bincount(subgroup, sample.people)
-    seen = {"share of events" if sample.is_binary else "mean": sample.events}
+    size = np.bincount(subgroup, frame.people)
+    seen = {"share of events" if frame.is_binary else "mean": frame.events}
     if model.family.outcome == "count":
-        seen["share of zeros"] = sample.people * (sample.events == 0)
+        seen["share of zeros"] = frame.people * (frame.events == 0)
 
     def with_everyone(totals: Array) -> Array:
         overall = totals.sum(axis=-1, keepdims=True) / size.sum()
@@ -129,7 +129,7 @@ def _check(
     tails = [(sign * (replicates - observed) >= -1e-12).mean(axis=0) for sign in (-1, 1)]
     table["p_value"] = np.minimum(2 * np.minimum(*tails), 1)
     # So few data sets cannot show a tail as thin as the alarm's, so a normal one must agree.
-    gap = np.abs(observed - replicates.mean(axis=0)) - 1 / table.people * sample.is_binary
+    gap = np.abs(observed - replicates.mean(axis=0)) - 1 / table.people * frame.is_binary
     beyond = 2 * special.ndtr(-gap / replicates.std(axis=0))
     odd = table[np.maximum(table.p_value, beyond) < ALARM / len(table)]
     facts = {
@@ -142,7 +142,7 @@ def _check(
 
 def _subgroups(model: Model, by: Any) -> tuple[Array, list[str]]:
     """Each row's subgroup, and their names. A numeric column of many values is cut into bands."""
-    people = model.sample.people
+    people = model.frame.people
     columns = [] if by is None else list(by) if isinstance(by, list | tuple) else [by]
     codes, names = [], []
     for name in columns:
@@ -170,7 +170,7 @@ def _simulate(fit: Fit, subgroup: Array, draws: int | None, seed: int) -> Array:
     """Totals by data set, statistic and subgroup."""
     model, held = fit.model, fit.coefficients.held
     first, place = distinct_rows([subgroup, *model.rows.columns], len(subgroup))
-    rows, people = model.rows[first], np.bincount(place, model.sample.people).astype(np.int64)
+    rows, people = model.rows[first], np.bincount(place, model.frame.people).astype(np.int64)
     starts = np.unique(subgroup[first], return_index=True)[1]
     if draws is None:
         draws = int(np.clip(_MOST_CELLS // len(rows), 200, 1000))

@@ -4,8 +4,8 @@ import warnings
 
 from bayesbin.checks.result import Check
 from bayesbin.errors import BayesbinError, BayesbinWarning, listing
-from bayesbin.results.fit import Fit
-from bayesbin.results.link_check import unchecked
+from bayesbin.model.estimation.link_check import unchecked
+from bayesbin.model.solutions.solution import Fit
 from bayesbin.sensitivity.influence import MUCH_WIDER, influence, widened
 from bayesbin.sensitivity.reweighting import require_posterior
 

@@ -5,15 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from bayesbin.arrays import NUMPY, Array
-from bayesbin.blocks import numerical_work
+from bayesbin._numerics.arrays import NUMPY, Array
+from bayesbin._numerics.blocks import numerical_work
 from bayesbin.checks.fitted import Fitted, fitted
 from bayesbin.checks.people import noun, sampling_facts, unit, used_column
 from bayesbin.checks.result import ALARM, Pictured, p_text
 from bayesbin.checks.smoothing import equal_bins, lowess, means, observed_means, standard_errors
 from bayesbin.design.columns import is_factor, is_missing
 from bayesbin.errors import BayesbinError, proportion, whole_number
-from bayesbin.results.fit import Fit
+from bayesbin.model.solutions.solution import Fit
 
 _MOST_BINS = 1000
 _EVIDENCE_IN_A_BIN = 5
@@ -103,7 +103,7 @@ def _step_test(values: Fitted, x: Array) -> float:
     count = int(min(values.evidence // _EVIDENCE_IN_A_BIN, 10))
     if count < 2:
         return np.nan
-    is_binary = values.model.sample.is_binary
+    is_binary = values.model.frame.is_binary
     place = equal_bins(x, values.people.count * (values.variance if is_binary else 1), count)
     return values.score_test(place[:, None] == np.arange(1, place.max() + 1))[2]
 
@@ -120,7 +120,7 @@ def calibration(fit: Fit, *, bins: int = 10, ci_prob: float = 0.95) -> Calibrati
     ['people', 'predicted', 'observed', 'ci_lower', 'ci_upper']
     """
     values, model = fitted(fit), fit.model
-    people, is_binary = values.people, model.sample.is_binary
+    people, is_binary = values.people, model.frame.is_binary
     order = values.mean / np.exp(values.log_time)
     place = equal_bins(order, people.count, whole_number("bins", bins, 1, _MOST_BINS))
     ci_prob = proportion("ci_prob", ci_prob)

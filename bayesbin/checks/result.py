@@ -5,14 +5,14 @@ from typing import Any
 
 import pandas as pd
 
-from bayesbin.results.display import Sheet, Shown, number
+from bayesbin.results.display import Printable, Summary, number
 
 # A review makes about six families of tests, so this keeps its false alarms near 1 or 2 in 100.
 ALARM = 0.003
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Check(Shown):
+class Check(Printable):
     """A table of figures. `problems` says what is wrong and what to try, and is empty if fine."""
 
     title: str
@@ -29,11 +29,11 @@ class Check(Shown):
         """The figures, not rounded."""
         return self.table.copy()
 
-    def sheet(self) -> Sheet:
+    def sheet(self) -> Summary:
         has_labels = self.table.index.name is not None
         table = self.table.reset_index() if has_labels else self.table
         table = table.rename(columns=lambda name: name.replace("people", self.counted))
-        return Sheet(self.title, self.facts, table, self.problems)
+        return Summary(self.title, self.facts, table, self.problems)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from bayesbin.blocks import without_progress
+from bayesbin._numerics.blocks import without_progress
 from bayesbin.checks.collinearity import vif
 from bayesbin.checks.dispersion import Overdispersion, overdispersion
 from bayesbin.checks.influential import measure_influence
+from bayesbin.checks.linearity import Linearity, linearity
 from bayesbin.checks.people import require_fit
 from bayesbin.checks.positivity import overlap
 from bayesbin.checks.predictive import posterior_predictive
@@ -19,14 +20,13 @@ from bayesbin.checks.priors import default_priors
 from bayesbin.checks.residuals import binned_residuals, calibration
 from bayesbin.checks.result import ALARM, Check, Pictured
 from bayesbin.checks.scoring import roc, scores
-from bayesbin.checks.shape import Linearity, linearity
-from bayesbin.effects.changes import require_predictor
+from bayesbin.effects.interventions import require_predictor
 from bayesbin.errors import BayesbinError, choose, plural, require_option
 from bayesbin.model import Seed
-from bayesbin.results.asking import link_doubts
-from bayesbin.results.display import Sheet
-from bayesbin.results.fit import Fit
-from bayesbin.results.ml import MaximumLikelihood
+from bayesbin.model.estimation.g_computation import link_doubts
+from bayesbin.model.solutions.likelihood_maximum import MaximumLikelihood
+from bayesbin.model.solutions.solution import Fit
+from bayesbin.results.display import Summary
 
 _DESCRIPTIVE = ("roc", "scores")
 # These take the family's variance on trust, so overdispersion alone would set them all off.
@@ -45,8 +45,8 @@ class Review(Pictured):
             raise BayesbinError(f"The check '{name}' did not apply. {self.skipped[name]}")
         return choose("check", name, self.checks)
 
-    def sheet(self) -> Sheet:
-        return Sheet(self.title, self.facts, self.table[["check", "result"]], self.problems)
+    def sheet(self) -> Summary:
+        return Summary(self.title, self.facts, self.table[["check", "result"]], self.problems)
 
 
 def review(
@@ -95,7 +95,7 @@ def review(
                 skipped[name] = str(reason)
     results = dict.fromkeys(_DESCRIPTIVE, "for information")
     results |= dict.fromkeys(_powerless(fit, checks), "could not be tested")
-    for name in _explained_by_overdispersion(checks) if not model.sample.is_binary else ():
+    for name in _explained_by_overdispersion(checks) if not model.frame.is_binary else ():
         checks[name] = replace(checks[name], problems=())
         results[name] = "not judged until the overdispersion is dealt with"
     is_regular = isinstance(fit, MaximumLikelihood) and not (fit.on_boundary or fit.separated)

@@ -7,16 +7,16 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from bayesbin.arrays import Array
-from bayesbin.blocks import numerical_work
+from bayesbin._numerics.arrays import Array
+from bayesbin._numerics.blocks import numerical_work
 from bayesbin.checks.fitted import Fitted, fitted
 from bayesbin.checks.likelihoods import Maximised
 from bayesbin.checks.people import sampling_facts, unit
 from bayesbin.checks.result import Check, Pictured
 from bayesbin.errors import BayesbinError, choose
-from bayesbin.results.display import Sheet, number
-from bayesbin.results.fit import Fit
-from bayesbin.results.posterior import Posterior
+from bayesbin.model.solutions.posterior_sample import Posterior
+from bayesbin.model.solutions.solution import Fit
+from bayesbin.results.display import Summary, number
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -24,9 +24,9 @@ class Roc(Pictured):
     auc: float
     std_error: float  # DeLong's
 
-    def sheet(self) -> Sheet:
+    def sheet(self) -> Summary:
         rows = np.unique(np.linspace(0, len(self.table) - 1, 11).astype(int))
-        return Sheet(self.title, self.facts, self.table.iloc[rows])
+        return Summary(self.title, self.facts, self.table.iloc[rows])
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -36,9 +36,9 @@ class Scores(Check):
     def __getitem__(self, name: str) -> float:
         return choose("score", name, self.table.value.to_dict())
 
-    def sheet(self) -> Sheet:
+    def sheet(self) -> Summary:
         shown = [number(v, 6 if abs(v) > 10 else 3) for v in self.table.value]
-        return Sheet(self.title, self.facts, self.table.assign(value=shown).reset_index())
+        return Summary(self.title, self.facts, self.table.assign(value=shown).reset_index())
 
 
 @numerical_work()
@@ -84,7 +84,7 @@ def _midpoints(values: Array) -> Array:
 
 
 def _has_both_outcomes(values: Fitted) -> bool:
-    return values.model.sample.is_binary and bool(np.ptp(values.people.outcome))
+    return values.model.frame.is_binary and bool(np.ptp(values.people.outcome))
 
 
 @numerical_work()
@@ -121,7 +121,7 @@ def scores(fit: Fit) -> Scores:
 def _accuracy(values: Fitted) -> dict[str, float]:
     people, y, mean = values.people, values.people.outcome, values.mean
     squared = people.mean((y - mean) ** 2)
-    if not values.model.sample.is_binary:
+    if not values.model.frame.is_binary:
         spread = people.mean((y - people.mean(y)) ** 2)
         return {"rmse": squared**0.5, "r2": 1 - squared / spread if spread else np.nan}
     of_observed = np.where(y == 1, mean, 1 - mean)

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from bayesbin.arrays import Array
+from bayesbin._numerics.arrays import Array
 
 _LOWESS_POINTS = 60
 _LOWESS_BINS = 2000

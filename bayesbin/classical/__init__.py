@@ -8,12 +8,11 @@
 
 from bayesbin.classical.compare import compare_methods
 from bayesbin.classical.description import table_one
-from bayesbin.classical.fourfold import two_by_two
+from bayesbin.classical.mantel_haenszel import mantel_haenszel
 from bayesbin.classical.mortality import smr, smr_from_counts
 from bayesbin.classical.regression import linear_probability, modified_poisson
 from bayesbin.classical.resampling import bootstrap
 from bayesbin.classical.standardisation import direct_standardisation
-from bayesbin.classical.stratified import mantel_haenszel
 from bayesbin.classical.teaching import (
     divide_by_4,
     events_per_variable,
@@ -23,6 +22,7 @@ from bayesbin.classical.teaching import (
     rr_to_or,
     sample_size_for_risk,
 )
+from bayesbin.classical.two_by_two import two_by_two
 from bayesbin.classical.weighting import iptw
 
 __all__ = [

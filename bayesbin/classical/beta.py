@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from bayesbin.arrays import NUMPY, Array
+from bayesbin._numerics.arrays import NUMPY, Array
+from bayesbin.effects.uncertainty import Draws
 from bayesbin.links import LINKS, Link
 from bayesbin.results.estimates import Estimates
-from bayesbin.uncertainty import Draws
 
 # Evenly spaced normal scores reach far into both tails with few nodes.
 _SCORES = np.linspace(-7, 7, 1401)

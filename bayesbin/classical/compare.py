@@ -8,20 +8,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayesbin.blocks import tracked
+from bayesbin._numerics.blocks import tracked
 from bayesbin.classical.counts import named_strata
 from bayesbin.classical.resampling import require_resampling
 from bayesbin.classical.results import CONTRASTS
-from bayesbin.classical.routes import BAYESIAN, BOOTSTRAP, ROUTES, Route, Study
-from bayesbin.effects.changes import choose_exposure, contrasts
+from bayesbin.classical.routes import BAYESIAN, BOOTSTRAP, ROUTES, Analysis, Route
+from bayesbin.effects.interventions import choose_exposure, contrasts
+from bayesbin.effects.uncertainty import COLUMNS
 from bayesbin.errors import BayesbinError, BayesbinWarning, proportion, require_option
-from bayesbin.inference.run import resolve_seed
+from bayesbin.inference.samplers.run import resolve_seed
 from bayesbin.model import Model, Seed
-from bayesbin.results.display import Sheet, Shown, number
+from bayesbin.model.solutions.solution import Fit
+from bayesbin.results.display import Printable, Summary, number
 from bayesbin.results.estimates import Estimates
-from bayesbin.results.fit import Fit
 from bayesbin.results.robust import clusters_of
-from bayesbin.uncertainty import COLUMNS
 
 _KINDS = (
     "Crude figures are not adjusted. Marginal ones compare everyone exposed with everyone "
@@ -51,7 +51,7 @@ class Attempt:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Comparison(Shown):
+class MethodComparison(Printable):
     """Each method's effects. `fits` holds the regressions behind them, by method."""
 
     title: str
@@ -100,7 +100,7 @@ class Comparison(Shown):
 
         return plot_methods(self._marked(ci_prob), CONTRASTS, self.title, ax, "kind", self.notes)
 
-    def sheet(self) -> Sheet:
+    def sheet(self) -> Summary:
         keys = ["contrast"] * (len(self.contrasts) > 1) + ["kind", "method"]
         lines = []
         for _, same in self._marked(0.95).groupby("contrast", sort=False):
@@ -108,7 +108,7 @@ class Comparison(Shown):
                 cells = {row.measure: _cell(row) for row in rows.itertuples()}
                 lines.append([*names, *(cells.get(measure, "") for measure in CONTRASTS)])
         table = pd.DataFrame(lines, columns=[*keys, *CONTRASTS])
-        return Sheet(self.title, self.facts, table, (*self.notes, _KINDS))
+        return Summary(self.title, self.facts, table, (*self.notes, _KINDS))
 
 
 def _cell(row: Any) -> str:
@@ -134,7 +134,7 @@ def compare_methods(
     event: Any = None,
     random_seed: Seed = None,
     n_jobs: int = 1,
-) -> Comparison:
+) -> MethodComparison:
     """The RD, RR and OR by every method, on the same rows. One that fails says why in its row.
 
     `methods` picks some by name. `values` and `shift` are as for `effects()`. `strata` names the
@@ -161,7 +161,7 @@ def compare_methods(
         model.with_priors(given)
     resamples = 1000 if resamples is None else resamples
     require_resampling(resamples, n_jobs)
-    study = Study(
+    analysis = Analysis(
         models={"logit": model},
         exposure=exposure,
         contrasts=compared,
@@ -172,16 +172,16 @@ def compare_methods(
         seed=resolve_seed(random_seed),
         resampling={"resamples": resamples, "n_jobs": n_jobs},
     )
-    attempts = tracked((_attempt(route, study) for route in routes), "Comparing", len(routes))
+    attempts = tracked((_attempt(route, analysis) for route in routes), "Comparing", len(routes))
     facts = model.facts | {"Figures": "estimate or posterior median (95% interval)"}
-    if study.strata:
-        facts["Strata"] = ", ".join(study.strata)
+    if analysis.strata:
+        facts["Strata"] = ", ".join(analysis.strata)
     if cluster is not None:
         facts["Clusters"] = cluster
-    facts["Seed"] = str(study.seed)
+    facts["Seed"] = str(analysis.seed)
     about = f", {compared.labels[0]}," if len(compared.labels) == 1 else ""
     title = f"Effects of {exposure}{about} by each method"
-    return Comparison(title, facts, compared.labels, attempts, study.fits)
+    return MethodComparison(title, facts, compared.labels, attempts, analysis.fits)
 
 
 def _chosen(methods: Any, resampling: bool) -> list[Route]:
@@ -196,12 +196,12 @@ def _chosen(methods: Any, resampling: bool) -> list[Route]:
     return [route for route in ROUTES if route.method in names + [BOOTSTRAP] * resampling]
 
 
-def _attempt(route: Route, study: Study) -> Attempt:
+def _attempt(route: Route, analysis: Analysis) -> Attempt:
     # What a method would warn of goes into its row instead.
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", BayesbinWarning)
         try:
-            result = route.follow(study)
+            result = route.follow(analysis)
             result.summary()  # finds any profile limits now, so that a failure is this row's
         except BayesbinError as error:
             return Attempt(route, None, (str(error),))

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bayesbin import limits
-from bayesbin.arrays import Array
+from bayesbin._numerics.arrays import Array
 from bayesbin.design.columns import (
     Column,
     Columns,
@@ -20,7 +20,7 @@ from bayesbin.design.columns import (
     take,
     with_levels,
 )
-from bayesbin.effects.changes import choose_exposure, contrasts
+from bayesbin.effects.interventions import choose_exposure, contrasts
 from bayesbin.effects.population import part_described
 from bayesbin.errors import BayesbinError, plural, require_option
 from bayesbin.model import Model
@@ -51,9 +51,12 @@ class Arms:
 
         compared = contrasts(design, exposure, values, None, False)
         chosen = np.concatenate(
-            [coded(design.constant(exposure, change.value, 1)) for change in compared.changes]
+            [
+                coded(design.constant(exposure, intervention.value, 1))
+                for intervention in compared.interventions
+            ]
         )
-        pairs, codes = chosen[np.array(compared.pairs)], coded(model.sample.columns[exposure])
+        pairs, codes = chosen[np.array(compared.pairs)], coded(model.frame.columns[exposure])
         return cls(exposure, design.level_names(exposure), codes, pairs, compared.labels)
 
     @property
@@ -87,8 +90,8 @@ class Counts:
     @classmethod
     def of(cls, model: Model, arms: Arms | None, strata: Columns) -> "Counts":
         require_plain_terms(model)
-        sample = model.sample
-        known = np.ones(len(sample.used), dtype=bool)
+        frame = model.frame
+        known = np.ones(len(frame.used), dtype=bool)
         for column in strata.values():
             known &= ~is_missing(column)
         names = " or ".join(strata)
@@ -100,9 +103,9 @@ class Counts:
         cell = place if arms is None else place * shape[1] + arms.codes[known]
         events, people = (
             np.bincount(cell, count[known], shape[0] * shape[1]).reshape(shape)
-            for count in (sample.events, sample.people)
+            for count in (frame.events, frame.people)
         )
-        facts = dict(sample.facts)
+        facts = dict(frame.facts)
         if strata:
             facts["Strata"] = f"{len(first):,}, by {', '.join(strata)}"
         lost = (~known).sum()
@@ -131,21 +134,21 @@ def require_plain_terms(model: Model) -> None:
 
 def formula_strata(model: Model, exposure: str | None) -> Columns:
     """The formula's covariates, as it transforms them: I(age > 50) makes two strata."""
-    sample = model.sample
+    frame = model.frame
     strata: Columns = {}
     for part in model.design.formula.factors.values():
-        others = {name: sample.columns[name] for name in part.variables if name != exposure}
+        others = {name: frame.columns[name] for name in part.variables if name != exposure}
         if exposure in part.variables or part.factored:
             strata |= others
         else:
-            value = part.evaluate(sample.columns, {}, sample.people)
+            value = part.evaluate(frame.columns, {}, frame.people)
             strata |= {part.label: value} if value.ndim == 1 else others
     return strata
 
 
 def named_strata(model: Model, exposure: str | None, strata: Any) -> Columns:
     names = [] if strata is None else strata if isinstance(strata, list | tuple) else [strata]
-    series = [pick(model.sample.table, name).iloc[model.sample.used] for name in names]
+    series = [pick(model.frame.table, name).iloc[model.frame.used] for name in names]
     for name in (exposure, *model.design.formula.outcome_columns):
         if name in names:
             raise BayesbinError(f"'{name}' is the exposure or the outcome. Remove it from strata=.")

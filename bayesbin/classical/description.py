@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayesbin.arrays import Array
+from bayesbin._numerics.arrays import Array
 from bayesbin.design import doubts
 from bayesbin.design.columns import (
     Column,
@@ -19,18 +19,18 @@ from bayesbin.design.columns import (
     pick,
     used_levels,
 )
+from bayesbin.design.frame import people_in
 from bayesbin.design.origin import variable_label
-from bayesbin.design.sample import people_in
 from bayesbin.design.transforms import weighted_quantile
 from bayesbin.errors import BayesbinError, listing, plural, unknown
-from bayesbin.results.display import Sheet, Shown, number
+from bayesbin.results.display import Printable, Summary, number
 
 _MOST_LEVELS = 30
 _FIGURES = ["people", "missing", "count", "share", "mean", "sd", "median", "q1", "q3", "smd"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class TableOne(Shown):
+class TableOne(Printable):
     """`table` is laid out for a paper, and `summary()` has the same figures as numbers."""
 
     title: str
@@ -42,8 +42,8 @@ class TableOne(Shown):
         """One row for each `variable`, `level` and `group`, not rounded."""
         return self.figures.copy()
 
-    def sheet(self) -> Sheet:
-        return Sheet(self.title, {}, self.table, self.notes)
+    def sheet(self) -> Summary:
+        return Summary(self.title, {}, self.table, self.notes)
 
 
 def standardised_difference(means: Array, variances: Array) -> float:
@@ -140,8 +140,8 @@ def _column(series: pd.Series, counted: bool, by_median: bool) -> Column:
         )
     if not (counted or is_factor(column) or (series.nunique() <= 2 and not by_median)):
         way_out = "name it in skewed= or categorical="
-        if not by_median and (question := doubts.about_codes(str(series.name), column, way_out)):
-            raise BayesbinError(question)
+        if not by_median and (estimand := doubts.about_codes(str(series.name), column, way_out)):
+            raise BayesbinError(estimand)
         return column
     factor = used_levels(as_factor(series))
     if len(factor.categories) > _MOST_LEVELS:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from bayesbin.arrays import Array
+from bayesbin._numerics.arrays import Array
 from bayesbin.classical.counts import Arms, Counts, all_strata
 from bayesbin.classical.results import (
     WALD,

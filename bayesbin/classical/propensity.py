@@ -5,10 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from bayesbin.arrays import Array
+from bayesbin._numerics.arrays import Array
+from bayesbin._numerics.newton import Optimum, maximise, solve
 from bayesbin.design.transforms import weighted_quantile
 from bayesbin.errors import BayesbinError
-from bayesbin.inference.newton import Peak, maximise, solve
 
 _NO_CHANCE = 1e-9  # where the search leaves a propensity whose true maximum is at 0
 
@@ -45,7 +45,7 @@ class Weighting:
         return np.block([[block(j, k) for k in others] for j in others])
 
     @cached_property
-    def peak(self) -> Peak:
+    def optimum(self) -> Optimum:
         observed = self.received * self.people[:, None]
 
         def height(theta: Array) -> float:
@@ -67,9 +67,9 @@ class Weighting:
     @cached_property
     def chances(self) -> Array:
         """Each row's chance of each level."""
-        chances = np.exp(self._logs(self.peak.theta))
+        chances = np.exp(self._logs(self.optimum.theta))
         belongs = (chances @ self.target > 1e3 * _NO_CHANCE) | (self.target[self.codes] > 0)
-        if (belongs & (chances.min(axis=1) < _NO_CHANCE)).any() or not self.peak.converged:
+        if (belongs & (chances.min(axis=1) < _NO_CHANCE)).any() or not self.optimum.converged:
             raise BayesbinError(
                 "The covariates leave some people no chance of one of the exposure's levels, so "
                 "nobody can be weighted to stand in for them. Merge or drop rare covariate levels, "
@@ -106,9 +106,9 @@ class Weighting:
         belonging = np.maximum(chances @ self.target, 1e-300)[:, None]
         # The derivative of a log weight by each linear predictor. Truncated weights stay put.
         slopes = (chances * (self.target / belonging - 1))[:, 1:] - residuals
-        pull = self.weights * (self.events - self.people * self.risks[self.codes])
-        pull *= self.weights == self._untruncated
-        by_level = received * pull[:, None] / self.totals
+        score = self.weights * (self.events - self.people * self.risks[self.codes])
+        score *= self.weights == self._untruncated
+        by_level = received * score[:, None] / self.totals
         gradient = np.vstack([self.basis.T @ (by_level * slope[:, None]) for slope in slopes.T])
         steps = np.split(solve(self._information(chances), gradient), residuals.shape[1])
         parts = (self.basis @ step * r[:, None] for step, r in zip(steps, residuals.T, strict=True))

@@ -12,22 +12,22 @@ from typing import Any, NoReturn
 import numpy as np
 import pandas as pd
 
-from bayesbin.arrays import NUMPY, Array, Namespace
+from bayesbin._numerics.arrays import NUMPY, Array, Namespace
 from bayesbin.classical.results import announced, checked_risks
-from bayesbin.effects.changes import Change
+from bayesbin.effects.estimand import Estimand
+from bayesbin.effects.interventions import Intervention
 from bayesbin.effects.measures import Measure, first_risk
-from bayesbin.effects.question import Question
+from bayesbin.effects.uncertainty import Uncertain
 from bayesbin.errors import BayesbinError, require_option, warn
 from bayesbin.families import Binomial, Part
 from bayesbin.links import LINKS
 from bayesbin.model import Model
+from bayesbin.model.estimation.rowwise import read_rows, summarise_rows
+from bayesbin.model.solutions.likelihood_maximum import MaximumLikelihood, MleOptions, fit_maximum
+from bayesbin.model.solutions.solution import Fit
 from bayesbin.results.display import number
 from bayesbin.results.effects import Effects
-from bayesbin.results.fit import Fit
-from bayesbin.results.ml import MaximumLikelihood, Options, fit_maximum
 from bayesbin.results.robust import COVARIANCES, few_clusters
-from bayesbin.results.rowwise import read_rows, summarise_rows
-from bayesbin.uncertainty import Uncertain
 
 _ROUNDING = 1e-9
 _UNBOUNDED_RISK = Measure("Risk", first_risk)
@@ -67,7 +67,7 @@ class LeastSquares(Working):
         return eta**2 / 2
 
 
-class Poisson(Working):
+class WorkingPoisson(Working):
     title = "Modified Poisson regression"
 
     def cumulant(self, eta: Array) -> Array:
@@ -75,7 +75,7 @@ class Poisson(Working):
 
 
 LEAST_SQUARES = LeastSquares(replace(LINKS["identity"], gives_risk=False))
-POISSON = Poisson(replace(LINKS["log"], gives_risk=False))
+POISSON = WorkingPoisson(replace(LINKS["log"], gives_risk=False))
 
 
 class WorkingModel(Model):
@@ -104,15 +104,15 @@ class RobustFit(Fit):
         """For each row used. They may lie outside 0 to 1."""
         eta = self.model.rows.eta(self.coefficients.points[0])
         risks = self.model.family.link.inverse(eta, NUMPY)
-        return pd.Series(risks, self.model.sample.index, name="risk")
+        return pd.Series(risks, self.model.frame.index, name="risk")
 
     @property
     def people_above_1(self) -> int:
-        return int(self.model.sample.people @ (self.fitted_risks > 1 + _ROUNDING))
+        return int(self.model.frame.people @ (self.fitted_risks > 1 + _ROUNDING))
 
     @property
     def people_below_0(self) -> int:
-        return int(self.model.sample.people @ (self.fitted_risks < -_ROUNDING))
+        return int(self.model.frame.people @ (self.fitted_risks < -_ROUNDING))
 
     @property
     def figures(self) -> str:
@@ -124,7 +124,7 @@ class RobustFit(Fit):
 
     @property
     def cautions(self) -> tuple[str, ...]:
-        everyone = self.model.sample.people.sum()
+        everyone = self.model.frame.people.sum()
         strays = [
             ("above 1", self.people_above_1, self.fitted_risks.max()),
             ("below 0", self.people_below_0, self.fitted_risks.min()),
@@ -140,9 +140,9 @@ class RobustFit(Fit):
     def reported(self) -> Uncertain:
         return self.solution.reported
 
-    def answer(self, question: Question, work: int = 0) -> Uncertain:
-        averages = self.solution.answer(question, work)
-        if question.of_logs:
+    def answer(self, estimand: Estimand, work: int = 0) -> Uncertain:
+        averages = self.solution.answer(estimand, work)
+        if estimand.of_logs:
             return averages
         averages, notes = checked_risks(averages)
         announced(notes)
@@ -153,7 +153,7 @@ class RobustFit(Fit):
         effects = super().effects(exposure, **asked)
         if not np.isnan(effects.averages.points).any():
             return effects
-        _, notes = checked_risks(self.solution.answer(effects.question))
+        _, notes = checked_risks(self.solution.answer(effects.estimand))
         return replace(effects, notes=(*notes, *effects.notes))
 
     def summary(self, ci_prob: float = 0.95) -> pd.DataFrame:
@@ -163,7 +163,7 @@ class RobustFit(Fit):
     def predict(self, new_data: Any = None, *, ci_prob: float = 0.95) -> pd.DataFrame:
         """Each row's risk as the model gives it. One outside 0 to 1 has a `note` that says so."""
         rows = read_rows(self, new_data)
-        (table,) = summarise_rows(self, rows, [Change()], [_UNBOUNDED_RISK], ci_prob)
+        (table,) = summarise_rows(self, rows, [Intervention()], [_UNBOUNDED_RISK], ci_prob)
         if (outside := (table.estimate - 0.5).abs() > 0.5 + _ROUNDING).any():
             warn(f"The predicted risk is outside 0 to 1 in {outside.sum():,} of the rows.")
             table["note"] = np.where(outside, "This is outside 0 to 1.", table.get("note", ""))
@@ -191,12 +191,12 @@ def require_sandwich(covariance: str, cluster: str | None) -> None:
 def fit_working(model: Model, family: Working, covariance: str, cluster: str | None) -> RobustFit:
     """`model` has the logit link, and so no region of valid risks."""
     require_sandwich(covariance, cluster)
-    if model.sample.events.sum() in (0, model.sample.people.sum()):
+    if model.frame.events.sum() in (0, model.frame.people.sum()):
         raise BayesbinError(
             "The outcome never varies, so no error can be found. Use a Bayesian fit."
         )
     working = WorkingModel.under(family, model)
-    solution = fit_maximum(working, Options(False, covariance, cluster), None)
+    solution = fit_maximum(working, MleOptions(False, covariance, cluster), None)
     fit = RobustFit(working, solution.coefficients, None, solution)
     announced(fit.notes)
     return fit

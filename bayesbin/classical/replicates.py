@@ -5,17 +5,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bayesbin.arrays import NUMPY, Array
+from bayesbin._numerics.arrays import NUMPY, Array
+from bayesbin._numerics.design_matrix import DesignMatrix
 from bayesbin.classical.propensity import Weighting
-from bayesbin.classical.weighting import Weighted
+from bayesbin.classical.weighting import WeightedEffects
 from bayesbin.design.columns import distinct
-from bayesbin.design.sample import Sample
-from bayesbin.effects.question import Question, invalid_draws
-from bayesbin.inference.identification import moves, unlimited_directions
+from bayesbin.design.frame import ModelFrame
+from bayesbin.effects.estimand import Estimand, invalid_draws
 from bayesbin.inference.likelihood import Likelihood
-from bayesbin.inference.ml import maximise_likelihood
-from bayesbin.results.ml import MaximumLikelihood
-from bayesbin.rows import Rows
+from bayesbin.inference.mle import maximise_likelihood
+from bayesbin.inference.separation import moves, separation_directions
+from bayesbin.model.solutions.likelihood_maximum import MaximumLikelihood
 
 type Statistic = Callable[[Array, Array], Array]  # from each kind's events and people
 
@@ -30,10 +30,10 @@ class Kinds:
     clusters: Array | None
 
     @classmethod
-    def of(cls, sample: Sample, clusters: Array | None, *marks: Array) -> "Kinds":
-        keys = [*sample.columns.values(), *marks, *([] if clusters is None else [clusters])]
-        first, place = distinct(keys, len(sample.people))
-        events, people = np.bincount(place, sample.events), np.bincount(place, sample.people)
+    def of(cls, frame: ModelFrame, clusters: Array | None, *marks: Array) -> "Kinds":
+        keys = [*frame.columns.values(), *marks, *([] if clusters is None else [clusters])]
+        first, place = distinct(keys, len(frame.people))
+        events, people = np.bincount(place, frame.events), np.bincount(place, frame.people)
         return cls(first, events, people, None if clusters is None else clusters[first])
 
     def draw(self, rng: np.random.Generator) -> tuple[Array, Array]:
@@ -50,45 +50,45 @@ class Kinds:
         return events, events + rest
 
 
-def of_weighting(result: Weighted, clusters: Array | None) -> tuple[Kinds, Statistic]:
-    kinds = Kinds.of(result.model.sample, clusters)
+def of_weighting(result: WeightedEffects, clusters: Array | None) -> tuple[Kinds, Statistic]:
+    kinds = Kinds.of(result.model.frame, clusters)
     whole, pairs = result.weighting, result.arms.pairs
 
     def risks(events: Array, people: Array) -> Array:
         here = people > 0
         rows = kinds.first[here]
         arrays = whole.basis[rows], whole.codes[rows], events[here], people[here]
-        return Weighting(*arrays, whole.target, whole.truncate, whole.peak.theta).risks[pairs]
+        return Weighting(*arrays, whole.target, whole.truncate, whole.optimum.theta).risks[pairs]
 
     return kinds, risks
 
 
-def _places(question: Question, length: int) -> dict[int, Array]:
+def _places(estimand: Estimand, length: int) -> dict[int, Array]:
     """For each subgroup, the merged row of each row of the sample, or -1 for those outside it."""
     places: dict[int, Array] = {}
-    for stratum in question.strata:
-        if question.origin is not None and stratum.number not in places:
+    for stratum in estimand.strata:
+        if estimand.origin is not None and stratum.number not in places:
             places[stratum.number] = np.full(length, -1, dtype=np.int32)
-            places[stratum.number][question.origin[stratum.members]] = stratum.place
+            places[stratum.number][estimand.origin[stratum.members]] = stratum.place
     return places
 
 
 def of_regression(
-    fit: MaximumLikelihood, question: Question, pairs: Array, clusters: Array | None
+    fit: MaximumLikelihood, estimand: Estimand, pairs: Array, clusters: Array | None
 ) -> tuple[Kinds, Statistic]:
-    model, scaling, link, firth = fit.model, fit.model.scaling, question.link, fit.options.firth
-    places = _places(question, len(model.sample.people))
-    kinds = Kinds.of(model.sample, clusters, *places.values())
+    model, scaling, link, firth = fit.model, fit.model.scaling, estimand.link, fit.options.firth
+    places = _places(estimand, len(model.frame.people))
+    kinds = Kinds.of(model.frame, clusters, *places.values())
     places = {number: place[kinds.first] + 1 for number, place in places.items()}
     design_rows = scaling.rows(model.rows[kinds.first])
-    scenarios = [[scaling.rows(rows) for rows in stratum] for stratum in question.scenarios()]
-    strata = [(s.number, s.people, s.weights) for s in question.strata]
+    scenarios = [[scaling.rows(rows) for rows in stratum] for stratum in estimand.scenarios()]
+    strata = [(s.number, s.people, s.weights) for s in estimand.strata]
     # As in effects(): the rows to be averaged are constrained only where they prove invalid.
-    problems = [model.likelihood_problem(fit.extra_rows)]
+    problems = [model.log_likelihood(fit.extra_rows)]
     if link.bounded:
-        needed = [rows for stratum in question.scenarios() for rows in stratum]
+        needed = [rows for stratum in estimand.scenarios() for rows in stratum]
         problems.append(
-            model.likelihood_problem(Rows.stack([*needed, *filter(None, [fit.extra_rows])]))
+            model.log_likelihood(DesignMatrix.stack([*needed, *filter(None, [fit.extra_rows])]))
         )
     family = model.family
     # Under a boundary or separation, the data's own estimate is too far out to start from.
@@ -97,10 +97,10 @@ def of_regression(
     def risks(events: Array, people: Array) -> Array:
         here = people > 0
         likelihood = Likelihood(family, design_rows[here], events[here], people[here])
-        unlimited = unlimited_directions(likelihood)
-        for problem in problems:
+        separation = separation_directions(likelihood)
+        for posterior in problems:
             maximum = maximise_likelihood(
-                replace(problem, likelihood=likelihood), unlimited, firth, start
+                replace(posterior, likelihood=likelihood), separation, firth, start
             )
             theta = maximum.theta[None]
             if not link.bounded or not any(
@@ -114,8 +114,8 @@ def of_regression(
             shares = sizes * weights
             for rows in stratum:
                 values = link.inverse(rows.eta(maximum.theta), NUMPY)
-                if maximum.unlimited.size:
-                    values[moves(rows.matrix, maximum.unlimited) & (shares > 0)] = np.nan
+                if maximum.separation.size:
+                    values[moves(rows.matrix, maximum.separation) & (shares > 0)] = np.nan
                 averages.append(shares @ values / shares.sum())
         return np.reshape(averages, (len(strata), -1))[:, pairs].reshape(-1, 2)
 

@@ -9,21 +9,21 @@ import numpy as np
 import pandas as pd
 
 from bayesbin import limits
-from bayesbin.arrays import Array
-from bayesbin.blocks import numerical_work, progress, slices
+from bayesbin._numerics.arrays import Array
+from bayesbin._numerics.blocks import numerical_work, progress, slices
 from bayesbin.classical.regression import RobustFit
 from bayesbin.classical.replicates import Kinds, Statistic, of_regression, of_weighting
 from bayesbin.classical.results import announced
-from bayesbin.classical.weighting import Weighted
-from bayesbin.effects.question import valid_risks
+from bayesbin.classical.weighting import WeightedEffects
+from bayesbin.effects.estimand import valid_risks
+from bayesbin.effects.uncertainty import Draws, Uncertain
 from bayesbin.errors import BayesbinError, require_option, whole_number
-from bayesbin.inference.run import resolve_seed
+from bayesbin.inference.samplers.run import resolve_seed
 from bayesbin.links import LINKS, Link
 from bayesbin.model import Model, Seed
+from bayesbin.model.solutions.likelihood_maximum import MaximumLikelihood
 from bayesbin.results.estimates import Estimates
-from bayesbin.results.ml import MaximumLikelihood
 from bayesbin.results.robust import clusters_of, few_clusters
-from bayesbin.uncertainty import Draws, Uncertain
 
 _BATCH = 50
 _NO_ESTIMATE = "Separation, an empty cell or an empty subgroup left no estimate."
@@ -138,7 +138,7 @@ def require_resampling(resamples: object, n_jobs: object) -> None:
 def _prepared(
     method: Any, exposure: str | None, cluster: str | None, asked: dict[str, Any]
 ) -> tuple[Estimates, str | None, Kinds, Statistic]:
-    if isinstance(method, Weighted):
+    if isinstance(method, WeightedEffects):
         if asked or exposure not in (None, method.arms.exposure):
             raise BayesbinError("Choose the exposure and the population in iptw(), not here.")
         cluster = method.cluster if cluster is None else cluster
@@ -150,7 +150,7 @@ def _prepared(
             "bootstrap() takes a model, or the result of fit_ml(), linear_probability(), "
             f"modified_poisson() or iptw(), not {type(method).__name__}."
         )
-    if not fit.model.sample.is_binary or fit.model.case_control:
+    if not fit.model.frame.is_binary or fit.model.case_control:
         raise BayesbinError(
             "bootstrap() is for a yes/no outcome in a cohort or a trial. Use fit(), or "
             "fit_ml(covariance='HC0')."
@@ -167,7 +167,7 @@ def _prepared(
     kept = tuple(note for note in effects.notes if note not in solution.cautions)
     if solution.on_boundary:
         kept += announced(["The maximum lies on the boundary, where a bootstrap is unreliable."])
-    prepared = of_regression(solution, effects.question, pairs, clusters)
+    prepared = of_regression(solution, effects.estimand, pairs, clusters)
     return replace(effects, notes=kept), cluster, *prepared
 
 

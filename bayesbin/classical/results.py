@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from bayesbin.arrays import Array
+from bayesbin._numerics.arrays import Array
 from bayesbin.effects.measures import MEASURES
+from bayesbin.effects.uncertainty import DeltaMethod, Uncertain
 from bayesbin.errors import choose, warn
 from bayesbin.results.display import number
 from bayesbin.results.estimates import Estimates
-from bayesbin.uncertainty import Linearised, Uncertain
 
 CONTRASTS = {name: MEASURES[name] for name in ("RD", "RR", "OR")}
 WALD = "estimate, standard error and 95% Wald interval"
@@ -27,10 +27,10 @@ class ByMeasure(Estimates):
         return self.averages.map(lambda values: values[..., place])
 
 
-def with_errors(estimates: Array, std_errors: Array) -> Linearised:
+def with_errors(estimates: Array, std_errors: Array) -> DeltaMethod:
     """Figures that are each read alone. An error of 0 only shows that its formula broke down."""
     usable = np.isfinite(std_errors) & (std_errors > 0)
-    return Linearised.around(estimates, np.where(usable, std_errors, np.nan)[None])
+    return DeltaMethod.around(estimates, np.where(usable, std_errors, np.nan)[None])
 
 
 def checked_risks[U: Uncertain](risks: U) -> tuple[U, list[str]]:

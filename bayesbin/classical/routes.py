@@ -8,22 +8,22 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayesbin.arrays import NUMPY, Array
+from bayesbin._numerics.arrays import NUMPY, Array
 from bayesbin.classical.counts import Arms, Counts, formula_strata
-from bayesbin.classical.fourfold import crude
+from bayesbin.classical.mantel_haenszel import pool
 from bayesbin.classical.regression import LEAST_SQUARES, POISSON, fit_working
 from bayesbin.classical.resampling import bootstrap
 from bayesbin.classical.results import CONTRASTS, ByMeasure
 from bayesbin.classical.standardisation import standardise
-from bayesbin.classical.stratified import pool
+from bayesbin.classical.two_by_two import crude
 from bayesbin.classical.weighting import weigh
 from bayesbin.design.columns import Columns, is_factor
-from bayesbin.effects.changes import Contrasts
+from bayesbin.effects.interventions import Contrasts
 from bayesbin.errors import BayesbinError
 from bayesbin.model import Model
-from bayesbin.results.asking import link_doubts
+from bayesbin.model.estimation.g_computation import link_doubts
+from bayesbin.model.solutions.solution import Fit
 from bayesbin.results.estimates import Estimates
-from bayesbin.results.fit import Fit
 
 _MOST_VALUES = 12  # of a numeric covariate that still makes strata
 _WORKING = {"linear probability": LEAST_SQUARES, "modified Poisson": POISSON}
@@ -39,7 +39,7 @@ _SLOPES = {
 
 
 @dataclass(frozen=True, eq=False)
-class Study:
+class Analysis:
     """One question, with the fits that its routes share."""
 
     models: dict[str, Model]  # by link, each built when a route first needs it
@@ -123,11 +123,13 @@ class Study:
     @cached_property
     def _steps(self) -> Array:
         """How far each contrast moves each design column, and last the offset."""
-        design, sample = self.model.design, self.model.sample
-        columns, length, steps = sample.columns, len(sample.people), []
+        design, frame = self.model.design, self.model.frame
+        columns, length, steps = frame.columns, len(frame.people), []
         for pair in self.contrasts.pairs:
-            changes = (self.contrasts.changes[j] for j in pair)
-            before, after = (design.rows(c.apply(design, columns, length), length) for c in changes)
+            interventions = (self.contrasts.interventions[j] for j in pair)
+            before, after = (
+                design.rows(c.apply(design, columns, length), length) for c in interventions
+            )
             step = np.column_stack([after.matrix - before.matrix, after.offset - before.offset])
             if (np.ptp(step, axis=0) > 1e-7 * np.abs(step).max(axis=0)).any():
                 raise BayesbinError(
@@ -158,18 +160,18 @@ class Study:
 class Route:
     method: str
     kind: str  # "crude", "marginal" or "conditional"
-    follow: Callable[[Study], Estimates]
+    follow: Callable[[Analysis], Estimates]
     measures: tuple[str, ...] = tuple(CONTRASTS)
 
 
 BOOTSTRAP = "logistic, bootstrap"
 ROUTES = [
-    Route("2x2 table", "crude", Study.crude),
-    *(Route(f"Bayesian {m}", "marginal", partial(Study.bayesian, name=m)) for m in BAYESIAN),
-    *(Route(m, "marginal", partial(Study.standardised, name=m)) for m in _BINOMIAL | _WORKING),
-    Route(BOOTSTRAP, "marginal", Study.resampled),
-    Route("IPTW", "marginal", Study.weighted),
-    Route("direct standardisation", "marginal", partial(Study.stratified, method=standardise)),
-    Route("Mantel-Haenszel", "conditional", partial(Study.stratified, method=pool)),
-    *(Route(m, "conditional", partial(Study.slope, name=m), (s,)) for m, s in _SLOPES.items()),
+    Route("2x2 table", "crude", Analysis.crude),
+    *(Route(f"Bayesian {m}", "marginal", partial(Analysis.bayesian, name=m)) for m in BAYESIAN),
+    *(Route(m, "marginal", partial(Analysis.standardised, name=m)) for m in _BINOMIAL | _WORKING),
+    Route(BOOTSTRAP, "marginal", Analysis.resampled),
+    Route("IPTW", "marginal", Analysis.weighted),
+    Route("direct standardisation", "marginal", partial(Analysis.stratified, method=standardise)),
+    Route("Mantel-Haenszel", "conditional", partial(Analysis.stratified, method=pool)),
+    *(Route(m, "conditional", partial(Analysis.slope, name=m), (s,)) for m, s in _SLOPES.items()),
 ]

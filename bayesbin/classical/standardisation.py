@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayesbin.arrays import Array
+from bayesbin._numerics.arrays import Array
 from bayesbin.classical.counts import Arms, Counts, all_strata
 from bayesbin.classical.results import (
     WALD,
@@ -16,12 +16,12 @@ from bayesbin.classical.results import (
 )
 from bayesbin.classical.teaching import numbers
 from bayesbin.design.columns import as_table, convert, label, pick
-from bayesbin.design.sample import people_in
+from bayesbin.design.frame import people_in
 from bayesbin.effects.measures import MEASURES
+from bayesbin.effects.uncertainty import DeltaMethod
 from bayesbin.errors import BayesbinError, listing
 from bayesbin.model import Model
 from bayesbin.results.estimates import Estimates
-from bayesbin.uncertainty import Linearised
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -76,7 +76,7 @@ def standardise(counts: Counts, arms: Arms, population: Any = "everyone") -> Sta
     sums = [[averaged(counts, arms, level, shares) for level in pair] for pair in arms.pairs]
     risks, variances = np.moveaxis(np.array(sums), -1, 0)
     averages, notes = checked_risks(
-        Linearised.around(risks, np.eye(2)[:, None] * np.sqrt(variances))
+        DeltaMethod.around(risks, np.eye(2)[:, None] * np.sqrt(variances))
     )
     table = counts.table(arms)
     table.insert(table.shape[1], "share", shares.repeat(len(arms.names)), allow_duplicates=True)

@@ -102,12 +102,12 @@ def events_per_variable(model: Any) -> float:
     model = getattr(model, "model", model)
     if not isinstance(model, Model):
         raise BayesbinError(f"Give a model or a fit, not {type(model).__name__}.")
-    if not model.sample.is_binary:
+    if not model.frame.is_binary:
         raise BayesbinError("Events are counted for a yes/no outcome. Give a binomial model.")
     slopes = len(model.design.names) - bool(model.design.baselines)
     if not slopes:
         raise BayesbinError("The model has no variable. Add one to its formula.")
-    events, people = model.sample.events.sum(), model.sample.people.sum()
+    events, people = model.frame.events.sum(), model.frame.people.sum()
     return float(min(events, people - events) / slopes)
 
 

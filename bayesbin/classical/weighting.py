@@ -8,30 +8,30 @@ import numpy as np
 import pandas as pd
 
 from bayesbin import limits
-from bayesbin.arrays import Array
-from bayesbin.blocks import numerical_work
+from bayesbin._numerics.arrays import Array
+from bayesbin._numerics.blocks import numerical_work
 from bayesbin.classical.counts import Arms, require_plain_terms
 from bayesbin.classical.description import standardised_difference
 from bayesbin.classical.propensity import Weighting
 from bayesbin.classical.regression import require_sandwich
 from bayesbin.classical.results import announced, checked_risks
 from bayesbin.design.transforms import weighted_quantile
-from bayesbin.effects.changes import each_level
-from bayesbin.effects.influence import Influence, factor_covariance
+from bayesbin.effects.interventions import each_level
 from bayesbin.effects.measures import MEASURES
+from bayesbin.effects.uncertainty import DeltaMethod
 from bayesbin.errors import BayesbinError, finite_number
+from bayesbin.inference.sandwich import InfluenceFunctions, factor_covariance
 from bayesbin.model import Model
-from bayesbin.results.display import Sheet, number
+from bayesbin.results.display import Summary, number
 from bayesbin.results.estimates import Estimates
 from bayesbin.results.robust import clusters_of, few_clusters
-from bayesbin.uncertainty import Linearised
 
 _HEAVY_WEIGHT = 10
 _LEVERAGE_POWER = {"HC0": 0, "HC1": 0, "HC2": 0.5, "HC3": 1}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Weighted(Estimates):
+class WeightedEffects(Estimates):
     """Weighted risks and their contrasts, with the weights behind them."""
 
     model: Model
@@ -50,7 +50,7 @@ class Weighted(Estimates):
             "propensity": found.propensity,
             "weight": found.weights,
         }
-        return pd.DataFrame(columns, self.model.sample.index)
+        return pd.DataFrame(columns, self.model.frame.index)
 
     def weight_summary(self) -> pd.DataFrame:
         """Each level's weights, and the unweighted people that they are worth (Kish's size)."""
@@ -87,7 +87,7 @@ class Weighted(Estimates):
 
         return plot_weights(self, ax)
 
-    def sheet(self) -> Sheet:
+    def sheet(self) -> Summary:
         facts = {
             f"Weights, {row.level}": f"{number(row.min)} to {number(row.max)}; "
             f"{row.people:,} people are worth {row.effective_people:,.0f}"
@@ -109,7 +109,7 @@ def iptw(
     trials: str | None = None,
     weights: str | None = None,
     event: Any = None,
-) -> Weighted:
+) -> WeightedEffects:
     """Marginal risks, RD, RR and OR from weighting people by the inverse of their propensity.
 
     `formula` is the outcome's, as for the other methods: its other terms predict the exposure in a
@@ -136,18 +136,18 @@ def weigh(
     covariance: str = "HC0",
     population: str = "everyone",
     truncate: float = 0,
-) -> Weighted:
+) -> WeightedEffects:
     require_plain_terms(model)
-    sample, target = model.sample, arms.target(population)
+    frame, target = model.frame, arms.target(population)
     clusters = None if cluster is None else clusters_of(model, cluster)
     with numerical_work():
         covariates = _covariates(model, arms.exposure)
-        basis = _basis(list(covariates.values()), sample.people)
+        basis = _basis(list(covariates.values()), frame.people)
         size = basis.shape[1] * (len(target) - 1)
         limits.enforce(size, limits.DESIGN_COLUMNS, "Propensity coefficients", "Use fewer levels.")
-        found = Weighting(basis, arms.codes, sample.events, sample.people, target, truncate)
+        found = Weighting(basis, arms.codes, frame.events, frame.people, target, truncate)
         pieces = _influence(found, covariance, clusters).pieces
-        risks = Linearised.around(found.risks, factor_covariance(pieces.T @ pieces))
+        risks = DeltaMethod.around(found.risks, factor_covariance(pieces.T @ pieces))
     risks = replace(risks, df=np.inf if clusters is None else clusters.max())
     averages, notes = checked_risks(risks.map(lambda levels: levels[:, arms.pairs]))
     notes += few_clusters(clusters)
@@ -160,7 +160,7 @@ def weigh(
     interval = "95% Wald interval" if clusters is None else "95% t interval"
     facts = {
         "Propensity": f"logit model on {', '.join(covariates) or 'no covariate'}",
-        **sample.facts,
+        **frame.facts,
         "Averaged over": arms.described(population),
         "Figures": f"estimate, {kind} error allowing for estimated weights, {interval}",
     }
@@ -168,16 +168,16 @@ def weigh(
         facts["Truncated"] = f"{100 * truncate:g}% of the weights at each end"
     title = f"Marginal effects of {arms.exposure}, by inverse probability weighting"
     shown = title, facts, arms.labels, MEASURES, averages, announced(notes)
-    return Weighted(*shown, model, arms, found, covariates, cluster)
+    return WeightedEffects(*shown, model, arms, found, covariates, cluster)
 
 
 def _covariates(model: Model, exposure: str) -> dict[str, Array]:
     """The design's columns with the exposure held at each level, which leaves z of `a:z`."""
-    design, sample = model.design, model.sample
-    length = len(sample.people)
+    design, frame = model.design, model.frame
+    length = len(frame.people)
     columns: dict[bytes, tuple[str, Array]] = {}
-    for change in each_level(design, exposure):
-        matrix = design.rows(change.apply(design, sample.columns, length), length).matrix
+    for intervention in each_level(design, exposure):
+        matrix = design.rows(intervention.apply(design, frame.columns, length), length).matrix
         for name, column in zip(design.names, matrix.T, strict=True):
             if np.ptp(column):
                 columns.setdefault((column + 0.0).tobytes(), (name, column.copy()))
@@ -197,7 +197,7 @@ def _basis(columns: list[Array], people: Array) -> Array:
     return scaled @ (axes[sizes > 1e-9].T / sizes[sizes > 1e-9])
 
 
-def _influence(found: Weighting, covariance: str, clusters: Array | None) -> Influence:
+def _influence(found: Weighting, covariance: str, clusters: Array | None) -> InfluenceFunctions:
     counts = np.stack([found.people - found.events, found.events])
     outcome, row = np.nonzero(counts)
     level, levels, people = found.codes[row], len(found.target), found.people.sum()
@@ -209,4 +209,4 @@ def _influence(found: Weighting, covariance: str, clusters: Array | None) -> Inf
     if covariance == "HC1":
         correction *= (people - (clusters is not None)) / max(people - levels, 1)
     cluster = None if clusters is None else clusters[row]
-    return Influence(row, counts[outcome, row], effect, correction, cluster)
+    return InfluenceFunctions(row, counts[outcome, row], effect, correction, cluster)

@@ -137,7 +137,7 @@ def rows(text: str) -> list[int]:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from bayesbin.effects.changes import choose_exposure
+    from bayesbin.effects.interventions import choose_exposure
     from bayesbin.model import Model
     from bayesbin.report.destination import destination
 
@@ -172,7 +172,7 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def _show(fit: Any, effects: Any, form: str) -> None:
-    from bayesbin.results.export import to_csv
+    from bayesbin.io.export import to_csv
 
     model = fit.model
     if effects is None:
@@ -182,9 +182,7 @@ def _show(fit: Any, effects: Any, form: str) -> None:
     if form == "text":
         print(f"{fit}\n\n{effects}")
         return
-    dropped = (
-        [f"{model.facts['Data']}."] if len(model.sample.used) < len(model.sample.table) else []
-    )
+    dropped = [f"{model.facts['Data']}."] if len(model.frame.used) < len(model.frame.table) else []
     if "Skipped" in model.facts:
         dropped.append(f"Skipped {model.facts['Skipped']}.")
     for note in dict.fromkeys([*dropped, *fit.notes, *effects.notes]):
@@ -194,7 +192,7 @@ def _show(fit: Any, effects: Any, form: str) -> None:
 
 def _table(arguments: argparse.Namespace) -> Any:
     from bayesbin.datasets import load_data, packaged
-    from bayesbin.design.reading import read_data
+    from bayesbin.io.reading import read_data
 
     if arguments.file in packaged() and not Path(arguments.file).is_file():
         return load_data(arguments.file)
@@ -216,7 +214,7 @@ def _table(arguments: argparse.Namespace) -> Any:
 
 
 def _prior(text: str) -> tuple[str, Any]:
-    from bayesbin import priors
+    from bayesbin.priors import distributions as priors
 
     kinds = {name: kind for name, kind in priors.PRIORS.items() if kind is not priors.Mixture}
     mistake = BayesbinError(f'Cannot read the prior "{text}". Write it as "age=Normal(0, 0.1)".')

@@ -51,7 +51,7 @@ def sizes(text: str) -> list[int]:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from bayesbin.results.export import to_csv
+    from bayesbin.io.export import to_csv
     from bayesbin.simulation.course import course_example, prior_study
 
     names = ("sizes", "replicates", "n_jobs", "folder")

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bayesbin import limits
-from bayesbin.arrays import Array, distinct_rows
+from bayesbin._numerics.arrays import Array, distinct_rows
 from bayesbin.design.labels import (
     ANSWERS,
     level_order,

@@ -9,7 +9,7 @@ from collections.abc import Container
 import numpy as np
 import pandas as pd
 
-from bayesbin.arrays import Array
+from bayesbin._numerics.arrays import Array
 from bayesbin.design.labels import DATE, MOST_NUMBERS_IN_TEXT, NUMBER_LIKE, first_cell
 from bayesbin.errors import plural
 

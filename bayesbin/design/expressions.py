@@ -18,14 +18,14 @@ from typing import Any
 import numpy as np
 
 from bayesbin import limits
-from bayesbin.arrays import Array
+from bayesbin._numerics.arrays import Array
 from bayesbin.design.columns import Columns, is_factor, is_missing, label
 from bayesbin.design.transforms import (
-    LEARNING,
     MAKES_BASIS,
     MAKES_FACTOR,
     PLAIN,
-    Memory,
+    STATEFUL,
+    TransformState,
     on_known_rows,
 )
 from bayesbin.errors import BayesbinError, unknown
@@ -209,7 +209,7 @@ class Expression:
         return self.meanings[ast.unparse(call.func)].removeprefix("np.")
 
     def evaluate(
-        self, columns: Columns, memories: dict[ast.AST, Memory], people: Array | None = None
+        self, columns: Columns, memories: dict[ast.AST, TransformState], people: Array | None = None
     ) -> Any:
         """The values for these rows. The first call gives `people`, and fills `memories`."""
         with self._explaining():
@@ -232,7 +232,11 @@ class Expression:
             raise BayesbinError(f"Cannot work out {self.label}: {error}") from None
 
     def _value(
-        self, node: ast.AST, columns: Columns, memories: dict[ast.AST, Memory], people: Array | None
+        self,
+        node: ast.AST,
+        columns: Columns,
+        memories: dict[ast.AST, TransformState],
+        people: Array | None,
     ) -> Any:
         def value(inner: ast.AST) -> Any:
             return self._value(inner, columns, memories, people)
@@ -260,15 +264,15 @@ class Expression:
             case ast.Call(args=arguments, keywords=keywords):
                 name, given = self.function(node), list(map(value, arguments))
                 named = {self.meanings[str(k.arg)]: value(k.value) for k in keywords}
-                memory = memories.setdefault(node, Memory(self.label, people))
-                if name in LEARNING and given and (gaps := self._gaps(arguments[0], columns)).any():
+                state = memories.setdefault(node, TransformState(self.label, people))
+                if name in STATEFUL and given and (gaps := self._gaps(arguments[0], columns)).any():
                     return on_known_rows(
-                        lambda x: _call(name, memory, [x, *given[1:]], named),
-                        memory,
+                        lambda x: _call(name, state, [x, *given[1:]], named),
+                        state,
                         given[0],
                         gaps,
                     )
-                return _call(name, memory, given, named)
+                return _call(name, state, given, named)
         raise BayesbinError("join comparisons with &, as in (x > 1) & (x < 2).")
 
     def _gaps(self, node: ast.AST, columns: Columns) -> Any:
@@ -342,24 +346,24 @@ def _numbers(value: Any) -> Any:
     return np.asarray(value, dtype=float)
 
 
-def _call(name: str, memory: Memory, arguments: list[Any], named: dict[str, Any]) -> Any:
-    function = LEARNING.get(name) or PLAIN[name]
+def _call(name: str, state: TransformState, arguments: list[Any], named: dict[str, Any]) -> Any:
+    function = STATEFUL.get(name) or PLAIN[name]
     named = {key.replace(".", "_"): item for key, item in named.items()}
     if name not in MAKES_FACTOR | {"I", "c", "is.na"}:
         for item in filter(is_factor, [*arguments, *named.values()]):
             _numbers(item)
-    if name in LEARNING:
+    if name in STATEFUL:
         if not arguments or np.ndim(arguments[0]) != 1:
             raise BayesbinError(f"{name} takes one column as its first argument.")
         if not is_factor(arguments[0]) and not np.isfinite(arguments[0]).all():
             raise BayesbinError("the values inside it are not all finite, as with log(0).")
-        arguments = [memory, *arguments]
+        arguments = [state, *arguments]
     bound = _bound(name, arguments, named)
     return function(*bound.args, **bound.kwargs)
 
 
 def _bound(name: str, arguments: list[Any], named: dict[str, Any]) -> inspect.BoundArguments:
-    signature = inspect.signature(LEARNING.get(name) or PLAIN[name])
+    signature = inspect.signature(STATEFUL.get(name) or PLAIN[name])
     try:
         return signature.bind(*arguments, **named)
     except TypeError:
@@ -379,7 +383,7 @@ def _constants(tokens: list[str]) -> Iterator[str | None]:
         elif token == ")" and len(calls) > 1:
             calls.pop()
         is_argument = before in (",", "=") and after in (",", ")")
-        if token in ("T", "F") and is_argument and calls[-1] in LEARNING:
+        if token in ("T", "F") and is_argument and calls[-1] in STATEFUL:
             yield str(token == "T")
         elif token == "NA" and is_argument and calls[-1] == "ifelse":
             yield "None"
@@ -462,7 +466,7 @@ def _misplaced(expression: Expression) -> str | None:
     settings: list[ast.AST] = []
     nodes = list(ast.walk(expression.tree))
     for node in nodes:
-        if isinstance(node, ast.Call) and called(node) in LEARNING:
+        if isinstance(node, ast.Call) and called(node) in STATEFUL:
             settings += [*node.args[1:], *(keyword.value for keyword in node.keywords)]
         elif isinstance(node, ast.Compare) and isinstance(node.ops[0], ast.In):
             settings += node.comparators
@@ -519,5 +523,5 @@ def _require_function(name: str) -> None:
             f"{name}() depends on the other rows, so it would change its meaning on new data. "
             "Use center(x) or scale(x), type the number in, or compute a column first."
         )
-    if name not in LEARNING and name not in PLAIN:
-        raise unknown("formula function", name, [*LEARNING, *PLAIN, "offset", "cbind"])
+    if name not in STATEFUL and name not in PLAIN:
+        raise unknown("formula function", name, [*STATEFUL, *PLAIN, "offset", "cbind"])

@@ -10,10 +10,10 @@ from itertools import pairwise
 
 import formulaic
 import numpy as np
-from formulaic.parser.types import Factor, Term
+from formulaic.parser.types import Factor, VaryingTerm
 
 from bayesbin import limits
-from bayesbin.arrays import Array
+from bayesbin._numerics.arrays import Array
 from bayesbin.design.columns import Columns, is_missing
 from bayesbin.design.expressions import (
     Expression,
@@ -191,9 +191,9 @@ def without_dot(right: list[str], names: list[str]) -> list[str]:
     return [t for token in right for t in (["(", *others[1:], ")"] if token == "." else [token])]
 
 
-def _term(words: tuple[str, ...]) -> Term:
+def _term(words: tuple[str, ...]) -> VaryingTerm:
     factors = [Factor(word, eval_method="lookup") for word in words]
-    return Term(factors or [Factor("1", eval_method="literal")])
+    return VaryingTerm(factors or [Factor("1", eval_method="literal")])
 
 
 def _outcome(tokens: list[str]) -> tuple[Expression, ...]:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from bayesbin import limits
-from bayesbin.arrays import Array
+from bayesbin._numerics.arrays import Array
 from bayesbin.design.columns import Columns, as_factor, distinct
 from bayesbin.errors import BayesbinError
 

@@ -13,7 +13,9 @@ import pandas as pd
 from pandas.api.types import infer_dtype
 
 from bayesbin import limits
-from bayesbin.arrays import Array
+from bayesbin._numerics.arrays import Array
+from bayesbin._numerics.design_matrix import DesignMatrix
+from bayesbin._numerics.parameters import Layout
 from bayesbin.design.columns import (
     Column,
     Columns,
@@ -31,12 +33,10 @@ from bayesbin.design.columns import (
 )
 from bayesbin.design.expressions import Expression
 from bayesbin.design.formula import Formula
+from bayesbin.design.frame import ModelFrame, noted
 from bayesbin.design.groups import Grouping, group_levels
-from bayesbin.design.sample import Sample, noted
-from bayesbin.design.transforms import Memory
+from bayesbin.design.transforms import TransformState
 from bayesbin.errors import BayesbinError, finite_number
-from bayesbin.layout import Layout
-from bayesbin.rows import Rows
 
 INTERCEPT = "Intercept"
 _TRUTH = {"false": 0, "true": 1}
@@ -47,26 +47,26 @@ type Product = tuple[tuple[str, bool], ...]
 class Design:
     """Everything that a formula learnt from the fitted rows: levels, knots, means and names."""
 
-    def __init__(self, formula: Formula, sample: Sample, has_noise: bool = False) -> None:
+    def __init__(self, formula: Formula, frame: ModelFrame, has_auxiliary: bool = False) -> None:
         self.formula = formula
-        self._fitted = sample.columns
-        self._table = sample.table
-        self._is_format_1 = sample.is_format_1
+        self._fitted = frame.columns
+        self._table = frame.table
+        self._is_format_1 = frame.is_format_1
         self._constants: dict[tuple[str, str], Column] = {}
-        self._memories: dict[ast.AST, Memory] = {}
+        self._states: dict[ast.AST, TransformState] = {}
         # A spline's or polynomial's columns are counted before any of them is computed.
         least = {word: part.least_columns for word, part in formula.factors.items()}
         at_least = sum(prod(least.get(f.expr, 1) for f in term.factors) for term in formula.terms)
-        _limit_width(at_least, len(sample.people))
+        _limit_width(at_least, len(frame.people))
         values: Columns = {}
         self._levels: dict[str, list[str]] = {}
         for word, part in formula.factors.items():
-            values[word] = self._evaluate(part, sample.columns, sample.people, sample.index)
+            values[word] = self._evaluate(part, frame.columns, frame.people, frame.index)
             if is_factor(values[word]):
                 self._levels[word] = _checked_levels(values[word], part.label)
                 _limit_crossing(formula, self._levels)
         for part in formula.offsets:
-            self._evaluate(part, sample.columns, sample.people, sample.index)
+            self._evaluate(part, frame.columns, frame.people, frame.index)
         # As in R, a condition is a factor, and gets both its columns where no other term has one.
         self._conditions = {
             word
@@ -83,7 +83,7 @@ class Design:
             for word, reduced in product
         }
         width = sum(prod(len(pieces[key]) for key in product) for product in self._products)
-        _limit_width(width, len(sample.people))
+        _limit_width(width, len(frame.people))
 
         # For each column, the factors that multiply into it, each with its level or its column.
         self.factors_of_columns: list[dict[str, int]] = []
@@ -109,16 +109,16 @@ class Design:
             clash = max([INTERCEPT, *self.names], key=self.names.count)
             raise BayesbinError(f"The name '{clash}' would have two meanings. Rename that column.")
 
-        self._varying = [Design(left, sample) for left, _ in formula.varying]
+        self._varying = [Design(left, frame) for left, _ in formula.varying]
         self.groups = [
-            left._grouping(by, sample)
+            left._grouping(by, frame)
             for left, (_, by) in zip(self._varying, formula.varying, strict=True)
         ]
-        questions = [memory.question for memory in self._memories.values()]
+        questions = [state.estimand for state in self._states.values()]
         inner = [note for left in self._varying for note in left.notes]
         # What would be refused, but for a fit saved in format 1.
         self.notes: tuple[str, ...] = tuple(
-            dict.fromkeys([*sample.notes, *noted(questions, sample.is_format_1), *inner])
+            dict.fromkeys([*frame.notes, *noted(questions, frame.is_format_1), *inner])
         )
         sd_names = [name for group in self.groups for name in group.sd_names]
         if len(set(sd_names)) < len(sd_names):
@@ -126,23 +126,23 @@ class Design:
                 f"{max(sd_names, key=sd_names.count)} is in two varying terms. Keep one."
             )
         shapes = tuple((len(group.columns), len(group.levels)) for group in self.groups)
-        self.layout = Layout(width, has_noise, shapes)
+        self.layout = Layout(width, has_auxiliary, shapes)
 
     def _is_truth(self, part: Expression) -> bool:
         if self._is_format_1:  # which took what came out of I() or ifelse() for a number
             return part.is_condition or bool(part.factored and self._is_boolean(part.factored))
         return part.hands_on_truth(self._is_boolean)
 
-    def _grouping(self, by: tuple[str, ...], sample: Sample) -> Grouping:
+    def _grouping(self, by: tuple[str, ...], frame: ModelFrame) -> Grouping:
         """This design's columns as effects that vary between groups."""
-        length = len(sample.people)
+        length = len(frame.people)
         limits.enforce(
             len(self.names), limits.VARYING_COLUMNS, "Effects in one varying term", "Vary fewer."
         )
-        matrix = self.rows(sample.columns, length).matrix
-        spread = np.sqrt(np.atleast_2d(np.cov(matrix.T, aweights=sample.people, ddof=0)).diagonal())
+        matrix = self.rows(frame.columns, length).matrix
+        spread = np.sqrt(np.atleast_2d(np.cov(matrix.T, aweights=frame.people, ddof=0)).diagonal())
         spans = np.where(np.isin(matrix, (0, 1)).all(axis=0) | (spread == 0), 1, 2 * spread)
-        return Grouping(by, group_levels(sample.columns, by, length), self.names, spans)
+        return Grouping(by, group_levels(frame.columns, by, length), self.names, spans)
 
     def _suffixes(self, word: str, reduced: bool, value: Column) -> list[str]:
         name = self.formula.factors[word].label
@@ -160,7 +160,7 @@ class Design:
         people: Array | None = None,
         index: pd.Index | None = None,
     ) -> Column:
-        value = part.evaluate(columns, self._memories, people)
+        value = part.evaluate(columns, self._states, people)
         is_offset = part in self.formula.offsets
         if is_factor(value) and not is_offset:
             return value
@@ -184,7 +184,7 @@ class Design:
             )
         return value
 
-    def rows(self, columns: Columns, length: int, new_group: bool = False) -> Rows:
+    def rows(self, columns: Columns, length: int, new_group: bool = False) -> DesignMatrix:
         """The design for `length` complete rows whose columns have been through `conform`."""
         values = {w: self._evaluate(part, columns) for w, part in self.formula.factors.items()}
         matrix = np.empty((length, len(self.names)), order="F")
@@ -209,7 +209,7 @@ class Design:
             codes = np.full(length, -1) if new_group else group.codes(columns, length)
             places = np.column_stack([term.effects, term.new])[:, codes]
             groups += zip(places, left.rows(columns, length).matrix.T, strict=True)
-        return Rows(matrix, self.offset(columns, length), tuple(groups))
+        return DesignMatrix(matrix, self.offset(columns, length), tuple(groups))
 
     def factor_values(self, columns: Columns) -> dict[str, Array]:
         """By factor of the formula, its numbers or, if it has levels, their integer codes."""
@@ -224,7 +224,7 @@ class Design:
     def offset(self, columns: Columns, length: int) -> Array:
         return sum((self._evaluate(p, columns) for p in self.formula.offsets), np.zeros(length))
 
-    def in_new_group(self, rows: Rows) -> Array:
+    def in_new_group(self, rows: DesignMatrix) -> Array:
         """Whether each row belongs to a group that the model has not seen."""
         places = [place >= self.layout.size for place, _ in rows.groups]
         return np.any([np.zeros(len(rows), dtype=bool), *places], axis=0)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayesbin.arrays import Array
+from bayesbin._numerics.arrays import Array
 from bayesbin.design.columns import Column, Columns, as_factor, is_factor, label, used_levels
 from bayesbin.design.formula import Formula
 from bayesbin.errors import BayesbinError, listing

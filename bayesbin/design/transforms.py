@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from bayesbin import limits
-from bayesbin.arrays import Array
+from bayesbin._numerics.arrays import Array
 from bayesbin.design.columns import (
     Column,
     as_factor,
@@ -27,13 +27,13 @@ from bayesbin.errors import BayesbinError, finite_number, unknown, whole_number
 
 
 @dataclass
-class Memory:
+class TransformState:
     """What one call in a formula learnt when it first ran, on the fitted rows."""
 
     name: str
     people: Array | None
     learnt: Any = None
-    question: str | None = None  # to put to the user, where R would read the call otherwise
+    estimand: str | None = None  # to put to the user, where R would read the call otherwise
 
     def once[T](self, learn: Callable[[Array], T]) -> T:
         if self.people is not None:
@@ -41,12 +41,14 @@ class Memory:
         return self.learnt
 
 
-def on_known_rows(call: Callable[[Column], Any], memory: Memory, x: Column, gaps: Array) -> Any:
+def on_known_rows(
+    call: Callable[[Column], Any], state: TransformState, x: Column, gaps: Array
+) -> Any:
     """A function learns from the rows that have a value, and leaves the others missing."""
     if gaps.all():
         return np.full(len(x), np.nan)
-    if memory.people is not None:
-        memory.people = memory.people[~gaps]
+    if state.people is not None:
+        state.people = state.people[~gaps]
     known = call(x[~gaps])
     places = np.where(gaps, -1, np.cumsum(~gaps) - 1)
     return pd.api.extensions.take(known, places, allow_fill=True)
@@ -62,7 +64,7 @@ def weighted_quantile(x: Array, people: Array, probabilities: Any) -> Array:
     return low + (high - low) * (position % 1)
 
 
-def scale(memory: Memory, x: Array, center: Any = True, scale: Any = True) -> Array:
+def scale(state: TransformState, x: Array, center: Any = True, scale: Any = True) -> Array:
     def learn(people: Array) -> tuple[float, float]:
         middle = (
             np.average(x, weights=people) if center is True else finite_number("center", center)
@@ -73,15 +75,15 @@ def scale(memory: Memory, x: Array, center: Any = True, scale: Any = True) -> Ar
             raise BayesbinError("its values are constant. Remove it from the formula.")
         return middle, np.sqrt(people @ (x - middle) ** 2 / (people.sum() - 1))
 
-    middle, spread = memory.once(learn)
+    middle, spread = state.once(learn)
     return (x - middle) / spread
 
 
-def center(memory: Memory, x: Array) -> Array:
-    return scale(memory, x, scale=False)
+def center(state: TransformState, x: Array) -> Array:
+    return scale(state, x, scale=False)
 
 
-def poly(memory: Memory, x: Array, degree: Any = 1, raw: Any = False) -> Array:
+def poly(state: TransformState, x: Array, degree: Any = 1, raw: Any = False) -> Array:
     degree = whole_number("the degree", degree, 1, limits.BASIS_COLUMNS)
     if raw not in (True, False):
         raise BayesbinError(f"raw must be TRUE or FALSE, not {raw!r}.")
@@ -109,7 +111,7 @@ def poly(memory: Memory, x: Array, degree: Any = 1, raw: Any = False) -> Array:
         recurrence(steps, people)
         return steps, np.sqrt(people.sum())
 
-    steps, length = memory.once(learn)
+    steps, length = state.once(learn)
     return recurrence(steps, None) / length
 
 
@@ -150,7 +152,7 @@ def _b_splines(x: Array, people: Array, count: int, knots: Any, ends: Any, degre
 
 
 def bs(
-    memory: Memory,
+    state: TransformState,
     x: Array,
     df: Any = None,
     knots: Any = None,
@@ -159,15 +161,15 @@ def bs(
 ) -> Array:
     degree = whole_number("the degree", degree, 1, 10)
     count = 0 if df is None else whole_number("df", df, degree, limits.BASIS_COLUMNS) - degree
-    basis = memory.once(lambda people: _b_splines(x, people, count, knots, Boundary_knots, degree))
+    basis = state.once(lambda people: _b_splines(x, people, count, knots, Boundary_knots, degree))
     return basis(x)[:, 1:]
 
 
 def ns(
-    memory: Memory, x: Array, df: Any = None, knots: Any = None, Boundary_knots: Any = None
+    state: TransformState, x: Array, df: Any = None, knots: Any = None, Boundary_knots: Any = None
 ) -> Array:
     count = 0 if df is None else whole_number("df", df, 1, limits.BASIS_COLUMNS) - 1
-    basis = memory.once(lambda people: _b_splines(x, people, count, knots, Boundary_knots, 3))
+    basis = state.once(lambda people: _b_splines(x, people, count, knots, Boundary_knots, 3))
     ends = basis.t[[0, -1]]
     within = np.clip(x, *ends)
     straight_beyond = basis(within) + (x - within)[:, None] * basis(within, nu=1)
@@ -175,17 +177,17 @@ def ns(
     return straight_beyond[:, 1:] @ without_end_curvature
 
 
-def _coded(memory: Memory, x: Column) -> pd.Categorical:
+def _coded(state: TransformState, x: Column) -> pd.Categorical:
     if is_factor(x):
         return x
-    if memory.people is not None:  # naming a million levels would take seconds
+    if state.people is not None:  # naming a million levels would take seconds
         advice = "Is it an identifier, or a continuous column? Remove it, or leave it a number."
         limits.enforce(len(np.unique(x)), limits.FACTOR_LEVELS, "Levels", advice)
     return as_factor(x)
 
 
-def factor(memory: Memory, x: Column, levels: Any = None) -> pd.Categorical:
-    coded = _coded(memory, x)
+def factor(state: TransformState, x: Column, levels: Any = None) -> pd.Categorical:
+    coded = _coded(state, x)
 
     def learn(people: Array) -> list[str]:
         found = list(used_levels(coded).categories)
@@ -196,29 +198,29 @@ def factor(memory: Memory, x: Column, levels: Any = None) -> pd.Categorical:
             raise BayesbinError(f"levels= leaves out '{left_out[0]}'. List every level.")
         return [level for level in wanted if level in found]
 
-    return with_levels(coded, memory.once(learn), memory.name)
+    return with_levels(coded, state.once(learn), state.name)
 
 
-def relevel(memory: Memory, x: Column, ref: Any) -> pd.Categorical:
+def relevel(state: TransformState, x: Column, ref: Any) -> pd.Categorical:
     def order() -> list[str]:
-        coded = _coded(memory, x)
+        coded = _coded(state, x)
         found, every = list(used_levels(coded).categories), list(coded.categories)
         is_position = not isinstance(ref, str | bool) and ref in range(1, len(every) + 1)
         if is_position and (placed := every[int(ref) - 1]) != label(ref):
             named = f", or ref='{label(ref)}' for the level of that name" * (label(ref) in found)
-            memory.question = (
-                f"In {memory.name}, R takes ref={label(ref)} for a position, which is the level "
+            state.estimand = (
+                f"In {state.name}, R takes ref={label(ref)} for a position, which is the level "
                 f"'{placed}'. Write ref='{placed}' for that{named}."
             )
         if label(ref) not in found:
-            raise BayesbinError(memory.question or unknown("level", label(ref), found))
+            raise BayesbinError(state.estimand or unknown("level", label(ref), found))
         return [label(ref), *found]
 
-    return factor(memory, x, order() if memory.people is not None else None)
+    return factor(state, x, order() if state.people is not None else None)
 
 
 def cut(
-    memory: Memory,
+    state: TransformState,
     x: Array,
     breaks: Any,
     labels: Any = None,
@@ -273,7 +275,7 @@ def _ifelse(test: Any, yes: Any, no: Any) -> Array:
     return np.where(np.isnan(test), np.nan, np.where(test != 0, yes, no))
 
 
-LEARNING: dict[str, Callable[..., Any]] = {
+STATEFUL: dict[str, Callable[..., Any]] = {
     "scale": scale,
     "center": center,
     "poly": poly,

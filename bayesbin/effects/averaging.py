@@ -6,9 +6,9 @@ from math import ceil
 
 import numpy as np
 
-from bayesbin.arrays import Array
-from bayesbin.blocks import BLOCK_CELLS, each, slices
-from bayesbin.rows import Rows
+from bayesbin._numerics.arrays import Array
+from bayesbin._numerics.blocks import BLOCK_CELLS, each, slices
+from bayesbin._numerics.design_matrix import DesignMatrix
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,13 +21,13 @@ class Averaging:
     """
 
     quantity: Callable[[Array], Array]
-    scenarios: list[Rows]
+    scenarios: list[DesignMatrix]
     people: Array
     weights: Array
     bootstrap: tuple[int, ...] | None = None
     clusters: tuple[Array, int] | None = None
     # Of rows and parameters, in place of `quantity`, where eta alone does not decide it.
-    integrated: Callable[[Rows, Array], Array] | None = None
+    integrated: Callable[[DesignMatrix, Array], Array] | None = None
 
     @property
     def fixed(self) -> "Averaging":
@@ -48,7 +48,7 @@ class Averaging:
         if seed and clusters:
             by_cluster = np.random.default_rng(seed).standard_exponential((draws, clusters[1]))
 
-        def values(rows: Rows, some: Array) -> Array:
+        def values(rows: DesignMatrix, some: Array) -> Array:
             if self.integrated is not None:
                 return self.integrated(rows, some).astype(precision, copy=False)
             return self.quantity(rows.eta(some).astype(precision, copy=False))

@@ -11,15 +11,15 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse, special
 
-from bayesbin.arrays import NUMPY, Array, distinct_rows
-from bayesbin.blocks import BLOCK_CELLS, each, slices
+from bayesbin._numerics.arrays import NUMPY, Array, distinct_rows
+from bayesbin._numerics.blocks import BLOCK_CELLS, each, slices
+from bayesbin._numerics.design_matrix import DesignMatrix
 from bayesbin.effects.strata import Stratum
-from bayesbin.rows import Rows
 
 
 @dataclass(frozen=True, eq=False)
 class CaseControl:
-    rows: Rows  # of the sample, with the shift that sampling by outcome gives
+    rows: DesignMatrix  # of the sample, with the shift that sampling by outcome gives
     events: Array
     people: Array
     prevalence: float
@@ -37,7 +37,7 @@ class CaseControl:
     def _by_block(
         self,
         work: Callable[[Array, Array], Array],
-        rows: Rows,
+        rows: DesignMatrix,
         people: Array,
         coef: Array,
         seed: int,
@@ -70,7 +70,7 @@ class CaseControl:
         self,
         value: Callable[[Array], Array],
         strata: list[Stratum],
-        scenarios: list[list[Rows]],
+        scenarios: list[list[DesignMatrix]],
         origin: Array,
         coef: Array,
         seed: int,

@@ -7,10 +7,10 @@ from math import ceil
 import numpy as np
 from scipy import special
 
-from bayesbin.arrays import NUMPY, Array
-from bayesbin.layout import Layout
+from bayesbin._numerics.arrays import NUMPY, Array
+from bayesbin._numerics.design_matrix import DesignMatrix
+from bayesbin._numerics.parameters import Layout
 from bayesbin.links import Link
-from bayesbin.rows import Rows
 
 _MOST_NODES = 120
 
@@ -19,18 +19,18 @@ _MOST_NODES = 120
 class GroupPopulation:
     layout: Layout
     integrated: tuple[bool, ...]  # by varying term; the others keep their groups' own effects
-    valid_rows: Rows | None  # whose risks a group must keep valid, under a link with bounds
+    valid_rows: DesignMatrix | None  # whose risks a group must keep valid, under a link with bounds
 
     @property
     def _by_column(self) -> list[bool]:
         pairs = zip(self.integrated, self.layout.shapes, strict=True)
         return [flag for flag, (columns, _) in pairs for _ in range(columns)]
 
-    def _held(self, rows: Rows) -> Rows:
+    def _held(self, rows: DesignMatrix) -> DesignMatrix:
         pairs = zip(rows.groups, self._by_column, strict=True)
         return replace(rows, groups=tuple(part for part, flag in pairs if not flag))
 
-    def _spread(self, rows: Rows, coef: Array) -> Array:
+    def _spread(self, rows: DesignMatrix, coef: Array) -> Array:
         """By draw and row, the SD of what the integrated terms add to the linear predictor."""
         variance, loadings = 0, iter(loading for _, loading in rows.groups)
         for term, flag in zip(self.layout.terms, self.integrated, strict=True):
@@ -41,7 +41,7 @@ class GroupPopulation:
                 variance += sum(effect * x for effect, x in zip(effects, own, strict=True)) ** 2
         return np.sqrt(variance)
 
-    def risks(self, link: Link, rows: Rows, coef: Array) -> Array:
+    def risks(self, link: Link, rows: DesignMatrix, coef: Array) -> Array:
         """Under a link without bounds."""
         eta, spread = self._held(rows).eta(coef), self._spread(rows, coef)
         if link.is_linear:
@@ -57,7 +57,9 @@ class GroupPopulation:
             risks[some] = sum(w * link.inverse(centre + z * sd, NUMPY) for z, w in _nodes(count))
         return np.minimum(risks, 1)
 
-    def truncated(self, link: Link, scenarios: list[Rows], coef: Array) -> tuple[list[Rows], Array]:
+    def truncated(
+        self, link: Link, scenarios: list[DesignMatrix], coef: Array
+    ) -> tuple[list[DesignMatrix], Array]:
         """Rows and parameters that give the integrated risks under a link with bounds.
 
         Only intercepts vary there, so the integral is the risk at one shift of everyone's eta.

@@ -7,9 +7,9 @@ from functools import partial
 import numpy as np
 from scipy import special
 
-from bayesbin.arrays import Array
+from bayesbin._numerics.arrays import Array
+from bayesbin.effects.uncertainty import Draws, Uncertain
 from bayesbin.links import LINKS, Link
-from bayesbin.uncertainty import Draws, Uncertain
 
 
 @dataclass(frozen=True)

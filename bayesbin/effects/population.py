@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayesbin.arrays import Array
+from bayesbin._numerics.arrays import Array
 from bayesbin.design.columns import Columns, as_factor, as_table, convert, is_factor, pick, take
 from bayesbin.design.formula import Formula
+from bayesbin.design.frame import ModelFrame, people_in
 from bayesbin.design.matrix import Design
 from bayesbin.design.outcome import counts
-from bayesbin.design.sample import Sample, people_in
 from bayesbin.errors import BayesbinError, listing, plural, require_option
 
 
@@ -26,31 +26,31 @@ class Population:
     origin: Array | None  # rows of the sample; None for an outside population, which is fixed
 
     @classmethod
-    def of(cls, sample: Sample, prevalence: float | None = None) -> "Population":
+    def of(cls, frame: ModelFrame, prevalence: float | None = None) -> "Population":
         """Given the `prevalence`, cases and controls are weighted to their shares of it.
 
         Each row then enters twice, and its controls' `origin` lies one sample's length further on.
         """
-        count = len(sample.people)
-        everyone, weights, people = np.arange(count), np.ones(count), sample.people
+        count = len(frame.people)
+        everyone, weights, people = np.arange(count), np.ones(count), frame.people
         if prevalence is None:
             return cls(
-                "everyone", sample.table, sample.used, sample.columns, people, weights, everyone
+                "everyone", frame.table, frame.used, frame.columns, people, weights, everyone
             )
-        people = np.concatenate([sample.events, people - sample.events])
+        people = np.concatenate([frame.events, people - frame.events])
         weights = np.repeat(
             [prevalence / people[:count].sum(), (1 - prevalence) / people[count:].sum()], count
         )
         twice = np.tile(everyone, 2)
         arrays = (
-            sample.used[twice],
-            take(sample.columns, twice),
+            frame.used[twice],
+            take(frame.columns, twice),
             people,
             weights,
             np.arange(2 * count),
         )
         description = f"cases and controls, weighted to a prevalence of {prevalence:g}"
-        return cls(description, sample.table, *arrays).subset(people > 0, description)
+        return cls(description, frame.table, *arrays).subset(people > 0, description)
 
     def subset(self, kept: Array, description: str) -> "Population":
         origin = None if self.origin is None else self.origin[kept]

@@ -10,14 +10,14 @@ import numpy as np
 import pandas as pd
 
 from bayesbin import limits
-from bayesbin.arrays import Array
+from bayesbin._numerics.arrays import Array
+from bayesbin._numerics.design_matrix import DesignMatrix
 from bayesbin.design.columns import Columns, convert, distinct, is_factor, is_missing, pick, take
 from bayesbin.design.matrix import Design
 from bayesbin.design.transforms import weighted_quantile
-from bayesbin.effects.changes import Change, require_predictor
+from bayesbin.effects.interventions import Intervention, require_predictor
 from bayesbin.effects.population import Population
 from bayesbin.errors import BayesbinError, plural
-from bayesbin.rows import Rows
 
 _OUTPUT_NAMES = {"contrast", "measure", "estimate", "std_error", "ci_lower", "ci_upper"}
 _OUTPUT_NAMES |= {"chain", "draw", "risk", "risk0", "risk1", "RD", "RR", "OR"}
@@ -32,14 +32,16 @@ class Stratum:
     columns: Columns
     people: Array
     weights: Array
-    fixed: tuple[Change, ...]
+    fixed: tuple[Intervention, ...]
     members: Array  # rows of the population
     place: Array  # the merged row of each member
     pooled: bool  # whether the design rows are averaged, which gives a factor's proportions
 
-    def rows(self, design: Design, change: Change, new_group: bool = False) -> Rows:
+    def rows(
+        self, design: Design, intervention: Intervention, new_group: bool = False
+    ) -> DesignMatrix:
         columns, length = self.columns, len(self.people)
-        for step in (*self.fixed, change):
+        for step in (*self.fixed, intervention):
             columns = step.apply(design, columns, length)
         rows = design.rows(columns, length, new_group)
         if not self.pooled:
@@ -88,7 +90,9 @@ def stratify(
         for point in product(*grid.values()):
             chosen = dict(zip(grid, point, strict=True))
             fixed = tuple(
-                Change(name, _resolve(design, name, value, columns.get(name), people * weights))
+                Intervention(
+                    name, _resolve(design, name, value, columns.get(name), people * weights)
+                )
                 for name, value in (stated | chosen).items()
             )
             strata.append(replace(base, labels=labels | chosen, fixed=fixed))

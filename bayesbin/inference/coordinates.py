@@ -4,31 +4,33 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayesbin.arrays import Array, Namespace, Tensor, covariance_root
+from bayesbin._numerics.arrays import Array, Namespace, Tensor, covariance_root
+from bayesbin._numerics.parameters import Layout
+from bayesbin.inference.constraints import ValidRegion
+from bayesbin.inference.density import LogPosterior
 from bayesbin.inference.modes import Mode
-from bayesbin.inference.problem import Problem
-from bayesbin.inference.region import Region
-from bayesbin.inference.stretches import Gentle, Soft
-from bayesbin.layout import Layout
+from bayesbin.inference.transforms import Gentle, Soft
 
 
 @dataclass(frozen=True, eq=False)
 class Coordinates:
-    stretch: Soft
+    transform: Soft
     centres: list[Array]  # one for each mode of the model without its groups, as are the roots
     roots: list[Array]
 
     @classmethod
-    def of(cls, problem: Problem, modes: list[Mode], rng: np.random.Generator) -> "Coordinates":
-        steepness = np.sqrt(max(problem.likelihood.people.sum(), 1))
-        region = problem.without_groups().region
+    def of(
+        cls, posterior: LogPosterior, modes: list[Mode], rng: np.random.Generator
+    ) -> "Coordinates":
+        steepness = np.sqrt(max(posterior.likelihood.people.sum(), 1))
+        region = posterior.without_groups().region
         if region is None:
             return cls(Soft(steepness), [m.theta for m in modes], [m.root for m in modes])
         clouds = [mode.cloud(rng) for mode in modes]
-        is_clear = problem.layout.shapes or region.contains(clouds[0]).mean() > 0.95
-        stretch = (Gentle if is_clear else Soft)(steepness)
-        centres, roots = zip(*(moments(region.position(c, stretch)) for c in clouds), strict=True)
-        return cls(stretch, list(centres), list(roots))
+        is_clear = posterior.layout.shapes or region.contains(clouds[0]).mean() > 0.95
+        transform = (Gentle if is_clear else Soft)(steepness)
+        centres, roots = zip(*(moments(region.position(c, transform)) for c in clouds), strict=True)
+        return cls(transform, list(centres), list(roots))
 
 
 def moments(points: Array) -> tuple[Array, Array]:
@@ -37,8 +39,8 @@ def moments(points: Array) -> tuple[Array, Array]:
 
 
 def parameters(
-    position: Tensor, layout: Layout, region: Region | None, stretch: Soft, xp: Namespace
+    position: Tensor, layout: Layout, region: ValidRegion | None, transform: Soft, xp: Namespace
 ) -> tuple[Tensor, Tensor]:
     """The parameters at a position, and the log Jacobian of keeping their risks valid."""
     theta = layout.with_effects(position, xp)
-    return (theta, 0.0) if region is None else region.theta(theta, stretch, xp)
+    return (theta, 0.0) if region is None else region.theta(theta, transform, xp)

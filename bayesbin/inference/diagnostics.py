@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from bayesbin.arrays import Array
+from bayesbin._numerics.arrays import Array
 
 MOST_PARETO_K = 0.7
 MOST_R_HAT = 1.01

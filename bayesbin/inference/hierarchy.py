@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 from scipy import special
 
-from bayesbin.arrays import NUMPY, Array, Namespace, Tensor
-from bayesbin.inference.region import Region
-from bayesbin.layout import Layout
+from bayesbin._numerics.arrays import NUMPY, Array, Namespace, Tensor
+from bayesbin._numerics.parameters import Layout
+from bayesbin.inference.constraints import ValidRegion
 
 
 def log_density(
@@ -22,7 +22,7 @@ def log_density(
 
 
 def with_new_group(
-    layout: Layout, region: Region | None, theta: Array, rng: np.random.Generator
+    layout: Layout, region: ValidRegion | None, theta: Array, rng: np.random.Generator
 ) -> Array:
     """Append the effects of a group not yet seen, cut off where the model's risks stay valid."""
     pieces = [theta]

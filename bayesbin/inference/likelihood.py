@@ -6,18 +6,18 @@ from functools import cached_property
 
 import numpy as np
 
-from bayesbin.arrays import NUMPY, Array, Tensor
-from bayesbin.blocks import BLOCK_CELLS, BLOCK_ROWS, each, over_blocks, slices
+from bayesbin._numerics.arrays import NUMPY, Array, Tensor
+from bayesbin._numerics.blocks import BLOCK_CELLS, BLOCK_ROWS, each, over_blocks, slices
+from bayesbin._numerics.design_matrix import DesignMatrix
 from bayesbin.families import Family, Observed, Part
-from bayesbin.rows import Rows
 
-_NOISE_STEP = 1e-3
+_AUXILIARY_STEP = 1e-3
 
 
 @dataclass(frozen=True, eq=False)
 class Likelihood:
     family: Family
-    rows: Rows
+    rows: DesignMatrix
     events: Array
     people: Array
 
@@ -26,7 +26,7 @@ class Likelihood:
         return Observed(self.events, self.people, self.rows.offset)
 
     @cached_property
-    def _parts(self) -> list[tuple[int, Rows, Array, Array]]:
+    def _parts(self) -> list[tuple[int, DesignMatrix, Array, Array]]:
         """Each part of the family, with the rows that count towards it, their counts and means."""
         counts = [part.count(self.events, self.people) for part in self.family.parts]
         means = self.events / np.maximum(self.people, 1e-300)
@@ -56,13 +56,13 @@ class Likelihood:
         return Likelihood(self.family, self.rows[:1], np.zeros(1), np.zeros(1))
 
     def at(self, theta: Array) -> float:
-        def of_block(part: Part, rows: Rows, count: Array, mean: Array) -> float:
+        def of_block(part: Part, rows: DesignMatrix, count: Array, mean: Array) -> float:
             return count @ part.value(rows.eta(theta), mean, NUMPY)
 
         return sum(self._by_block(of_block, theta)) + self._remainder(theta)
 
     @cached_property
-    def _blocks(self) -> list[tuple[int, Rows, Array, Array]]:
+    def _blocks(self) -> list[tuple[int, DesignMatrix, Array, Array]]:
         return [
             (j, rows[block], count[block], mean[block])
             for j, rows, count, mean in self._parts
@@ -70,7 +70,7 @@ class Likelihood:
         ]
 
     def _by_block[R](
-        self, work: Callable[[Part, Rows, Array, Array], R], theta: Array
+        self, work: Callable[[Part, DesignMatrix, Array, Array], R], theta: Array
     ) -> Iterator[R]:
         parts, cells = self.family_at(theta).parts, 30 * len(self.rows)
         return each(lambda b: work(parts[b[0]], *b[1:]), self._blocks, cells=cells, label="Fitting")
@@ -82,19 +82,21 @@ class Likelihood:
         total = np.zeros(len(theta))
         for index, rows, count, mean in self._parts:
             total += self._summed(theta, index, rows, count.astype(precision), mean)
-        if self.family.noise_name is not None:
+        if self.family.auxiliary_name is not None:
             for draws in slices(len(theta), BLOCK_CELLS // len(self._outcomes[0]) + 64):
                 total[draws] += self._remainder(theta[draws])
         return total
 
     def _remainder(self, theta: Array) -> Tensor:
-        if self.family.noise_name is None:
+        if self.family.auxiliary_name is None:
             return 0
         values, people = self._outcomes
         remainder = self.family_at(theta).remainder(values, NUMPY)
         return remainder @ people if np.ndim(remainder) else remainder
 
-    def _summed(self, theta: Array, index: int, rows: Rows, count: Array, mean: Array) -> Array:
+    def _summed(
+        self, theta: Array, index: int, rows: DesignMatrix, count: Array, mean: Array
+    ) -> Array:
         def of_block(eta: Array, draws: slice, block: slice) -> Array:
             value = self.family_at(theta[draws]).parts[index].value
             return value(eta.astype(count.dtype, copy=False), mean[block], NUMPY) @ count[block]
@@ -102,12 +104,12 @@ class Likelihood:
         return over_blocks(of_block, np.add, rows, theta)
 
     @cached_property
-    def _rounded(self) -> list[tuple[int, Rows, Array, Array]]:
+    def _rounded(self) -> list[tuple[int, DesignMatrix, Array, Array]]:
         def single(values: Array) -> Array:
             return values.astype(self._precision)
 
         return [
-            (j, Rows(single(rows.matrix), single(rows.offset)), single(count), mean)
+            (j, DesignMatrix(single(rows.matrix), single(rows.offset)), single(count), mean)
             for j, rows, count, mean in self._parts
         ]
 
@@ -127,7 +129,9 @@ class Likelihood:
         gradient, information = np.zeros(len(theta)), np.zeros((len(theta), len(theta)))
         size = self.rows.matrix.shape[1]
 
-        def of_block(part: Part, rows: Rows, count: Array, mean: Array) -> tuple[Array, Array]:
+        def of_block(
+            part: Part, rows: DesignMatrix, count: Array, mean: Array
+        ) -> tuple[Array, Array]:
             score = part.score(eta := rows.eta(theta), mean)
             weights = np.maximum(-count * part.second(eta, mean, score), 0)
             return (count * score) @ rows.matrix, gram(rows.matrix, weights)
@@ -135,12 +139,12 @@ class Likelihood:
         for first, second in self._by_block(of_block, theta):
             gradient[:size] += first
             information[:size, :size] += second
-        if self.family.noise_name is not None:
+        if self.family.auxiliary_name is not None:
             # The noise is orthogonal to the coefficients, so it needs no cross terms.
-            step = _NOISE_STEP * np.eye(len(theta))[size]
+            step = _AUXILIARY_STEP * np.eye(len(theta))[size]
             below, here, above = (self.at(theta + sign * step) for sign in (-1, 0, 1))
-            gradient[size] = (above - below) / (2 * _NOISE_STEP)
-            curvature = (2 * here - above - below) / _NOISE_STEP**2
+            gradient[size] = (above - below) / (2 * _AUXILIARY_STEP)
+            curvature = (2 * here - above - below) / _AUXILIARY_STEP**2
             information[size, size] = max(curvature, abs(gradient[size]) / 2, 1e-9)
         return gradient, information
 

@@ -9,12 +9,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bayesbin.arrays import Array, covariance_root
-from bayesbin.inference.joint_prior import JointPrior
+from bayesbin._numerics.arrays import Array, covariance_root
+from bayesbin._numerics.newton import Optimum, solve
+from bayesbin.inference.density import LogPosterior
 from bayesbin.inference.likelihood import Likelihood
-from bayesbin.inference.newton import Peak, solve
-from bayesbin.inference.problem import Problem
-from bayesbin.priors import Prior
+from bayesbin.priors.distributions import Prior
+from bayesbin.priors.joint import JointPrior
 
 _NEGLIGIBLE = 12  # in log mass
 _MOST_MODES = 32
@@ -43,17 +43,19 @@ class Mode:
         return bool(apart @ apart < 1 and widths.min() > 0.5 and widths.max() < 2)
 
 
-def find_modes(problem: Problem) -> list[Mode]:
+def find_modes(posterior: LogPosterior) -> list[Mode]:
     """The distinct modes that hold any mass, the heaviest first."""
-    first = _mode(problem, problem.prior, problem.start())
+    first = _mode(posterior, posterior.prior, posterior.start())
     # Starting a little way in keeps the interior-point method from sticking to the boundary.
-    start = 0.99 * first.theta + 0.01 * problem.start()
+    start = 0.99 * first.theta + 0.01 * posterior.start()
     found: list[tuple[dict[int, Prior], Mode]] = [({}, first)]
-    for index, shape in enumerate(problem.prior.shapes):
-        if not shape.rivals() or is_swamped(problem, first, index, 0.1):
+    for index, shape in enumerate(posterior.prior.shapes):
+        if not shape.rivals() or is_swamped(posterior, first, index, 0.1):
             continue
         choices = [chosen | {index: rival} for chosen, _ in found for rival in shape.rivals()]
-        found += [(chosen, mode) for chosen in choices for mode in _sought(problem, chosen, start)]
+        found += [
+            (chosen, mode) for chosen in choices for mode in _sought(posterior, chosen, start)
+        ]
         found = _distinct(found)
     return [mode for _, mode in found]
 
@@ -63,20 +65,20 @@ def are_too_many(modes: list[Mode]) -> bool:
     return len(modes) >= _MOST_MODES
 
 
-def is_swamped(problem: Problem, mode: Mode, index: int, ratio: float) -> bool:
+def is_swamped(posterior: LogPosterior, mode: Mode, index: int, ratio: float) -> bool:
     """Whether the data pin a combination down to under `ratio` of its prior's narrowest part."""
-    prior = problem.prior
+    prior = posterior.prior
     narrowest = min(rival.standard()[2] for rival in prior.shapes[index].rivals())
     return bool(
         np.linalg.norm(prior.matrix[index] @ mode.root) < ratio * narrowest * prior.scale[index]
     )
 
 
-def _sought(problem: Problem, rivals: dict[int, Prior], start: Array) -> Iterator[Mode]:
+def _sought(posterior: LogPosterior, rivals: dict[int, Prior], start: Array) -> Iterator[Mode]:
     """The mode that these stand-ins lead to and, if they are a mixture's parts, their own too."""
-    prior, standing_in = problem.prior, problem.prior.with_shapes(rivals)
-    own = _mode(problem, standing_in, start)
-    yield _mode(problem, prior, 0.99 * own.theta + 0.01 * start)
+    prior, standing_in = posterior.prior, posterior.prior.with_shapes(rivals)
+    own = _mode(posterior, standing_in, start)
+    yield _mode(posterior, prior, 0.99 * own.theta + 0.01 * start)
     # A wide part can hold much of the mass, yet have no peak beside a narrow part's.
     if any(prior.shapes[index].mixture for index in rivals):
         cloud = own.cloud(np.random.default_rng(0))
@@ -84,35 +86,37 @@ def _sought(problem: Problem, rivals: dict[int, Prior], start: Array) -> Iterato
         yield replace(own, height=own.height + gain)
 
 
-def _mode(problem: Problem, prior: JointPrior, start: Array) -> Mode:
-    peak, data = problem.peak(prior, start), problem.likelihood
+def _mode(posterior: LogPosterior, prior: JointPrior, start: Array) -> Mode:
+    optimum, data = posterior.optimum(prior, start), posterior.likelihood
     is_far = data.rows.lengths**2 * data.people > _FAR * data.people.sum()
-    has_wall = is_far.any() and problem.region is None and data.family.outcome != "continuous"
-    if has_wall and (_weights(data, peak)[is_far] < _CERTAIN).any():
-        peak = _beside_far_rows(problem, prior, peak, is_far)
+    has_wall = is_far.any() and posterior.region is None and data.family.outcome != "continuous"
+    if has_wall and (_weights(data, optimum)[is_far] < _CERTAIN).any():
+        optimum = _beside_far_rows(posterior, prior, optimum, is_far)
     # Where a flat prior meets a flat likelihood, only the boundary limits the spread.
-    flat = problem.prior.matrix[problem.prior.flat & (problem.region is not None)]
+    flat = posterior.prior.matrix[posterior.prior.flat & (posterior.region is not None)]
     floor = (flat.T / (flat**2).sum(axis=1)) @ flat
-    root = covariance_root(solve(peak.curvature + floor, np.eye(problem.size)))
-    jacobian = prior.log_density(peak.theta) - prior.log_kernel(peak.theta)
-    return Mode(peak.theta, root, peak.height + jacobian)
+    root = covariance_root(solve(optimum.curvature + floor, np.eye(posterior.size)))
+    jacobian = prior.log_density(optimum.theta) - prior.log_kernel(optimum.theta)
+    return Mode(optimum.theta, root, optimum.height + jacobian)
 
 
-def _weights(data: Likelihood, peak: Peak) -> Array:
-    return data.people * data.family_at(peak.theta).information(data.rows.eta(peak.theta))
+def _weights(data: Likelihood, optimum: Optimum) -> Array:
+    return data.people * data.family_at(optimum.theta).information(data.rows.eta(optimum.theta))
 
 
-def _beside_far_rows(problem: Problem, prior: JointPrior, peak: Peak, is_far: Array) -> Peak:
+def _beside_far_rows(
+    posterior: LogPosterior, prior: JointPrior, optimum: Optimum, is_far: Array
+) -> Optimum:
     """A far value whose outcome is all but certain acts as a wall.
 
     The search only creeps away from it. And the density falls from a wall exponentially, so the
     curvature is its weight squared. The weight itself would make that direction far too narrow.
     """
-    peak, data = problem.peak(prior, peak.theta, 1e-11), problem.likelihood
-    share = np.where(is_far, np.minimum(_weights(data, peak), 1), 1)
+    optimum, data = posterior.optimum(prior, optimum.theta, 1e-11), posterior.likelihood
+    share = np.where(is_far, np.minimum(_weights(data, optimum), 1), 1)
     softened = replace(data, events=share * data.events, people=share * data.people)
-    curvature = softened.derivatives(peak.theta)[1] + prior.derivatives(peak.theta)[1]
-    return replace(peak, curvature=curvature)
+    curvature = softened.derivatives(optimum.theta)[1] + prior.derivatives(optimum.theta)[1]
+    return replace(optimum, curvature=curvature)
 
 
 def _distinct[T](found: list[tuple[T, Mode]]) -> list[tuple[T, Mode]]:

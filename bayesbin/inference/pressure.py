@@ -4,10 +4,10 @@ from enum import IntEnum
 
 import numpy as np
 
-from bayesbin.arrays import NUMPY, Array
+from bayesbin._numerics.arrays import NUMPY, Array
+from bayesbin._numerics.newton import solve
+from bayesbin.inference.density import LogPosterior
 from bayesbin.inference.likelihood import gram
-from bayesbin.inference.newton import solve
-from bayesbin.inference.problem import Problem
 
 _CLEAR, _GROSS = 2, 6  # standard errors
 
@@ -18,21 +18,21 @@ class Pressure(IntEnum):
     HARD = 2
 
 
-def is_held_back(problem: Problem, theta: Array) -> bool:
+def is_held_back(posterior: LogPosterior, theta: Array) -> bool:
     """Whether a posterior mean lies far from where the density would take it without walls."""
-    assert problem.region is not None
-    gradient, curvature = problem.derivatives(theta)
+    assert posterior.region is not None
+    gradient, curvature = posterior.derivatives(theta)
     step = solve(curvature, gradient)
-    return bool(gradient @ step > _CLEAR**2 and not problem.region.contains((theta + step)[None]))
+    return bool(gradient @ step > _CLEAR**2 and not posterior.region.contains((theta + step)[None]))
 
 
-def overshoot(problem: Problem, theta: Array) -> Pressure:
+def overshoot(posterior: LogPosterior, theta: Array) -> Pressure:
     """How far Poisson regression or least squares, which know no bound, put someone past one.
 
     One survivor among those at the highest risk keeps a fit inside the region, and no step of its
     own likelihood then shows how hard the others push.
     """
-    data, link = problem.likelihood, problem.likelihood.family.link
+    data, link = posterior.likelihood, posterior.likelihood.family.link
     eta = data.rows.eta(theta)
     risk, weights = link.inverse(eta, NUMPY), data.people * np.exp(link.log_slope(eta))
     covariance = solve(gram(data.rows.matrix, weights), np.eye(len(theta)))

@@ -7,9 +7,9 @@ from scipy import special
 from scipy.linalg import null_space
 from scipy.optimize import minimize
 
-from bayesbin.arrays import Array, covariance_root
-from bayesbin.inference.ml import Maximum
-from bayesbin.inference.newton import maximise, solve
+from bayesbin._numerics.arrays import Array, covariance_root
+from bayesbin._numerics.newton import maximise, solve
+from bayesbin.inference.mle import Maximum
 
 _STEP = 1e-5
 
@@ -44,7 +44,7 @@ def profile_limit(maximum: Maximum, function: Callable[[Array], Array], ci_prob:
             "jac": lambda z: np.nan_to_num(maximum.derivatives(centre + root @ z)[0]) @ root,
         }
     ]
-    normals, bounds = maximum.problem.inequalities
+    normals, bounds = maximum.posterior.inequalities
     lengths = np.linalg.norm(normals @ root, axis=1)
     walls, distances = normals @ root / lengths[:, None], (bounds - normals @ centre) / lengths
     # Stopping just short of the boundary keeps the logs of the risks finite.
@@ -81,7 +81,7 @@ def profile_limit(maximum: Maximum, function: Callable[[Array], Array], ci_prob:
 def profile_p_value(maximum: Maximum, normal: Array) -> float:
     """The likelihood-ratio test that `normal @ theta` is 0, where no boundary limits theta."""
     others = null_space(normal[None])
-    peak = maximum.height(maximum.theta)
+    optimum = maximum.height(maximum.theta)
 
     def derivatives(z: Array) -> tuple[Array, Array]:
         gradient, curvature = maximum.derivatives(others @ z)
@@ -90,7 +90,7 @@ def profile_p_value(maximum: Maximum, normal: Array) -> float:
     z = np.zeros(others.shape[1])
     if len(z):
         z = maximise(lambda z: maximum.height(others @ z), derivatives, z, None, 1e-12).theta
-    return float(special.chdtrc(1, max(2 * (peak - maximum.height(others @ z)), 0)))
+    return float(special.chdtrc(1, max(2 * (optimum - maximum.height(others @ z)), 0)))
 
 
 def _inside(maximum: Maximum, drop: float) -> tuple[Array, Array]:
@@ -98,10 +98,10 @@ def _inside(maximum: Maximum, drop: float) -> tuple[Array, Array]:
     theta = maximum.theta
     if maximum.on_boundary:
         # Concavity keeps this step towards a valid point within a fifth of the drop.
-        start = maximum.problem.start()
+        start = maximum.posterior.start()
         fall = maximum.height(theta) - maximum.height(start)
         theta = theta + min(0.1, 0.2 * drop / max(fall, 1e-9)) * (start - theta)
-    free = maximum.unlimited @ maximum.unlimited.T
+    free = maximum.separation @ maximum.separation.T
     curvature = maximum.curvature + free
     if maximum.on_boundary:
         curvature = curvature + np.eye(len(theta))  # where the likelihood is linear, it has none

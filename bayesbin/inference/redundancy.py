@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from bayesbin.arrays import Array
+from bayesbin._numerics.arrays import Array
 from bayesbin.design.matrix import INTERCEPT, Design
 from bayesbin.errors import BayesbinError, listing
-from bayesbin.inference.identification import null_space
+from bayesbin.inference.separation import null_space
 
 
 def refuse_redundant(design: Design, raw: Array, standardised: Array) -> None:

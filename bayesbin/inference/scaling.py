@@ -9,8 +9,8 @@ from functools import cached_property
 
 import numpy as np
 
-from bayesbin.arrays import Array, Tensor
-from bayesbin.rows import Rows
+from bayesbin._numerics.arrays import Array, Tensor
+from bayesbin._numerics.design_matrix import DesignMatrix
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,7 +21,7 @@ class Scaling:
     has_intercept: bool
 
     @classmethod
-    def of(cls, rows: Rows, people: Array, has_intercept: bool) -> "Scaling":
+    def of(cls, rows: DesignMatrix, people: Array, has_intercept: bool) -> "Scaling":
         share = people / people.sum()
         mean = share @ rows.matrix
         spread = np.sqrt([share @ (x - m) ** 2 for x, m in zip(rows.matrix.T, mean, strict=True)])
@@ -30,14 +30,14 @@ class Scaling:
             return cls(np.zeros_like(mean), spread, 0.0, False)
         return cls(np.append(0, mean[1:]), spread, float(share @ rows.offset), True)
 
-    def rows(self, rows: Rows) -> Rows:
+    def rows(self, rows: DesignMatrix) -> DesignMatrix:
         matrix = rows.matrix - self.centre
         matrix /= self.spread
-        return Rows(matrix, rows.offset - self.mean_offset, rows.groups)
+        return DesignMatrix(matrix, rows.offset - self.mean_offset, rows.groups)
 
-    def unscaled(self, rows: Rows) -> Rows:
+    def unscaled(self, rows: DesignMatrix) -> DesignMatrix:
         matrix = rows.matrix * self.spread + self.centre
-        return Rows(matrix, rows.offset + self.mean_offset, rows.groups)
+        return DesignMatrix(matrix, rows.offset + self.mean_offset, rows.groups)
 
     @cached_property
     def linear(self) -> Array:

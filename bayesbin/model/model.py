@@ -11,30 +11,30 @@ import numpy as np
 import pandas as pd
 
 from bayesbin import limits
-from bayesbin.arrays import Array
-from bayesbin.blocks import numerical_work
-from bayesbin.design.prior_choice import Statement, checked, keyed_priors, parameters_of
-from bayesbin.effects.question import Question
+from bayesbin._numerics.arrays import Array
+from bayesbin._numerics.blocks import numerical_work
+from bayesbin._numerics.design_matrix import DesignMatrix
+from bayesbin.effects.estimand import Estimand
+from bayesbin.effects.uncertainty import Draws
 from bayesbin.errors import BayesbinError, listing, warn
 from bayesbin.families import make_family
-from bayesbin.inference import sampling
+from bayesbin.inference.density import LogPosterior
 from bayesbin.inference.hierarchy import with_new_group
-from bayesbin.inference.identification import unlimited_directions
-from bayesbin.inference.joint_prior import JointPrior
-from bayesbin.inference.problem import Problem
-from bayesbin.inference.run import Settings, resolve_seed
-from bayesbin.model.basis import Basis
-from bayesbin.model.default_prior import DefaultPrior
-from bayesbin.model.effect_prior import spec_for_effects
-from bayesbin.model.prior_spec import Combinations, PriorSpec
-from bayesbin.model.prior_table import JOINT, Entry, prior_table
-from bayesbin.priors import Prior
-from bayesbin.results.display import Sheet, Shown
-from bayesbin.results.fit import Fit
-from bayesbin.results.ml import MaximumLikelihood, Options, fit_maximum
-from bayesbin.results.posterior import Posterior
-from bayesbin.rows import Rows
-from bayesbin.uncertainty import Draws
+from bayesbin.inference.samplers import selection as sampling
+from bayesbin.inference.samplers.run import Settings, resolve_seed
+from bayesbin.inference.separation import separation_directions
+from bayesbin.model.data import ModelData
+from bayesbin.model.priors.choice import Statement, checked, keyed_priors, parameters_of
+from bayesbin.model.priors.combinations import Combinations, PriorSpec
+from bayesbin.model.priors.default import DefaultPrior
+from bayesbin.model.priors.table import JOINT, Entry, prior_table
+from bayesbin.model.solutions.effect_prior import spec_for_effects
+from bayesbin.model.solutions.likelihood_maximum import MaximumLikelihood, MleOptions, fit_maximum
+from bayesbin.model.solutions.posterior_sample import Posterior
+from bayesbin.model.solutions.solution import Fit
+from bayesbin.priors.distributions import Prior
+from bayesbin.priors.joint import JointPrior
+from bayesbin.results.display import Printable, Summary
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -43,7 +43,7 @@ type Seed = int | np.random.Generator | None
 type Priors = Mapping[str, Prior | Statement]
 
 
-class Model(Basis, Shown):
+class Model(ModelData, Printable):
     """A regression with its priors. It cannot be changed once built.
 
     `formula` is written as in R. `link` is "logit" (the default), "log", "identity", "probit" or
@@ -156,13 +156,13 @@ class Model(Basis, Shown):
         return self.with_spec(spec, likelihood=data)
 
     def for_effects(
-        self, exposure: str, question: Question | None, extra_rows: Rows | None, near: Array
+        self, exposure: str, estimand: Estimand | None, extra_rows: DesignMatrix | None, near: Array
     ) -> "Model":
         """The model whose prior an effect rests on, which is this one unless risks are cut off.
 
-        Without a `question`, the effect is the exposure's coefficients. `near` is a posterior mean.
+        Without a `estimand`, the effect is the exposure's coefficients. `near` is a posterior mean.
         """
-        spec = spec_for_effects(self, exposure, question, extra_rows, near)
+        spec = spec_for_effects(self, exposure, estimand, extra_rows, near)
         return self if spec is self.prior_spec else self.with_spec(spec)
 
     def prior_summary(self) -> pd.DataFrame:
@@ -196,31 +196,31 @@ class Model(Basis, Shown):
         `firth=True` applies Firth's correction. `covariance` is "model", or "HC0" to "HC3" for
         sandwich errors. `cluster` names a column of clusters for cluster-robust errors.
         """
-        return _announced(fit_maximum(self, Options(bool(firth), covariance, cluster), None))
+        return _announced(fit_maximum(self, MleOptions(bool(firth), covariance, cluster), None))
 
     def to_pymc(self) -> "pm.Model":
         """The same posterior as a PyMC model, to sample or to extend. Coefficients are `coef`."""
-        from bayesbin.inference.pymc_model import build_model
+        from bayesbin.inference.pymc import build_model
 
         with numerical_work():
-            problem, priors = self._proper(self.problem()), self.combinations
+            posterior, priors = self._proper(self.log_posterior()), self.combinations
             named = dict(zip(self.design.names, priors.priors, strict=True)) | priors.scales
-            data = self.design, self.rows, self.sample, self.outcome_name
-            return build_model(problem, self.scaling, named, priors.own_places, *data)
+            data = self.design, self.rows, self.frame, self.outcome_name
+            return build_model(posterior, self.scaling, named, priors.own_places, *data)
 
     def from_draws(self, draws: Any, *, random_seed: Seed = None) -> Posterior:
         """A fit from your own draws of `coef`, such as those of an extended `to_pymc()` model.
 
         `draws` is what `pm.sample` returned, or an array by chain, draw and coefficient.
         """
-        from bayesbin.results.supplied import supplied_posterior
+        from bayesbin.model.solutions.supplied import supplied_posterior
 
         return _announced(supplied_posterior(self, draws, resolve_seed(random_seed)))
 
-    def refit(self, fit: Fit, rows: Rows | None = None) -> Fit:
+    def refit(self, fit: Fit, rows: DesignMatrix | None = None) -> Fit:
         """This model fitted as `fit` was, on its seed, with these rows' risks kept valid too."""
         if fit.extra_rows is not None:
-            rows = fit.extra_rows if rows is None else Rows.stack([fit.extra_rows, rows])
+            rows = fit.extra_rows if rows is None else DesignMatrix.stack([fit.extra_rows, rows])
         if not self.family.link.bounded:
             rows = None
         refitted: Fit
@@ -237,22 +237,24 @@ class Model(Basis, Shown):
             warn(caution)
         return refitted
 
-    def problem(self, extra_rows: Rows | None = None) -> Problem:
+    def log_posterior(self, extra_rows: DesignMatrix | None = None) -> LogPosterior:
         """The posterior on bare arrays, for the algorithms."""
         with numerical_work():
             prior, region = self.combinations.joint, self.region(extra_rows)
         design = self.design
-        return Problem(self.likelihood, prior, region, design.has_intercept, design.layout)
+        return LogPosterior(self.likelihood, prior, region, design.has_intercept, design.layout)
 
-    def likelihood_problem(self, extra_rows: Rows | None = None) -> Problem:
+    def log_likelihood(self, extra_rows: DesignMatrix | None = None) -> LogPosterior:
         """The same without the priors, which maximum likelihood need not wait for."""
         design = self.design
         flat = JointPrior.flat_on(design.layout.size)
-        return Problem(
+        return LogPosterior(
             self.likelihood, flat, self.region(extra_rows), design.has_intercept, design.layout
         )
 
-    def _sample(self, settings: Settings, extra_rows: Rows | None, prior_only: bool) -> Posterior:
+    def _sample(
+        self, settings: Settings, extra_rows: DesignMatrix | None, prior_only: bool
+    ) -> Posterior:
         advice, total, layout = "Ask for fewer draws.", settings.total, self.design.layout
         limits.enforce(
             total * layout.size, limits.DRAWS_TIMES_COEFFICIENTS, "Draws x parameters", advice
@@ -261,35 +263,37 @@ class Model(Basis, Shown):
             total * len(self.likelihood.rows), limits.DRAWS_TIMES_ROWS, "Draws x rows", advice
         )
         with numerical_work():
-            problem = self.problem(extra_rows)
+            posterior = self.log_posterior(extra_rows)
             if prior_only:
-                problem = replace(problem, likelihood=self.likelihood.without_outcomes())
+                posterior = replace(posterior, likelihood=self.likelihood.without_outcomes())
             draw = sampling.sample_prior if prior_only else sampling.sample_posterior
-            values, run = draw(self._proper(problem), self.scaling, settings)
+            values, run = draw(self._proper(posterior), self.scaling, settings)
             values = values.reshape(total, -1)
             if layout.shapes:
                 rng = np.random.default_rng([settings.seed, 2])
-                theta = with_new_group(layout, problem.region, self.scaling.theta(values), rng)
+                theta = with_new_group(layout, posterior.region, self.scaling.theta(values), rng)
                 values = np.hstack([values, theta[:, layout.size :]])
         values.flags.writeable = False
         return Posterior(self, Draws(values, settings.chains), extra_rows, run, prior_only)
 
-    def _proper(self, problem: Problem) -> Problem:
-        size, prior = problem.layout.coefficients, problem.prior
+    def _proper(self, posterior: LogPosterior) -> LogPosterior:
+        size, prior = posterior.layout.coefficients, posterior.prior
         flat = prior.directions[:size, :size][prior.flat[:size]].T if prior.flat.any() else None
         if (
             flat is not None
-            and (free := unlimited_directions(problem.likelihood, problem.region, flat)).size
+            and (free := separation_directions(posterior.likelihood, posterior.region, flat)).size
         ):
             names = np.compress(np.abs(free).max(axis=1) > 1e-6, self.design.names)
-            cause = "separation or an empty cell" if problem.likelihood.people.any() else "no data"
+            cause = (
+                "separation or an empty cell" if posterior.likelihood.people.any() else "no data"
+            )
             raise BayesbinError(
                 f"With a flat prior on {listing(names)} the distribution is improper, since "
                 f"nothing limits it ({cause}). Use a proper prior, such as the default."
             )
-        return problem
+        return posterior
 
-    def sheet(self) -> Sheet:
+    def sheet(self) -> Summary:
         notes = list(self.stated_priors.values())
         if any(entry.on.startswith(JOINT) for entry in self.prior_entries.values()):
             notes.append(
@@ -298,7 +302,9 @@ class Model(Basis, Shown):
             )
         if self.family.link.bounded:
             notes.append("The priors are cut off, jointly, where a risk would leave 0 to 1.")
-        return Sheet(f"Model: {self.title}", self.facts, self.prior_summary().reset_index(), notes)
+        return Summary(
+            f"Model: {self.title}", self.facts, self.prior_summary().reset_index(), notes
+        )
 
 
 def _announced[F: Fit](fit: F) -> F:

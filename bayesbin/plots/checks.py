@@ -9,15 +9,15 @@ from matplotlib import ticker
 from matplotlib.axes import Axes
 
 from bayesbin.checks.collinearity import MOST_INFLATION, Inflation
-from bayesbin.checks.comparison import Comparison
+from bayesbin.checks.comparison import ModelComparison
 from bayesbin.checks.dispersion import Overdispersion
 from bayesbin.checks.influential import Influence
+from bayesbin.checks.linearity import Linearity
 from bayesbin.checks.positivity import Overlap
 from bayesbin.checks.predictive import Predictive
 from bayesbin.checks.residuals import BinnedResiduals, Calibration
 from bayesbin.checks.review import Review
 from bayesbin.checks.scoring import Roc
-from bayesbin.checks.shape import Linearity
 from bayesbin.plots.marks import OBSERVED_STYLE, axis_named, intervals, points_with_limits
 from bayesbin.plots.style import (
     GREY,
@@ -37,7 +37,7 @@ _MOST_DOTS = 5000
 def draw(check: Any, ax: Any = None) -> Any:
     """Draw a check on as many axes as it has panels."""
     count = panel_count(check)
-    if isinstance(check, Predictive | Inflation | Comparison) and ax is None:
+    if isinstance(check, Predictive | Inflation | ModelComparison) and ax is None:
         names = check.table.group if isinstance(check, Predictive) else check.table.index
         width, rows = 4.5 * count + 0.08 * max(map(len, names)), len(names) / count
         axes = panels(None, count, (width, float(np.clip(1.6 + 0.3 * rows, 2.6, 60))))
@@ -206,7 +206,7 @@ def _overdispersion(check: Overdispersion, axes: list[Axes]) -> None:
 
 
 @_draw.register
-def _comparison(check: Comparison, axes: list[Axes]) -> None:
+def _comparison(check: ModelComparison, axes: list[Axes]) -> None:
     (ax,), gap, margin = axes, check.table.elpd_diff, 2 * check.table.dse
     figures = pd.DataFrame({"estimate": gap, "ci_lower": gap - margin, "ci_upper": gap + margin})
     intervals(ax, figures, list(gap.index), axis_named("elpd", null=0))

@@ -14,7 +14,7 @@ from bayesbin.plots.marks import intervals
 from bayesbin.plots.style import GREY, GUIDE, colour, legend, panels, returned, text
 
 if TYPE_CHECKING:
-    from bayesbin.classical.weighting import Weighted
+    from bayesbin.classical.weighting import WeightedEffects
 
 _IMBALANCE = 0.1  # the usual rule of thumb for a standardised difference
 _MOST_TERMS = 20
@@ -56,7 +56,7 @@ def plot_methods(
     return returned(axes)
 
 
-def plot_weights(result: "Weighted", ax: Any) -> Any:
+def plot_weights(result: "WeightedEffects", ax: Any) -> Any:
     """Whether the levels overlap, whether a few weights dominate, and whether they balance."""
     overlap, spread, balance = axes = panels(ax, 3, (12, 3.8))
     found, arms = result.weighting, result.arms

@@ -6,10 +6,13 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from bayesbin.arrays import Array
+from bayesbin._numerics.arrays import Array
 from bayesbin.design.matrix import INTERCEPT
 from bayesbin.errors import BayesbinError, proportion, require_option
-from bayesbin.model.prior_table import LOG_ODDS_RATIO
+from bayesbin.model.estimation.g_computation import link_doubts
+from bayesbin.model.priors.table import LOG_ODDS_RATIO
+from bayesbin.model.solutions.posterior_sample import Posterior
+from bayesbin.model.solutions.solution import Fit
 from bayesbin.plots.marks import PRIOR_STYLE, axis_named, density, intervals, widened
 from bayesbin.plots.style import (
     colour,
@@ -22,10 +25,7 @@ from bayesbin.plots.style import (
     returned,
     text,
 )
-from bayesbin.priors import Prior
-from bayesbin.results.asking import link_doubts
-from bayesbin.results.fit import Fit
-from bayesbin.results.posterior import Posterior
+from bayesbin.priors.distributions import Prior
 
 _MOST_DENSITIES = 12
 

@@ -7,10 +7,14 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from bayesbin.arrays import Array
-from bayesbin.blocks import numerical_work
+from bayesbin._numerics.arrays import Array
+from bayesbin._numerics.blocks import numerical_work
+from bayesbin._numerics.design_matrix import DesignMatrix
 from bayesbin.effects.measures import Measure
+from bayesbin.effects.uncertainty import Draws
 from bayesbin.errors import BayesbinError, choose
+from bayesbin.model.solutions.posterior_sample import Posterior
+from bayesbin.model.solutions.solution import Fit
 from bayesbin.plots.marks import PRIOR_STYLE, density, intervals, widened
 from bayesbin.plots.style import (
     COLOURS,
@@ -26,11 +30,7 @@ from bayesbin.plots.style import (
 from bayesbin.results.display import number
 from bayesbin.results.effects import Effects
 from bayesbin.results.estimates import Estimates
-from bayesbin.results.fit import Fit
-from bayesbin.results.posterior import Posterior
-from bayesbin.rows import Rows
 from bayesbin.sensitivity.implied import as_stated
-from bayesbin.uncertainty import Draws
 
 
 def contrasting(measures: dict[str, Measure]) -> dict[str, Measure]:
@@ -110,12 +110,14 @@ def _implied(effects: Estimates, prior: bool | Estimates) -> Estimates | None:
         )
     if (stated := as_stated(effects)) is not None:
         return replace(effects, averages=stated)
-    model, question = effects.fit.model, effects.question
+    model, estimand = effects.fit.model, effects.estimand
     fit: Fit = model.sample_prior(random_seed=effects.fit.random_seed)
-    if question.link.bounded and not question.new_group:
-        fit = model.refit(fit, Rows.stack([rows for part in question.scenarios() for rows in part]))
+    if estimand.link.bounded and not estimand.new_group:
+        fit = model.refit(
+            fit, DesignMatrix.stack([rows for part in estimand.scenarios() for rows in part])
+        )
     with numerical_work():
-        return replace(effects, averages=fit.paired(question, effects.contrasts))
+        return replace(effects, averages=fit.paired(estimand, effects.contrasts))
 
 
 def _prior_densities(ax: Axes, posterior: Array, prior: Array, measure: Measure) -> Any:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from bayesbin.arrays import Array
+from bayesbin._numerics.arrays import Array
 from bayesbin.effects.measures import Measure
 from bayesbin.plots.style import GREY, colour, measure_axis, text
 

@@ -7,14 +7,14 @@ from typing import Any
 import pandas as pd
 
 from bayesbin.errors import BayesbinError
+from bayesbin.model.estimation.g_computation import link_doubts
+from bayesbin.model.solutions.likelihood_maximum import MaximumLikelihood
+from bayesbin.model.solutions.posterior_sample import Posterior
+from bayesbin.model.solutions.solution import Fit
 from bayesbin.plots.curves import plot_curve
 from bayesbin.plots.effects import chosen_measures, plot_forest
 from bayesbin.plots.style import colour, footnote, panels, returned, text
-from bayesbin.results.asking import link_doubts
 from bayesbin.results.estimates import Estimates, notes_by_name
-from bayesbin.results.fit import Fit
-from bayesbin.results.ml import MaximumLikelihood
-from bayesbin.results.posterior import Posterior
 
 
 def forest(
@@ -99,7 +99,7 @@ def _under(fit: Fit, link: str) -> Fit:
     model = fit.model
     if link == model.link:
         return fit
-    if not model.sample.is_binary or model.case_control:
+    if not model.frame.is_binary or model.case_control:
         raise BayesbinError("The three links are for a yes/no outcome that was not sampled on.")
     other = model.with_link(link)
     if isinstance(fit, MaximumLikelihood):

@@ -1,5 +1,5 @@
 """Results for other people: `fit.report(path)` writes a page, and these export any table."""
 
-from bayesbin.results.export import to_csv, to_markdown
+from bayesbin.io.export import to_csv, to_markdown
 
 __all__ = ["to_csv", "to_markdown"]

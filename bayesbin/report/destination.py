@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from bayesbin.errors import BayesbinError
-from bayesbin.results.files import as_path, cannot_write, protect_other_kinds
+from bayesbin.io.atomic import as_path, cannot_write, protect_other_kinds
 
 _SUFFIXES = (".html", ".htm")
 _OPENING = b"<!doctype html>"

@@ -11,13 +11,13 @@ import pandas as pd
 from bayesbin.checks.people import unit
 from bayesbin.checks.predictive import Predictive, prior_predictive
 from bayesbin.checks.review import Review, review
-from bayesbin.effects.changes import choose_exposure
+from bayesbin.effects.interventions import choose_exposure
 from bayesbin.errors import BayesbinError, BayesbinWarning, LinkError, require_option
-from bayesbin.results.asking import link_doubts
+from bayesbin.model.estimation.g_computation import link_doubts
+from bayesbin.model.estimation.refitting import LEARNT
+from bayesbin.model.solutions.posterior_sample import Posterior
+from bayesbin.model.solutions.solution import Fit
 from bayesbin.results.effects import Effects
-from bayesbin.results.fit import Fit
-from bayesbin.results.posterior import Posterior
-from bayesbin.results.refitting import LEARNT
 from bayesbin.sensitivity.implied import implied_prior
 from bayesbin.sensitivity.power import PowerScaling, power_scale_of
 

@@ -5,14 +5,14 @@ from typing import Any
 
 import jinja2
 
+from bayesbin.io.atomic import write_whole
+from bayesbin.io.rounding import formatted, is_figure
+from bayesbin.model.solutions.solution import Fit
 from bayesbin.report.destination import destination
 from bayesbin.report.findings import gather
 from bayesbin.report.paragraph import paragraph
 from bayesbin.report.sections import sections
 from bayesbin.report.template import TEMPLATE
-from bayesbin.results.files import write_whole
-from bayesbin.results.fit import Fit
-from bayesbin.results.rounding import formatted, is_figure
 
 
 def write_report(fit: Fit, path: str | Path, exposure: str | None = None, **options: Any) -> Path:

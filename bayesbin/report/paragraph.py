@@ -8,16 +8,16 @@ import pandas as pd
 from bayesbin import __version__
 from bayesbin.design.matrix import INTERCEPT
 from bayesbin.errors import plural
-from bayesbin.inference.joint_prior import SCALE_PRIOR
+from bayesbin.io.rounding import formatted, number
 from bayesbin.model import Model
-from bayesbin.model.default_prior import WIDE
-from bayesbin.model.prior_table import JOINT, LOG_ODDS_RATIO, Entry
-from bayesbin.priors import Normal
+from bayesbin.model.priors.default import WIDE
+from bayesbin.model.priors.table import JOINT, LOG_ODDS_RATIO, Entry
+from bayesbin.model.solutions.likelihood_maximum import MaximumLikelihood
+from bayesbin.model.solutions.posterior_sample import Posterior
+from bayesbin.priors.distributions import Normal
+from bayesbin.priors.joint import SCALE_PRIOR
 from bayesbin.report.findings import Absent, Findings
 from bayesbin.results.effects import Effects
-from bayesbin.results.ml import MaximumLikelihood
-from bayesbin.results.posterior import Posterior
-from bayesbin.results.rounding import formatted, number
 
 _MOST_CONTRASTS, _MOST_TERMS = 4, 8
 CHECK_NAMES = {
@@ -60,10 +60,10 @@ def _joined(items: Iterable[str]) -> str:
 
 def _data_and_model(found: Findings) -> list[str]:
     fit, model = found.fit, found.fit.model
-    facts, sample = model.facts, model.sample
-    if sample.is_binary:
-        people, events = sample.people.sum(), sample.events.sum()
-        outcome = f"Of {people:,.0f} people, {events:,.0f} had the event ({sample.event})."
+    facts, frame = model.facts, model.frame
+    if frame.is_binary:
+        people, events = frame.people.sum(), frame.events.sum()
+        outcome = f"Of {people:,.0f} people, {events:,.0f} had the event ({frame.event})."
     else:
         outcome = f"The outcome was {facts['Outcome']}."
     if isinstance(fit, MaximumLikelihood):
@@ -123,7 +123,7 @@ def _sampling(name: str, fit: Posterior) -> str:
 def _standardisation(effects: Effects) -> str:
     facts, level = effects.facts, next(iter(effects.measures))[:-1]
     held = f", holding {facts['At']}" if "At" in facts else ""
-    held += ", in a new group that the model has not seen" * effects.question.new_group
+    held += ", in a new group that the model has not seen" * effects.estimand.new_group
     whom, _, treatment = facts["Averaged over"].rpartition("; ")
     return (
         f"Marginal effects of {effects.exposure} came from averaging the predicted {level}s under "

@@ -16,11 +16,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import TightLayoutEngine
 
+from bayesbin.model.solutions.posterior_sample import Posterior
+from bayesbin.model.solutions.solution import Fit
 from bayesbin.plots.checks import panel_count
 from bayesbin.plots.effects import contrasting, plot_effects
 from bayesbin.results.effects import Effects
-from bayesbin.results.fit import Fit
-from bayesbin.results.posterior import Posterior
 
 _MOST_DENSITIES, _MOST_PANELS, _MOST_ROWS = 6, 12, 40
 # The browser sets the text, in any script, and the same fit gives the same bytes.

@@ -9,12 +9,12 @@ import pandas as pd
 
 from bayesbin import __version__
 from bayesbin.checks.people import unit
+from bayesbin.model.solutions.posterior_sample import Posterior
 from bayesbin.report import pictures
 from bayesbin.report.findings import Absent, Findings
 from bayesbin.report.paragraph import CHECK_NAMES
 from bayesbin.report.pictures import Picture
-from bayesbin.results.display import Sheet, number
-from bayesbin.results.posterior import Posterior
+from bayesbin.results.display import Summary, number
 
 _NO_TABLE = pd.DataFrame()
 _ABOUT_DATA = ("Event", "Outcome", "Data", "Groups", "Design")
@@ -25,14 +25,14 @@ _LIBRARIES = ["numpy", "scipy", "pandas", "formulaic", "arviz-stats", "matplotli
 
 
 @dataclass(frozen=True, eq=False)
-class Part:
-    sheet: Sheet | None = None
+class Block:
+    sheet: Summary | None = None
     pictures: Sequence[Picture] = ()
     remark: str = ""
     is_folded: bool = False
 
 
-def sections(found: Findings) -> dict[str, list[Part]]:
+def sections(found: Findings) -> dict[str, list[Block]]:
     facts = found.fit.model.facts
     return {
         "Effects": _effects(found),
@@ -46,15 +46,15 @@ def sections(found: Findings) -> dict[str, list[Part]]:
     }
 
 
-def _facts(title: str, facts: dict[str, str], notes: Sequence[str] = ()) -> Part:
-    return Part(Sheet(title, facts, _NO_TABLE, notes))
+def _facts(title: str, facts: dict[str, str], notes: Sequence[str] = ()) -> Block:
+    return Block(Summary(title, facts, _NO_TABLE, notes))
 
 
-def _left_out(absent: Absent, what: str = "Left out") -> list[Part]:
-    return [Part(remark=f"{what}. {absent.reason}")]
+def _left_out(absent: Absent, what: str = "Left out") -> list[Block]:
+    return [Block(remark=f"{what}. {absent.reason}")]
 
 
-def _effects(found: Findings) -> list[Part]:
+def _effects(found: Findings) -> list[Block]:
     if isinstance(effects := found.effects, Absent):
         return _left_out(effects, "Marginal effects are left out")
     first, second = list(effects.measures)[:2]
@@ -62,45 +62,45 @@ def _effects(found: Findings) -> list[Part]:
         f"In a contrast “b vs a”, {first} is the average under a and {second} under b. The effects "
         "are causal only if the covariates remove all confounding, which no model can check."
     )
-    return [Part(effects.sheet(), pictures.of_effects(effects), remark)]
+    return [Block(effects.sheet(), pictures.of_effects(effects), remark)]
 
 
-def _model(found: Findings) -> list[Part]:
+def _model(found: Findings) -> list[Block]:
     fit, sheet = found.fit, found.fit.sheet()
     facts = {name: sheet.facts[name] for name in ("Formula", "Reference") if name in sheet.facts}
     sheet = replace(sheet, facts=facts | {"Figures": fit.figures})
     remark = "Single groups are not listed, since their names may identify people."
-    parts = [Part(sheet, pictures.of_coefficients(fit), remark * bool(fit.model.design.groups))]
+    parts = [Block(sheet, pictures.of_coefficients(fit), remark * bool(fit.model.design.groups))]
     if not isinstance(found.conditional, Absent) and len(found.conditional):
         remark = "These compare people who are alike in the other terms. They are not marginal."
         table = found.conditional.reset_index()
-        parts.append(Part(Sheet("Coefficients as ratios", {}, table), remark=remark))
+        parts.append(Block(Summary("Coefficients as ratios", {}, table), remark=remark))
     return parts
 
 
-def _priors(found: Findings) -> list[Part]:
+def _priors(found: Findings) -> list[Block]:
     fit, prior = found.fit, found.prior
     if isinstance(prior, Absent) and (not isinstance(fit, Posterior) or fit.sampler == "supplied"):
         return _left_out(prior)
-    parts = [Part(replace(fit.model.sheet(), title="", facts={}))]
+    parts = [Block(replace(fit.model.sheet(), title="", facts={}))]
     if isinstance(prior, Absent):
         parts += _left_out(prior, "What the priors imply is left out")
     else:
         sheet = prior.sheet()
         facts = {"Figures": sheet.facts["Figures"]}
-        parts.append(Part(replace(sheet, title="What the priors imply together", facts=facts)))
+        parts.append(Block(replace(sheet, title="What the priors imply together", facts=facts)))
     if not isinstance(found.exposure_prior, Absent):
         table = found.exposure_prior.rename(columns={"people": unit(fit.model)})
-        sheet = Sheet("What the exposure's prior implies alone", {}, table)
+        sheet = Summary("What the exposure's prior implies alone", {}, table)
         remark = (
             "Medians and 95% intervals, with the other coefficients held at the data's overall "
             f"level. The last column is how many {unit(fit.model)} like these the prior is worth."
         )
-        parts.append(Part(sheet, remark=remark))
+        parts.append(Block(sheet, remark=remark))
     return parts
 
 
-def _diagnostics(found: Findings) -> list[Part]:
+def _diagnostics(found: Findings) -> list[Block]:
     if not found.posteriors:
         facts = {"Fit": found.fit.sheet().facts["Fit"]}
         for name, flag in {"On the boundary": "on_boundary", "Separation": "separated"}.items():
@@ -110,7 +110,7 @@ def _diagnostics(found: Findings) -> list[Part]:
     return [_sampling(titles[name], fit) for name, fit in found.posteriors.items()]
 
 
-def _sampling(title: str, fit: Posterior) -> Part:
+def _sampling(title: str, fit: Posterior) -> Block:
     judged, shown = fit.diagnostics, fit.sheet().facts
     facts = {"Verdict": "passed" if fit.run.passed else "FAILED"}
     facts |= {name: shown[name] for name in ("Sampler", "Why NUTS") if name in shown}
@@ -125,7 +125,7 @@ def _sampling(title: str, fit: Posterior) -> Part:
     return _facts(title, facts, fit.cautions)
 
 
-def _checks(found: Findings) -> list[Part]:
+def _checks(found: Findings) -> list[Block]:
     if isinstance(review := found.review, Absent):
         return _left_out(review)
     verdicts = review.summary()
@@ -134,24 +134,24 @@ def _checks(found: Findings) -> list[Part]:
     verdicts["check"] = verdicts.check.replace(CHECK_NAMES)
     pictured = [check for name, check in review.checks.items() if name not in _UNPICTURED]
     drawn = [picture for check in pictured for picture in pictures.of_check(check)]
-    parts = [Part(Sheet("", {"Verdict": review.facts["Verdict"]}, verdicts), drawn)]
+    parts = [Block(Summary("", {"Verdict": review.facts["Verdict"]}, verdicts), drawn)]
     for name, check in review.checks.items():
         sheet = replace(check.sheet(), notes=found.problems[name])
         if name in _ROW_LEVEL:
             sheet = replace(sheet, facts=check.facts, table=_NO_TABLE)
-        parts.append(Part(sheet, is_folded=True))
+        parts.append(Block(sheet, is_folded=True))
     return parts
 
 
-def _sensitivity(found: Findings) -> list[Part]:
+def _sensitivity(found: Findings) -> list[Block]:
     if isinstance(found.sensitivity, Absent):
         return _left_out(found.sensitivity)
     sheet = found.sensitivity.sheet()
     facts = {"Verdict": found.sensitivity.verdict} | sheet.facts
-    return [Part(replace(sheet, facts=facts, notes=()))]
+    return [Block(replace(sheet, facts=facts, notes=()))]
 
 
-def _versions(found: Findings) -> list[Part]:
+def _versions(found: Findings) -> list[Block]:
     fit, compiled = found.fit, any(one.sampler == "nuts" for one in found.posteriors.values())
     seed = str(fit.random_seed) if isinstance(fit, Posterior) else "none: the fit draws nothing"
     libraries = _LIBRARIES + ["pymc", "pytensor", "nutpie"] * compiled

@@ -9,16 +9,16 @@ from textwrap import fill
 
 import pandas as pd
 
-from bayesbin.results import export
-from bayesbin.results.rounding import formatted, number
+from bayesbin.io import export
+from bayesbin.io.rounding import formatted, number
 
-__all__ = ["Sheet", "Shown", "formatted", "number"]
+__all__ = ["Summary", "Printable", "formatted", "number"]
 
 _MOST_ROWS = 60
 
 
 @dataclass(frozen=True, eq=False)
-class Sheet:
+class Summary:
     """A title, labelled facts, a table and notes."""
 
     title: str
@@ -51,11 +51,11 @@ class Sheet:
         return "\n".join(filter(None, [f"**{plain(self.title)}**\n", facts, table, *notes]))
 
 
-class Shown(ABC):
+class Printable(ABC):
     """A result that prints as its sheet."""
 
     @abstractmethod
-    def sheet(self) -> Sheet: ...
+    def sheet(self) -> Summary: ...
 
     def __repr__(self) -> str:
         return self.sheet().text()

@@ -7,16 +7,16 @@ import numpy as np
 import pandas as pd
 
 from bayesbin.design.columns import label
-from bayesbin.effects.changes import Contrasts
+from bayesbin.effects.estimand import Estimand
+from bayesbin.effects.interventions import Contrasts
 from bayesbin.effects.measures import between_subgroups, e_value
-from bayesbin.effects.question import Question
+from bayesbin.effects.uncertainty import Draws, Joined
 from bayesbin.errors import BayesbinError, require_option
-from bayesbin.results.display import Sheet, number
+from bayesbin.results.display import Summary, number
 from bayesbin.results.estimates import Estimates
-from bayesbin.uncertainty import Draws, Joined
 
 if TYPE_CHECKING:
-    from bayesbin.results.fit import Fit
+    from bayesbin.model.solutions.solution import Fit
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -33,10 +33,10 @@ class Effects(Estimates):
 
     fit: "Fit"
     exposure: str
-    question: Question
+    estimand: Estimand
     contrasts: Contrasts
 
-    def sheet(self) -> Sheet:
+    def sheet(self) -> Summary:
         sheet, name = super().sheet(), list(self.measures)[2]
         if len(self.labels) > 1 or not isinstance(self.averages, Draws):
             return sheet
@@ -90,7 +90,7 @@ class Effects(Estimates):
 
         The subgroups come from `by=`, or from a list in `at=`, which standardises them alike.
         """
-        strata, per_stratum = self.question.strata, len(self.contrasts.labels)
+        strata, per_stratum = self.estimand.strata, len(self.contrasts.labels)
         if len(strata) < 2:
             raise BayesbinError("There are no subgroups to compare. Call effects() with by=.")
         if isinstance(self.averages, Joined):

@@ -10,22 +10,22 @@ import numpy as np
 import pandas as pd
 
 from bayesbin import limits
-from bayesbin.arrays import Array
-from bayesbin.blocks import numerical_work
+from bayesbin._numerics.arrays import Array
+from bayesbin._numerics.blocks import numerical_work
 from bayesbin.effects.measures import Measure
+from bayesbin.effects.uncertainty import COLUMNS, Draws, Uncertain
 from bayesbin.errors import BayesbinError, choose, finite_number, proportion
-from bayesbin.results.caveats import cell_names
-from bayesbin.results.display import Sheet, Shown
+from bayesbin.io.rounding import shown_labels
+from bayesbin.model.estimation.caveats import cell_names
+from bayesbin.results.display import Printable, Summary
 from bayesbin.results.probability import Probability, monte_carlo_error
-from bayesbin.results.rounding import shown_labels
-from bayesbin.uncertainty import COLUMNS, Draws, Uncertain
 
 if TYPE_CHECKING:
     import xarray as xr
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Estimates(Shown):
+class Estimates(Printable):
     """Measures for each cell, where a cell is a row of `labels`."""
 
     title: str
@@ -152,11 +152,11 @@ class Estimates(Shown):
 
         return plot_effects(self, ax, ci_prob, **options)
 
-    def sheet(self) -> Sheet:
+    def sheet(self) -> Summary:
         table = self.summary()
         for name in self.labels:
             table[name] = shown_labels(table[name])
-        return Sheet(self.title, self.facts, table, self.notes)
+        return Summary(self.title, self.facts, table, self.notes)
 
 
 def notes_by_name(results: Mapping[Any, Estimates]) -> list[str]:

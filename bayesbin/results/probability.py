@@ -4,8 +4,8 @@ from typing import Self
 
 import numpy as np
 
-from bayesbin.arrays import Array
-from bayesbin.results.rounding import number
+from bayesbin._numerics.arrays import Array
+from bayesbin.io.rounding import number
 
 MORE_DRAWS = "four times the draws= would halve it"
 

@@ -7,22 +7,22 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayesbin.blocks import tracked
-from bayesbin.design.prior_choice import Statement, aimed
+from bayesbin._numerics.blocks import tracked
 from bayesbin.errors import BayesbinError
 from bayesbin.model import Model
-from bayesbin.priors import Prior
-from bayesbin.results.display import Sheet, Shown
+from bayesbin.model.priors.choice import Statement, aimed
+from bayesbin.model.solutions.posterior_sample import Posterior
+from bayesbin.priors.distributions import Prior
+from bayesbin.results.display import Printable, Summary
 from bayesbin.results.effects import Effects
 from bayesbin.results.estimates import notes_by_name
-from bayesbin.results.posterior import Posterior
 from bayesbin.results.probability import MORE_DRAWS
 from bayesbin.sensitivity.reweighting import effects_under, prior_change, require_posterior
 from bayesbin.sensitivity.stated import OnAverageEffect
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class PriorComparison(Shown):
+class PriorComparison(Printable):
     """`effects` and `methods` (reweighted or refitted) are by the priors' names."""
 
     effects: dict[str, Effects]
@@ -50,7 +50,7 @@ class PriorComparison(Shown):
 
         return plot_comparison(self, ax, ci_prob)
 
-    def sheet(self) -> Sheet:
+    def sheet(self) -> Summary:
         first, table = next(iter(self.effects.values())), self.summary()
         notes = [
             f"{name}: {note}"
@@ -60,7 +60,7 @@ class PriorComparison(Shown):
         notes += notes_by_name(self.effects)
         facts = {name: fact for name, fact in first.facts.items() if name != "Priors"}
         facts |= {"mcse": f"the Monte Carlo error of below_null; {MORE_DRAWS}"}
-        return Sheet(f"{first.title}, by prior", facts, table[table.below_null.notna()], notes)
+        return Summary(f"{first.title}, by prior", facts, table[table.below_null.notna()], notes)
 
 
 def compare_priors(

@@ -6,16 +6,16 @@ import numpy as np
 import pandas as pd
 from scipy import optimize, special
 
-from bayesbin.arrays import Array
-from bayesbin.blocks import numerical_work
-from bayesbin.effects.changes import choose_exposure
+from bayesbin._numerics.arrays import Array
+from bayesbin._numerics.blocks import numerical_work
+from bayesbin.effects.interventions import choose_exposure
+from bayesbin.effects.uncertainty import Draws
 from bayesbin.errors import plural, proportion
 from bayesbin.model import Model
-from bayesbin.priors import Prior
+from bayesbin.priors.distributions import Prior
 from bayesbin.results.display import number
 from bayesbin.results.effects import Effects
 from bayesbin.sensitivity.translation import Translation, translations
-from bayesbin.uncertainty import Draws
 
 _LIMITS = ["estimate", "ci_lower", "ci_upper"]
 _PRIOR_DRAWS = 8000
@@ -74,14 +74,14 @@ def as_stated(effects: Effects) -> Draws | None:
 
     Drawn with every other prior too, the baseline risk would be anything, and an RD mostly 0.
     """
-    model, changes = effects.fit.model, effects.contrasts.changes
+    model, interventions = effects.fit.model, effects.contrasts.interventions
     own = np.compress(np.any(model.columns_of(effects.exposure), axis=0), model.design.names)
     if model.given_priors.keys().isdisjoint(own) or model.constant is None:
         return None
-    rng, question = np.random.default_rng(0), replace(effects.question, origin=None, groups=None)
+    rng, estimand = np.random.default_rng(0), replace(effects.estimand, origin=None, groups=None)
     cells = []
     for pair in effects.contrasts.pairs:
-        first, second = (changes[j] for j in pair)
+        first, second = (interventions[j] for j in pair)
         asked = (None, second.plus) if second.value is None else ((first.value, second.value), None)
         (found,) = translations(model, effects.exposure, *asked)
         if not found.prior.proper:
@@ -91,7 +91,7 @@ def as_stated(effects: Effects) -> Draws | None:
         with numerical_work():
             coef = np.zeros((len(grid), effects.fit.coefficients.points.shape[1]))
             coef[:, : len(found.theta)] = model.scaling.coefficients(found.at_overall_risk(grid))
-            risks = question.averages(coef).take(pair, axis=-1)
+            risks = estimand.averages(coef).take(pair, axis=-1)
         low, high = next(iter(model.measures.values())).bounds
         risks[~((risks >= low) & (risks <= high)).all(axis=-1)] = np.nan
         cells.append(

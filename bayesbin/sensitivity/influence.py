@@ -7,14 +7,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from bayesbin.arrays import Array
-from bayesbin.blocks import numerical_work
+from bayesbin._numerics.arrays import Array
+from bayesbin._numerics.blocks import numerical_work
 from bayesbin.errors import BayesbinWarning
-from bayesbin.inference.proposal import normalised
+from bayesbin.inference.samplers.independence.proposal import normalised
 from bayesbin.model import Model
+from bayesbin.model.estimation.link_check import unchecked
+from bayesbin.model.solutions.posterior_sample import Posterior
 from bayesbin.results.effects import Effects
-from bayesbin.results.link_check import unchecked
-from bayesbin.results.posterior import Posterior
 from bayesbin.sensitivity.reweighting import prior_change, require_posterior, trusted
 
 MUCH_WIDER = 4.0  # times the default priors' scales

@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayesbin.arrays import Array
-from bayesbin.blocks import numerical_work
+from bayesbin._numerics.arrays import Array
+from bayesbin._numerics.blocks import numerical_work
 from bayesbin.errors import BayesbinError, finite_number, listing
 from bayesbin.inference.modes import find_modes
-from bayesbin.inference.proposal import normalised
+from bayesbin.inference.samplers.independence.proposal import normalised
 from bayesbin.model import Model
-from bayesbin.results.display import Sheet, Shown
+from bayesbin.model.solutions.posterior_sample import Posterior
+from bayesbin.results.display import Printable, Summary
 from bayesbin.results.effects import Effects
-from bayesbin.results.posterior import Posterior
 from bayesbin.sensitivity.influence import (
     SMALL_SHARE,
     SMALL_SHIFT,
@@ -39,7 +39,7 @@ _DEFAULT, _WIDER = "the default prior", "a much wider prior"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class PowerScaling(Shown):
+class PowerScaling(Printable):
     """`conflict` is, for each coefficient, the chance under its prior of data as surprising."""
 
     table: pd.DataFrame
@@ -82,11 +82,11 @@ class PowerScaling(Shown):
         share = min(max(rows.prior_share.max(), 0), 0.99)
         whose = "the given prior" if rows.against.iloc[0] == _DEFAULT else "the default prior"
         which = f" for '{rows.subject.iloc[0]}'" * (swayed.subject.nunique() > 1)
-        changes = "changes" if rows.conclusion_changed.any() else "does not change"
+        interventions = "changes" if rows.conclusion_changed.any() else "does not change"
         return (
             f"Against {rows.against.iloc[0]}, {whose} holds about {share:.0%} of the posterior's "
             f"precision{which} and the data {1 - share:.0%}. It moves the estimate by "
-            f"{rows['shift'].abs().max():.1f} posterior SDs, and {changes} whether the 95% "
+            f"{rows['shift'].abs().max():.1f} posterior SDs, and {interventions} whether the 95% "
             "interval includes no effect. "
         )
 
@@ -142,7 +142,7 @@ class PowerScaling(Shown):
 
         return plot_power_scaling(self, ax, ci_prob)
 
-    def sheet(self) -> Sheet:
+    def sheet(self) -> Summary:
         reading = (
             f"the data decide where the prior holds under {SMALL_SHARE:.0%} of the precision, "
             f"shifts the estimate by under {SMALL_SHIFT} SDs, and leaves the conclusion as it is"
@@ -150,7 +150,7 @@ class PowerScaling(Shown):
         table = self.summary().drop(columns=["prior", "likelihood"]).round(2)
         table["conclusion_changed"] = np.where(table.conclusion_changed, "yes", "no")
         notes = [*getattr(self.effects, "notes", ()), self.verdict]
-        return Sheet("How much the priors matter", {"Reading": reading}, table, notes)
+        return Summary("How much the priors matter", {"Reading": reading}, table, notes)
 
 
 def power_scale(fit: Posterior, exposure: str | None = None, **options: Any) -> PowerScaling:
@@ -221,8 +221,8 @@ def _conflict(fit: Posterior) -> pd.Series:
     model, rng = fit.model, np.random.default_rng(0)
     plain = replace(model.prior_spec.without_given(), learnt_for=None, widening=10)
     with numerical_work():
-        problem = model.with_spec(plain).problem(fit.extra_rows).without_groups()
-        mode = find_modes(problem)[0]
+        posterior = model.with_spec(plain).log_posterior(fit.extra_rows).without_groups()
+        mode = find_modes(posterior)[0]
     size, chances = len(model.design.names), {}
     theta = model.scaling.theta(fit.coefficients.points)[:, :size]
     for name, unit in zip(model.design.names, np.eye(size), strict=True):

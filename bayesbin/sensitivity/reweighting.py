@@ -6,19 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from bayesbin.arrays import Array
-from bayesbin.blocks import numerical_work
+from bayesbin._numerics.arrays import Array
+from bayesbin._numerics.blocks import numerical_work
 from bayesbin.errors import BayesbinError
 from bayesbin.inference.diagnostics import MOST_PARETO_K, pareto_k
-from bayesbin.inference.expanded import expanded
-from bayesbin.inference.joint_prior import JointPrior
-from bayesbin.inference.learnt_scale import at_likely_scales
 from bayesbin.inference.modes import find_modes
-from bayesbin.inference.proposal import effective_size, normalised
+from bayesbin.inference.polynomial_likelihood import expanded
+from bayesbin.inference.samplers.independence.proposal import effective_size, normalised
+from bayesbin.inference.samplers.learnt_scale import at_likely_scales
 from bayesbin.model import Model
+from bayesbin.model.estimation.link_check import unchecked
+from bayesbin.model.solutions.posterior_sample import Posterior
+from bayesbin.priors.joint import JointPrior
 from bayesbin.results.effects import Effects
-from bayesbin.results.link_check import unchecked
-from bayesbin.results.posterior import Posterior
 
 _LEAST_SHARE_KEPT = 0.5
 
@@ -43,10 +43,10 @@ def log_prior(fit: Posterior) -> Array:
 @numerical_work()
 def log_likelihood(fit: Posterior) -> Array:
     """At each draw, by the same route as the sampler took."""
-    problem = fit.model.problem(fit.extra_rows)
-    if not (fit.model.design.groups or problem.prior.blocks):
-        problem = expanded(problem, find_modes(problem))
-    return problem.likelihood.at_each(fit.model.scaling.theta(fit.coefficients.points))
+    posterior = fit.model.log_posterior(fit.extra_rows)
+    if not (fit.model.design.groups or posterior.prior.blocks):
+        posterior = expanded(posterior, find_modes(posterior))
+    return posterior.likelihood.at_each(fit.model.scaling.theta(fit.coefficients.points))
 
 
 def trusted(log_weights: Array) -> bool:
@@ -109,8 +109,9 @@ def _with_rivals(prior: JointPrior) -> set[tuple[Any, ...]]:
 def _has_one_mode_here(fit: Posterior, model: Model) -> bool:
     """Whether another model's posterior has one mode, where it is much like the fit's."""
     problems = [
-        at_likely_scales(m.problem(fit.extra_rows)).without_groups() for m in (fit.model, model)
+        at_likely_scales(m.log_posterior(fit.extra_rows)).without_groups()
+        for m in (fit.model, model)
     ]
     (own, *others), (new, *more) = map(find_modes, problems)
-    has_mixture = any(shape.mixture for problem in problems for shape in problem.prior.shapes)
+    has_mixture = any(shape.mixture for posterior in problems for shape in posterior.prior.shapes)
     return not (others or more or has_mixture) and own.covers(new)

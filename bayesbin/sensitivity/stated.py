@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from bayesbin.design.prior_choice import Placed, Statement, checked, parameters_of
 from bayesbin.effects.measures import MEASURES
 from bayesbin.errors import BayesbinError, finite_number, proportion
 from bayesbin.model import Model
-from bayesbin.model.average_effect import average_effects
-from bayesbin.priors import Mixture, Normal, Prior
+from bayesbin.model.priors.average_effect import average_effects
+from bayesbin.model.priors.choice import Placed, Statement, checked, parameters_of
+from bayesbin.priors.distributions import Mixture, Normal, Prior
 from bayesbin.sensitivity.implied import percent, sentence
 from bayesbin.sensitivity.translation import Translation, translations
 

@@ -7,18 +7,18 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from bayesbin.arrays import Array
-from bayesbin.blocks import numerical_work
-from bayesbin.effects.changes import choose_exposure
+from bayesbin._numerics.arrays import Array
+from bayesbin._numerics.blocks import numerical_work
+from bayesbin.effects.interventions import choose_exposure
 from bayesbin.errors import BayesbinError, proportion
-from bayesbin.inference.proposal import normalised
+from bayesbin.inference.samplers.independence.proposal import normalised
 from bayesbin.model import Model
-from bayesbin.model.average_effect import AverageEffect
-from bayesbin.model.prior_table import marginal_prior
-from bayesbin.priors import Normal
-from bayesbin.results.display import Sheet, Shown
+from bayesbin.model.priors.average_effect import AverageEffect
+from bayesbin.model.priors.table import marginal_prior
+from bayesbin.model.solutions.posterior_sample import Posterior
+from bayesbin.priors.distributions import Normal
+from bayesbin.results.display import Printable, Summary
 from bayesbin.results.effects import Effects
-from bayesbin.results.posterior import Posterior
 from bayesbin.sensitivity.implied import implied, implied_in_words, percent, worth, worth_in_words
 from bayesbin.sensitivity.reweighting import prior_change, require_posterior, trusted
 from bayesbin.sensitivity.translation import Translation, translations
@@ -30,7 +30,7 @@ _PRECISE = 0.05  # a relative Monte Carlo error that needs no longer run
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class TippingPoint(Shown):
+class TippingPoint(Printable):
     """`prior` is the sceptical prior at which the interval reaches the null, or None.
 
     It is on the exposure's average effect, where `compare_priors` puts a bare prior too.
@@ -77,14 +77,14 @@ class TippingPoint(Shown):
 
         return plot_tipping_point(self, ax)
 
-    def sheet(self) -> Sheet:
+    def sheet(self) -> Summary:
         found, notes = self.translation, [*self.notes, self.verdict]
         if self.prior is None:
             widest = self.path[:1].rename(columns={"probability": "probability_of_direction"})
-            return Sheet("Tipping point", {"Contrast": found.contrast}, widest, notes)
+            return Summary("Tipping point", {"Contrast": found.contrast}, widest, notes)
         facts = {"Contrast": found.contrast, f"Prior on {found.subject}": str(self.prior)}
         facts["Monte Carlo error"] = f"{self.people_mcse / self.people:.0%} of its worth"
-        return Sheet("Tipping point", facts, self.summary(), notes)
+        return Summary("Tipping point", facts, self.summary(), notes)
 
 
 def tipping_point(
@@ -172,7 +172,7 @@ def _reweighted(
     is_above = values > 0
     # Where the effect differs between people, the marginal one need not have the average's sign.
     if not effect.is_coefficient or fit.model.design.groups:
-        risks = fit.paired(effects.question, effects.contrasts).points[:, 0]
+        risks = fit.paired(effects.estimand, effects.contrasts).points[:, 0]
         is_above = risks[:, 1] > risks[:, 0]
     for width in sigma * 0.93 ** np.arange(200):
         if not trusted(log_weights := first + (sigma**-2 - width**-2) * values**2 / 2):
@@ -193,10 +193,12 @@ def _precision_error(fit: Posterior, effect: AverageEffect, needed: float) -> fl
 def _normal_guess(fit: Posterior, effect: AverageEffect, needed: float) -> float:
     """The tipping point if the likelihood were normal."""
     draws = _values(fit, effect)
-    gradient, curvature = marginal_prior(fit.model.combinations, effect.row).pull(np.zeros(1))
+    gradient, curvature = marginal_prior(fit.model.combinations, effect.row).derivatives(
+        np.zeros(1)
+    )
     precision = max(1 / draws.var() - curvature[0], 0)
-    pull = draws.mean() / draws.var() - gradient[0]
-    return max((pull / special.ndtri(needed)) ** 2 - precision, 1e-300) ** -0.5
+    score = draws.mean() / draws.var() - gradient[0]
+    return max((score / special.ndtri(needed)) ** 2 - precision, 1e-300) ** -0.5
 
 
 def _path(tried: list[tuple[float, float]]) -> pd.DataFrame:

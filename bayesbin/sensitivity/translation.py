@@ -9,23 +9,23 @@ from typing import Any
 
 import numpy as np
 
-from bayesbin.arrays import NUMPY, Array
-from bayesbin.blocks import numerical_work
+from bayesbin._numerics.arrays import NUMPY, Array
+from bayesbin._numerics.blocks import numerical_work
+from bayesbin._numerics.design_matrix import DesignMatrix
+from bayesbin._numerics.newton import solve
 from bayesbin.effects.averaging import Averaging
-from bayesbin.effects.changes import contrasts
+from bayesbin.effects.interventions import contrasts
 from bayesbin.effects.measures import Measure
 from bayesbin.effects.population import Population
 from bayesbin.effects.strata import Stratum, stratify
 from bayesbin.errors import BayesbinError, choose
 from bayesbin.inference.likelihood import Likelihood, gram
-from bayesbin.inference.newton import solve
 from bayesbin.model import Model
-from bayesbin.model.average_effect import AverageEffect, average_effects
-from bayesbin.model.prior_spec import PriorSpec
-from bayesbin.model.prior_table import marginal_prior
-from bayesbin.priors import Normal, Prior
+from bayesbin.model.priors.average_effect import AverageEffect, average_effects
+from bayesbin.model.priors.combinations import PriorSpec
+from bayesbin.model.priors.table import marginal_prior
+from bayesbin.priors.distributions import Normal, Prior
 from bayesbin.results.display import number
-from bayesbin.rows import Rows
 
 _OFF_BOUNDARY = 0.25  # of the overall risk's distance from it
 
@@ -35,7 +35,7 @@ class Translation:
     model: Model
     effect: AverageEffect
     stratum: Stratum
-    scenarios: list[Rows]  # standardised
+    scenarios: list[DesignMatrix]  # standardised
     theta: Array
     variance: float  # of the effect's estimate from one person
 
@@ -127,7 +127,7 @@ class Translation:
     def value_for(self, name: str, effect: float) -> float:
         """The value of the average effect that gives a marginal one."""
         measure = choose("measure", name, self.measures)
-        unit = np.sqrt(self.variance / self.model.sample.people.sum())
+        unit = np.sqrt(self.variance / self.model.frame.people.sum())
         grid = unit * np.sinh(np.linspace(-12, 12, 49))
         for _ in range(5):
             with np.errstate(all="ignore"):
@@ -154,7 +154,7 @@ class Translation:
 
     @property
     def where(self) -> str:
-        kind = "risk" if self.model.sample.is_binary else "mean"
+        kind = "risk" if self.model.frame.is_binary else "mean"
         observed = self.model.prevalence or self.model.likelihood.observed.mean
         return f"at the data's overall {kind} of {number(observed)}"
 
@@ -164,7 +164,7 @@ def translations(
 ) -> list[Translation]:
     """One for each of the exposure's contrasts."""
     design, compared = model.design, contrasts(model.design, exposure, values, shift, False)
-    population = Population.of(model.sample, model.prevalence)
+    population = Population.of(model.frame, model.prevalence)
     if model.gives_rates:
         population = population.by_person_time(design)
     (stratum,), _ = stratify(design, population, None, None, None)
@@ -173,7 +173,7 @@ def translations(
         effects = average_effects(model, exposure, values, shift)
         for pair, effect in zip(compared.pairs, effects, strict=True):
             scenarios = [
-                replace(stratum.rows(design, compared.changes[j]), groups=()) for j in pair
+                replace(stratum.rows(design, compared.interventions[j]), groups=()) for j in pair
             ]
             scenarios = [replace(r, offset=r.offset * (not model.gives_rates)) for r in scenarios]
             scaled = list(map(model.scaling.rows, scenarios))
@@ -207,10 +207,10 @@ def _without(model: Model, exposure: str, effect: AverageEffect) -> tuple[Array,
     rows[effect.coefficient] = effect.row @ root
     pins = {name: Normal(0, 1e-6 * np.linalg.norm(row)) for name, row in rows.items()}
     pinned = model.with_spec(PriorSpec(pins, {effect.coefficient: effect}))
-    problem = pinned.problem().without_groups()
-    theta = problem.peak(problem.prior, problem.start()).theta
-    information, row = _information(problem.likelihood, theta), effect.row / model.scaling.spread
-    if model.unlimited_directions.size:  # only the prior speaks for an empty cell
-        wide = model.with_spec(PriorSpec()).problem().without_groups().prior
+    posterior = pinned.log_posterior().without_groups()
+    theta = posterior.optimum(posterior.prior, posterior.start()).theta
+    information, row = _information(posterior.likelihood, theta), effect.row / model.scaling.spread
+    if model.separation_directions.size:  # only the prior speaks for an empty cell
+        wide = model.with_spec(PriorSpec()).log_posterior().without_groups().prior
         information += wide.derivatives(theta)[1][: len(row), : len(row)]
-    return theta, row @ solve(information, row) * model.sample.people.sum()
+    return theta, row @ solve(information, row) * model.frame.people.sum()

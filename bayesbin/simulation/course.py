@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayesbin.blocks import numerical_work
+from bayesbin._numerics.blocks import numerical_work
 from bayesbin.datasets import load_data
 from bayesbin.errors import require_option
-from bayesbin.inference.run import resolve_seed
+from bayesbin.inference.samplers.run import resolve_seed
 from bayesbin.model import Model, Seed
-from bayesbin.priors import Normal, Prior
-from bayesbin.results.display import Sheet, Shown
-from bayesbin.results.fit import Fit
+from bayesbin.model.solutions.solution import Fit
+from bayesbin.priors.distributions import Normal, Prior
+from bayesbin.results.display import Printable, Summary
 from bayesbin.simulation.harness import simulate
 from bayesbin.simulation.methods import ML, Bayes
 from bayesbin.simulation.performance import Study
@@ -72,7 +72,7 @@ def prior_study(
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class CourseExample(Shown):
+class CourseExample(Printable):
     """One data set of each size. `fits[n]` has its "ml" and its "informative" fit."""
 
     fits: dict[int, dict[str, Fit]]
@@ -99,7 +99,7 @@ class CourseExample(Shown):
         theta, shape = np.stack(grid, axis=-1).reshape(-1, 2), grid[0].shape
         with numerical_work():
             likelihood = model.likelihood.at_each(theta).reshape(shape)
-            posterior = likelihood + model.problem().prior.log_density(theta).reshape(shape)
+            posterior = likelihood + model.log_posterior().prior.log_density(theta).reshape(shape)
             heights = {
                 "prior": np.exp(model.priors["x"].log_density(slopes)),
                 "likelihood": np.exp(likelihood - likelihood.max()).max(axis=1),
@@ -114,7 +114,7 @@ class CourseExample(Shown):
 
         return plot_updating({n: self.curves(n) for n in self.fits}, TRUTH["x"], ax)
 
-    def sheet(self) -> Sheet:
+    def sheet(self) -> Summary:
         tidy = self.summary()
         ml, bayes = (tidy[tidy.method == m].reset_index() for m in ("ml", "informative"))
         table = ml[["n", "term"]].assign(truth=ml.term.map(TRUTH))
@@ -126,7 +126,7 @@ class CourseExample(Shown):
             "Priors": f"slope {priors['x']}, centred intercept {priors['Intercept']}",
             "Seed": str(self.random_seed),
         }
-        return Sheet("One data set of each size, with and without a prior", facts, table)
+        return Summary("One data set of each size, with and without a prior", facts, table)
 
 
 def course_example(random_seed: Seed = None) -> CourseExample:

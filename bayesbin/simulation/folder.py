@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 
 from bayesbin.errors import BayesbinError, listing
-from bayesbin.results.files import write_whole
+from bayesbin.io.atomic import write_whole
 from bayesbin.simulation.plan import Batch, Plan
 
 _MANIFEST = "study.json"

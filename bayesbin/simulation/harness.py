@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from bayesbin import limits
-from bayesbin.effects.changes import contrasts
+from bayesbin.effects.interventions import contrasts
 from bayesbin.effects.measures import MEASURES
 from bayesbin.errors import BayesbinError, proportion, unknown, warn, whole_number
-from bayesbin.inference.run import resolve_seed
+from bayesbin.inference.samplers.run import resolve_seed
 from bayesbin.model import Model, Seed
 from bayesbin.simulation.folder import Folder
 from bayesbin.simulation.methods import ML, Bayes, Method, Rule

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from bayesbin.design.prior_choice import Statement, aimed
+from bayesbin.effects.uncertainty import Uncertain
 from bayesbin.errors import (
     BayesbinError,
     finite_number,
@@ -15,14 +15,14 @@ from bayesbin.errors import (
     require_option,
     whole_number,
 )
-from bayesbin.inference.run import Run, Settings
-from bayesbin.inference.weighted import WeightedDraws, sample_weighted
+from bayesbin.inference.samplers.importance import WeightedDraws, sample_weighted
+from bayesbin.inference.samplers.run import Run, Settings
 from bayesbin.links import LINKS
 from bayesbin.model import Model, Priors
-from bayesbin.results.fit import Fit
-from bayesbin.results.posterior import Posterior
+from bayesbin.model.priors.choice import Statement, aimed
+from bayesbin.model.solutions.posterior_sample import Posterior
+from bayesbin.model.solutions.solution import Fit
 from bayesbin.results.robust import COVARIANCES
-from bayesbin.uncertainty import Uncertain
 
 NO_ESTIMATE = "No estimate exists, because of separation or an outcome that never varies."
 _CHAINS = 4
@@ -80,7 +80,7 @@ class ML(Method):
         return name + f", {self.covariance} errors" * (self.covariance != "model")
 
     def fit(self, model: Model, seed: int) -> Fit:
-        if not self.firth and model.unlimited_directions.shape[1] == len(model.design.names):
+        if not self.firth and model.separation_directions.shape[1] == len(model.design.names):
             raise BayesbinError(NO_ESTIMATE)
         return model.fit_ml(firth=self.firth, covariance=self.covariance)
 
@@ -122,13 +122,13 @@ class Bayes(Method):
     def for_summaries(self, model: Model, seed: int) -> Fit:
         """Its draws have weights, which only summaries and rules know of."""
         # Asking before the copy is made lets the methods share the answer.
-        separated = model.unlimited_directions.size
+        separated = model.separation_directions.size
         plain, model = model, model.with_priors(self.priors)
-        problem, found = model.problem(), None
+        posterior, found = model.log_posterior(), None
         # The full sampler has NUTS for groups, and knows when flat priors are improper.
-        if not (model.design.groups or (separated and problem.prior.flat.any())):
+        if not (model.design.groups or (separated and posterior.prior.flat.any())):
             rng = np.random.default_rng(seed)
-            found = sample_weighted(problem, model.scaling, self.effective_draws, rng)
+            found = sample_weighted(posterior, model.scaling, self.effective_draws, rng)
         if found is None:
             return self.fit(plain, seed)
         for_refits = Settings(self.effective_draws, _CHAINS, "auto", seed)

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayesbin.arrays import Array
-from bayesbin.blocks import numerical_work
+from bayesbin._numerics.arrays import Array
+from bayesbin._numerics.blocks import numerical_work
 from bayesbin.effects.measures import Measure
 from bayesbin.errors import require_option, whole_number
-from bayesbin.results.display import Sheet, Shown, number
+from bayesbin.results.display import Printable, Summary, number
 from bayesbin.simulation.plan import Plan
 
 METRICS = ["bias", "rmse", "coverage", "width", "power"]
@@ -19,7 +19,7 @@ _NOTHING = (np.nan, np.nan)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Study(Shown):
+class Study(Printable):
     """A finished simulation study. `results` has each replicate's estimates and failures."""
 
     plan: Plan
@@ -96,7 +96,7 @@ class Study(Shown):
 
         return plot_study(self, quantity, metrics, ax)
 
-    def sheet(self) -> Sheet:
+    def sheet(self) -> Summary:
         summary = self._summary
         table = summary[["n", "method", "quantity", "truth"]]
         table["method"] += np.where(summary.conditional, "*", "")
@@ -109,7 +109,7 @@ class Study(Shown):
             "no effect, on the right side or the wrong one."
         )
         marked = [f"* {note}" for note in self.failure_notes]
-        return Sheet("Simulation study", self.facts, table, [key, *marked, *self.cautions])
+        return Summary("Simulation study", self.facts, table, [key, *marked, *self.cautions])
 
 
 def with_error(value: float, error: float) -> str:

@@ -12,18 +12,18 @@ import numpy as np
 import pandas as pd
 
 from bayesbin import __version__
-from bayesbin.blocks import numerical_work, slices, without_progress
+from bayesbin._numerics.blocks import numerical_work, slices, without_progress
 from bayesbin.design.origin import SIMULATED
+from bayesbin.effects.estimand import Estimand
 from bayesbin.effects.measures import MEASURES, Measure, first_risk
-from bayesbin.effects.question import Question
+from bayesbin.effects.uncertainty import COLUMNS, Uncertain
 from bayesbin.errors import BayesbinError, BayesbinWarning
 from bayesbin.model import Model
-from bayesbin.results.fit import Fit
-from bayesbin.results.link_check import unchecked
-from bayesbin.results.posterior import Posterior
+from bayesbin.model.estimation.link_check import unchecked
+from bayesbin.model.solutions.posterior_sample import Posterior
+from bayesbin.model.solutions.solution import Fit
 from bayesbin.simulation.methods import NO_ESTIMATE, Method, Rule
 from bayesbin.simulation.truth import Scenario, Truth, digest
-from bayesbin.uncertainty import COLUMNS, Uncertain
 
 LABELS = ["n", "replicate", "method", "quantity"]
 _COEFFICIENT = Measure("Coefficient", first_risk, null=0)
@@ -61,7 +61,7 @@ class DataSet:
         self.scenario, self.table = scenario, table
         table.attrs[SIMULATED] = True
         self._models: dict[tuple[str, str], Model] = {}
-        self._questions: dict[tuple[str, str, str], Question] = {}
+        self._estimands: dict[tuple[str, str, str], Estimand] = {}
 
     def model(self, method: Method) -> Model:
         scenario = self.scenario
@@ -76,10 +76,10 @@ class DataSet:
         """The two standardised risks, and the fit that gave them, which may be a refit."""
         key = fit.model.formula, fit.model.link, covariates
         # Where no risk can be invalid there is never a refit, so a question need not be posed anew.
-        if key in self._questions and not fit.model.family.link.bounded:
-            return fit, fit.answer(self._questions[key])
+        if key in self._estimands and not fit.model.family.link.bounded:
+            return fit, fit.answer(self._estimands[key])
         effects = fit.effects(covariates=covariates, **self.scenario.contrast)
-        self._questions[key] = effects.question
+        self._estimands[key] = effects.estimand
         return effects.fit, effects.averages
 
 
@@ -188,7 +188,7 @@ class Plan:
         figures = values.summary(self.ci_prob, measure.scale)[0]
         figures[2:] = figures[2:].clip(*measure.bounds)
         if not np.isfinite(measure.scale.apply(figures[[0, 2, 3]])).all():
-            absent = np.isnan(figures[0]) and fit.model.unlimited_directions.size
+            absent = np.isnan(figures[0]) and fit.model.separation_directions.size
             return Finding(sampler=sampler, failure=NO_ESTIMATE if absent else _NOT_FINITE)
         return Finding(figures, probability, sampler)
 

@@ -11,10 +11,10 @@ import numpy as np
 import pandas as pd
 
 from bayesbin.errors import BayesbinError, proportion, warn, whole_number
-from bayesbin.inference.run import resolve_seed
+from bayesbin.inference.samplers.run import resolve_seed
 from bayesbin.model import Model, Seed
-from bayesbin.priors import Prior
-from bayesbin.results.display import Sheet, Shown
+from bayesbin.priors.distributions import Prior
+from bayesbin.results.display import Printable, Summary
 from bayesbin.simulation.folder import Folder
 from bayesbin.simulation.harness import require_scenario, run_study
 from bayesbin.simulation.methods import Bayes, Rule
@@ -29,7 +29,7 @@ _RESOLUTION = 1.02
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Chances(Shown):
+class Chances(Printable):
     """The chance of reaching a rule at each size. `results` has each simulated trial."""
 
     facts: dict[str, str]
@@ -61,8 +61,8 @@ class Chances(Shown):
 
         return plot_chances(self, ax)
 
-    def sheet(self) -> Sheet:
-        return Sheet(f"Chance that {self.rule}", self.facts, self.summary(), self.notes)
+    def sheet(self) -> Summary:
+        return Summary(f"Chance that {self.rule}", self.facts, self.summary(), self.notes)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -103,7 +103,7 @@ class SampleSize(Chances):
             )
         return notes
 
-    def sheet(self) -> Sheet:
+    def sheet(self) -> Summary:
         answer = "none found" if self.n is None else f"{self.n:,}"
         ends = zip(("above", "below"), self.n_range, strict=True)
         if limits := [f"{side} {n:,}" for side, n in ends if n]:

@@ -10,7 +10,7 @@ from typing import Any
 
 import pandas as pd
 
-from bayesbin.blocks import progress
+from bayesbin._numerics.blocks import progress
 from bayesbin.errors import BayesbinError, whole_number
 from bayesbin.simulation.folder import Folder
 from bayesbin.simulation.plan import Batch, Plan, quietly

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from bayesbin.arrays import Array
+from bayesbin._numerics.arrays import Array
 from bayesbin.design.columns import as_table, convert, is_factor, pick
 from bayesbin.design.matrix import INTERCEPT, Design
-from bayesbin.effects.changes import choose_exposure, contrasts
+from bayesbin.effects.interventions import choose_exposure, contrasts
 from bayesbin.errors import BayesbinError, choose, finite_number, plural, proportion
 from bayesbin.links import LINKS
 from bayesbin.simulation import sources
@@ -147,13 +147,13 @@ def resampled(
     1.0
     """
     table = as_table(data).assign(**{outcome_of(formula): 0})
-    sample, _ = read_design(formula, table, trials=trials, weights=weights)
+    frame, _ = read_design(formula, table, trials=trials, weights=weights)
     sizes = [name for name in (trials, weights) if name is not None]
-    rows = sample.table.iloc[sample.used].drop(columns=sizes).reset_index(drop=True)
-    source = sources.Resampling(rows, sample.people)
+    rows = frame.table.iloc[frame.used].drop(columns=sizes).reset_index(drop=True)
+    source = sources.Resampling(rows, frame.people)
     title = f"people resampled from {plural(len(rows), 'row')}"
-    if sample.incomplete:
-        title += f", after dropping {sample.incomplete:,} with missing values"
+    if frame.incomplete:
+        title += f", after dropping {frame.incomplete:,} with missing values"
     title += f" (table {digest(source.population())})"
     asked = exposure, values, shift, source.frequency
     return modelled(title, formula, link, coefficients, source, source.population, *asked)
@@ -193,7 +193,7 @@ def from_function(
     source = sources.Function(function)
     table = source.population(5000) if risk is None else source.population()
     options = {"trials": trials, "weights": weights, "event": event}
-    sample, design = read_design(formula, table, **options)
+    frame, design = read_design(formula, table, **options)
     exposure, contrast = _contrast(design, table, exposure, values, shift)
     known: Truth = {}
     if risk is not None:
@@ -201,7 +201,7 @@ def from_function(
         for name in filter(None, (trials, weights)):
             people = people * np.nan_to_num(convert(table[name]))
         if len(design.formula.outcome) > 1:
-            people = np.bincount(sample.used, sample.people, len(table))
+            people = np.bincount(frame.used, frame.people, len(table))
         own = table[exposure]
         settings = contrast["values"] or (own, own + contrast["shift"])
         known = measures(*(_mean_risk(risk, table, exposure, to, people) for to in settings))
@@ -249,14 +249,15 @@ def _contrast(
             f"A study follows one contrast, and '{exposure}' has {len(found.pairs)} here. Choose "
             "one with values=(a, b)."
         )
-    first, second = found.changes
+    first, second = found.interventions
     if first.value is None:
         return exposure, {"values": None, "shift": second.plus}
     if values is not None:
         return exposure, {"values": (first.value, second.value), "shift": None}
     column = convert(own := pick(table, exposure))
     levels = [
-        change.value if is_factor(column) else float(change.value) for change in found.changes
+        intervention.value if is_factor(column) else float(intervention.value)
+        for intervention in found.interventions
     ]
     rows = [np.argmax(column == level) for level in levels]
     return exposure, {"values": tuple(own.iloc[rows].tolist()), "shift": None}

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from bayesbin.arrays import Array
+from bayesbin._numerics.arrays import Array
 from bayesbin.design.columns import as_table
 from bayesbin.errors import BayesbinError
 from bayesbin.simulation.truth import digest

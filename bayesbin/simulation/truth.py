@@ -10,25 +10,25 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayesbin.arrays import NUMPY, Array
-from bayesbin.blocks import numerical_work
+from bayesbin._numerics.arrays import NUMPY, Array
+from bayesbin._numerics.blocks import numerical_work
+from bayesbin._numerics.design_matrix import DesignMatrix
 from bayesbin.design.columns import label
 from bayesbin.design.formula import parse_formula
+from bayesbin.design.frame import ModelFrame, model_frame
 from bayesbin.design.matrix import Design
-from bayesbin.design.prior_choice import checked, given_priors
-from bayesbin.design.sample import Sample, read_sample
-from bayesbin.effects.changes import contrasts
+from bayesbin.effects.estimand import Estimand, invalid_draws
+from bayesbin.effects.interventions import contrasts
 from bayesbin.effects.measures import MEASURES
 from bayesbin.effects.population import Population
-from bayesbin.effects.question import Question, invalid_draws
 from bayesbin.effects.strata import stratify
 from bayesbin.errors import BayesbinError, finite_number, listing, unknown, whole_number
-from bayesbin.inference.run import resolve_seed
+from bayesbin.inference.samplers.run import resolve_seed
 from bayesbin.links import LINKS
 from bayesbin.model import Seed
-from bayesbin.priors import Prior
-from bayesbin.results.display import Sheet, Shown
-from bayesbin.rows import Rows
+from bayesbin.model.priors.choice import checked, given_priors
+from bayesbin.priors.distributions import Prior
+from bayesbin.results.display import Printable, Summary
 
 MOST_PEOPLE = 10_000_000
 _MOST_REDRAWS = 1000
@@ -37,7 +37,7 @@ type Truth = dict[str, float]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Scenario(Shown):
+class Scenario(Printable):
     """Where a study's data sets come from. `formula` and `link` are the default analysis."""
 
     title: str
@@ -84,9 +84,9 @@ class Scenario(Shown):
             contrast = f"{self.exposure} = {label(values[1])} vs {label(values[0])}"
         return {"Scenario": self.title, "Contrast": contrast}
 
-    def sheet(self) -> Sheet:
+    def sheet(self) -> Summary:
         table = pd.DataFrame(self.truth.items(), columns=["quantity", "truth"])
-        return Sheet("True values", self.facts, table)
+        return Summary("True values", self.facts, table)
 
     def __getstate__(self) -> dict[str, Any]:
         # What is cached can be large, and a worker works it out again sooner than receiving it.
@@ -130,18 +130,18 @@ class Regression(Scenario):
         return outcome_of(self.formula)
 
     @cached_property
-    def _population(self) -> tuple[Question, Rows]:
+    def _population(self) -> tuple[Estimand, DesignMatrix]:
         """The question that the truth answers, and every row whose risk must be valid."""
         table = self.population().assign(**{self._outcome: 0})
-        sample, design = read_design(self.formula, table, weights=self.frequency)
+        frame, design = read_design(self.formula, table, weights=self.frequency)
         if design.groups:
             raise BayesbinError("A true model cannot have varying terms. Use from_function().")
-        changes = contrasts(design, self.exposure, **self.contrast, pairs=False).changes
+        interventions = contrasts(design, self.exposure, **self.contrast, pairs=False).interventions
         replaced = None if self.contrast["values"] is None else self.exposure
-        strata, _ = stratify(design, Population.of(sample), None, None, replaced)
-        question = Question(design, LINKS[self.link], strata, changes, None)
-        everyone = design.rows(sample.columns, len(sample.people))
-        return question, Rows.stack([everyone, *next(question.scenarios())])
+        strata, _ = stratify(design, Population.of(frame), None, None, replaced)
+        estimand = Estimand(design, LINKS[self.link], strata, interventions, None)
+        everyone = design.rows(frame.columns, len(frame.people))
+        return estimand, DesignMatrix.stack([everyone, *next(estimand.scenarios())])
 
     @property
     def _design(self) -> Design:
@@ -157,10 +157,10 @@ class Regression(Scenario):
             raise BayesbinError(f"Give a true value for {listing(missing)} too, even if it is 0.")
         return np.array([finite_number(f"'{name}'", self.coefficients[name]) for name in names])
 
-    def _is_valid(self, coef: Array, rows: Rows) -> bool:
+    def _is_valid(self, coef: Array, rows: DesignMatrix) -> bool:
         return not invalid_draws(LINKS[self.link], rows, coef[None]).any()
 
-    def _require_valid(self, coef: Array, rows: Rows) -> None:
+    def _require_valid(self, coef: Array, rows: DesignMatrix) -> None:
         if not self._is_valid(coef, rows):
             risks = LINKS[self.link].inverse(rows.eta(coef), NUMPY)
             raise BayesbinError(
@@ -232,10 +232,10 @@ class Regression(Scenario):
 
 def read_design(
     formula: str, table: pd.DataFrame, trials: Any = None, weights: Any = None, event: Any = None
-) -> tuple[Sample, Design]:
+) -> tuple[ModelFrame, Design]:
     parsed = parse_formula(formula, tuple(c for c in table.columns if c not in (trials, weights)))
-    sample = read_sample(parsed, table, trials, weights, event, "binary")
-    return sample, Design(parsed, sample)
+    frame = model_frame(parsed, table, trials, weights, event, "binary")
+    return frame, Design(parsed, frame)
 
 
 def outcome_of(formula: str) -> str:

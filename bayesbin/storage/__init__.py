@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import Any
 
 from bayesbin.errors import BayesbinError
-from bayesbin.results.files import as_path
-from bayesbin.results.fit import Fit
+from bayesbin.io.atomic import as_path
+from bayesbin.model.solutions.solution import Fit
 from bayesbin.storage.archive import read, write
 from bayesbin.storage.fits import archive_of, fit_from
 

@@ -11,9 +11,9 @@ import numpy as np
 import xarray as xr
 
 from bayesbin import __version__
-from bayesbin.arrays import Array
+from bayesbin._numerics.arrays import Array
 from bayesbin.errors import BayesbinError
-from bayesbin.results.files import protect_other_kinds, write_whole
+from bayesbin.io.atomic import protect_other_kinds, write_whole
 
 FORMAT = 2
 _HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"

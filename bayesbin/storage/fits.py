@@ -5,22 +5,22 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from bayesbin.arrays import Array
-from bayesbin.blocks import numerical_work
-from bayesbin.effects.question import invalid_draws
+from bayesbin._numerics.arrays import Array
+from bayesbin._numerics.blocks import numerical_work
+from bayesbin._numerics.design_matrix import DesignMatrix
+from bayesbin.effects.estimand import invalid_draws
+from bayesbin.effects.uncertainty import Draws
 from bayesbin.errors import BayesbinError, choose
 from bayesbin.inference.diagnostics import Diagnostics
-from bayesbin.inference.run import Run, Settings
+from bayesbin.inference.samplers.run import Run, Settings
 from bayesbin.model import Model
-from bayesbin.results.fit import Fit
-from bayesbin.results.idata import build_idata
-from bayesbin.results.ml import MaximumLikelihood, Options, fit_maximum
-from bayesbin.results.posterior import Posterior
-from bayesbin.rows import Rows
+from bayesbin.model.solutions.idata import build_idata
+from bayesbin.model.solutions.likelihood_maximum import MaximumLikelihood, MleOptions, fit_maximum
+from bayesbin.model.solutions.posterior_sample import Posterior
+from bayesbin.model.solutions.solution import Fit
 from bayesbin.storage.archive import Archive, checked_array
 from bayesbin.storage.models import archive_model, model_from, places
 from bayesbin.storage.tables import from_json, to_json
-from bayesbin.uncertainty import Draws
 
 _JUDGED = ["ess", "ess_tail", "r_hat"]
 
@@ -55,8 +55,8 @@ def _parameter_keys(model: Model) -> list[tuple[str, ...]]:
     """What each entry of a parameter vector is, in words that do not depend on their order."""
     design = model.design
     keys: dict[int, tuple[str, ...]] = {j: ("coefficient", n) for j, n in enumerate(design.names)}
-    if design.layout.has_noise:
-        keys[len(keys)] = "log_noise", model.family.noise_key
+    if design.layout.has_auxiliary:
+        keys[len(keys)] = "log_noise", model.family.auxiliary_key
     for group, term in zip(design.groups, design.layout.terms, strict=True):
         for place, name in zip(term.correlation, group.correlation_names, strict=True):
             keys[place] = "atanh_partial_correlation", name
@@ -68,7 +68,7 @@ def _parameter_keys(model: Model) -> list[tuple[str, ...]]:
     return [keys[place] for place in range(len(keys))]
 
 
-def _extra_rows(archive: Archive, model: Model, order: Array) -> Rows | None:
+def _extra_rows(archive: Archive, model: Model, order: Array) -> DesignMatrix | None:
     if (group := archive.groups.get("extra_rows")) is None:
         return None
     length, names, now = group.sizes["row"], model.design.names, np.argsort(order)
@@ -81,7 +81,7 @@ def _extra_rows(archive: Archive, model: Model, order: Array) -> Rows | None:
         for j in range(sum(len(term.columns) for term in model.design.groups))
     )
     matrix = checked_array(group, "matrix", length, len(names))[:, columns]
-    return Rows(matrix, checked_array(group, "offset", length), groups)
+    return DesignMatrix(matrix, checked_array(group, "offset", length), groups)
 
 
 def _archive_posterior(fit: Posterior) -> Archive:
@@ -111,7 +111,9 @@ def _archive_posterior(fit: Posterior) -> Archive:
     return Archive(record, groups | {"parameters": xr.Dataset(arrays)})
 
 
-def _posterior_from(archive: Archive, model: Model, order: Array, extra_rows: Rows | None) -> Fit:
+def _posterior_from(
+    archive: Archive, model: Model, order: Array, extra_rows: DesignMatrix | None
+) -> Fit:
     record, group = archive.record["fit"], archive.groups["parameters"]
     settings = Settings(record["draws"], record["chains"], record["sampler_asked"], record["seed"])
     shape = settings.chains, settings.draws
@@ -155,10 +157,12 @@ def _archive_maximum(fit: MaximumLikelihood) -> Archive:
     return Archive({"kind": "maximum", **options}, {"maximum": estimates})
 
 
-def _maximum_from(archive: Archive, model: Model, order: Array, extra_rows: Rows | None) -> Fit:
+def _maximum_from(
+    archive: Archive, model: Model, order: Array, extra_rows: DesignMatrix | None
+) -> Fit:
     """The search has no random part, so it is run again and held to the saved estimates."""
     record, names = archive.record["fit"], model.design.names
-    options = Options(bool(record["firth"]), record["covariance"], record["cluster"])
+    options = MleOptions(bool(record["firth"]), record["covariance"], record["cluster"])
     fit = fit_maximum(model, options, extra_rows)
     saved = checked_array(archive.groups["maximum"], "coef", len(names), finite=False)
     saved = saved[places(archive.record["model"]["coefficients"], names)]

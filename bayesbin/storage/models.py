@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from bayesbin.arrays import Array
+from bayesbin._numerics.arrays import Array
 from bayesbin.design.columns import label, take
 from bayesbin.design.expressions import tokenise
 from bayesbin.errors import BayesbinError, listing
@@ -28,7 +28,7 @@ _PASS_DATA = (
 
 
 def archive_model(model: Model, cluster: str | None) -> Archive:
-    formula, table = model.design.formula, model.sample.table
+    formula, table = model.design.formula, model.frame.table
     used = {*formula.outcome_columns, *formula.predictors, model.trials, model.weights, cluster}
     spoken = {token.strip("`\"'") for token in tokenise(model.formula)} | {label(model.event)}
     columns, arrays = pack(table[[name for name in table.columns if name in used]], spoken)
@@ -76,7 +76,7 @@ def model_from(archive: Archive, data: Any) -> Model:
         table = reunited(table, data)
     order = places(record["coefficients"], model.design.names)
     spec, default = priors_from(archive, model, order)
-    return model.with_spec(spec, default_prior=default, sample=replace(model.sample, table=table))
+    return model.with_spec(spec, default_prior=default, frame=replace(model.frame, table=table))
 
 
 def places(saved: list[Any], wanted: list[Any]) -> Array:
@@ -93,10 +93,10 @@ def places(saved: list[Any], wanted: list[Any]) -> Array:
 
 def _some_rows(model: Model) -> Array:
     """The design, offset, events and people of evenly spaced rows."""
-    sample = model.sample
-    chosen = np.unique(np.arange(_CHECKED_ROWS) * len(sample.people) // _CHECKED_ROWS)
-    rows = model.design.rows(take(sample.columns, chosen), len(chosen))
-    return np.column_stack([rows.matrix, rows.offset, sample.events[chosen], sample.people[chosen]])
+    frame = model.frame
+    chosen = np.unique(np.arange(_CHECKED_ROWS) * len(frame.people) // _CHECKED_ROWS)
+    rows = model.design.rows(take(frame.columns, chosen), len(chosen))
+    return np.column_stack([rows.matrix, rows.offset, frame.events[chosen], frame.people[chosen]])
 
 
 def _require_same_design(model: Model, names: list[str], saved: Array) -> None:

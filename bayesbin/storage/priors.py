@@ -5,17 +5,17 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from bayesbin import priors
-from bayesbin.arrays import Array
+from bayesbin._numerics.arrays import Array
 from bayesbin.design.matrix import INTERCEPT
-from bayesbin.design.prior_choice import checked
-from bayesbin.effects.changes import require_predictor
+from bayesbin.effects.interventions import require_predictor
 from bayesbin.errors import BayesbinError, choose, listing, require_option
 from bayesbin.model import Model
-from bayesbin.model.average_effect import AverageEffect
-from bayesbin.model.default_prior import DefaultPrior
-from bayesbin.model.prior_spec import PriorSpec
-from bayesbin.model.shrinkage import Subgroups
+from bayesbin.model.priors.average_effect import AverageEffect
+from bayesbin.model.priors.choice import checked
+from bayesbin.model.priors.combinations import PriorSpec
+from bayesbin.model.priors.default import DefaultPrior
+from bayesbin.model.priors.shrinkage import Subgroups
+from bayesbin.priors import distributions as priors
 from bayesbin.storage.archive import Archive, checked_array
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bayesbin.arrays import Array
+from bayesbin._numerics.arrays import Array
 from bayesbin.design import origin
 from bayesbin.design.columns import as_factor, as_table, is_text, label, pick
 from bayesbin.errors import BayesbinError

@@ -10,7 +10,7 @@ from math import ceil
 import pandas as pd
 
 import bayesbin as bb
-from bayesbin.blocks import without_progress
+from bayesbin._numerics.blocks import without_progress
 from benchmarks.calibration import coverage, defaults, ranks
 from benchmarks.calibration.joint_ranks import joint_ranks
 from benchmarks.calibration.problems import PRIORS, awkward
@@ -18,7 +18,7 @@ from benchmarks.calibration.quadrature import quadrature_trial
 from benchmarks.calibration.robustness import (
     maximum_trial,
     nuts_trial,
-    only_walkers,
+    only_hmc,
     posterior_trial,
 )
 
@@ -54,7 +54,7 @@ def simulation_based(many):
 
 
 def walkers(many):
-    with only_walkers():
+    with only_hmc():
         found = {
             k: ranks.judged(ranks.ranks(k, 100, many(300), covariates=18)) for k in ranks.PRIORS
         }
@@ -64,7 +64,7 @@ def walkers(many):
 
 def joint_priors(many):
     found = {link: ranks.judged(joint_ranks(link, 60, many(500))) for link in ranks.PRIORS}
-    with only_walkers():
+    with only_hmc():
         for link in ("log", "identity"):
             found[f"{link}, walkers"] = ranks.judged(joint_ranks(link, 60, many(200), seed=1))
     show(pd.concat(found).unstack(sort=False))

@@ -8,7 +8,7 @@ from scipy import linalg, special
 from scipy.optimize.elementwise import find_root
 
 import bayesbin as bb
-from bayesbin.model.shrinkage import Subgroups
+from bayesbin.model.priors.shrinkage import Subgroups
 from benchmarks.calibration.truth import RISK, contrasts, flat_draws
 
 WIDE = 2.5
@@ -93,7 +93,7 @@ def joint_ranks(link, n, count, seed=0):
         shares = {name: (draws[name] < slope).mean() for name, slope in slopes.items()}
         if link != "logit":
             # The length of the slopes is what feels a fault in the learnt scale most.
-            others = draws.to_numpy()[:, 2:] @ model.sample.table.filter(like="x").to_numpy().T
+            others = draws.to_numpy()[:, 2:] @ model.frame.table.filter(like="x").to_numpy().T
             truth = np.std(np.log(risks[0]) if link == "log" else risks[0])
             shares["spread"] = (others.std(axis=1) < truth).mean()
         effects = fit.effects(covariates="fixed", check_link=False)

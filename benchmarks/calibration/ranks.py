@@ -8,9 +8,9 @@ import pandas as pd
 from scipy import stats
 
 import bayesbin as bb
-from bayesbin.inference.region import Region
-from bayesbin.inference.stretches import Cubic
-from bayesbin.results.link_check import unchecked
+from bayesbin.inference.constraints import ValidRegion
+from bayesbin.inference.transforms import Cubic
+from bayesbin.model.estimation.link_check import unchecked
 from benchmarks.calibration.truth import RISK, contrasts, flat_draws
 
 # Means and SDs of the linear predictor at the columns' means, and of the slopes on a and x.
@@ -83,7 +83,7 @@ def judged(shares):
 @contextmanager
 def dropped_jacobian():
     """A planted fault: the default sampler forgets its change of volume at the boundary."""
-    whole = Region.theta
+    whole = ValidRegion.theta
 
     def faulty(region, position, stretch, xp):
         theta, log_jacobian = whole(region, position, stretch, xp)
@@ -91,5 +91,5 @@ def dropped_jacobian():
             return theta, log_jacobian  # NUTS would keep the fault in its compiled code
         return theta, np.where(np.isfinite(log_jacobian), 0, -np.inf)
 
-    with mock.patch.object(Region, "theta", faulty):
+    with mock.patch.object(ValidRegion, "theta", faulty):
         yield

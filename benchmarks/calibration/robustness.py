@@ -9,7 +9,7 @@ import numpy as np
 from arviz_stats.base import array_stats
 from scipy import optimize
 
-from bayesbin.inference import sampling
+from bayesbin.inference.samplers import selection as sampling
 from benchmarks.calibration.truth import ETA, QUANTILES, RISK, flat_draws
 
 _ROUNDING = 1e-9
@@ -35,7 +35,7 @@ def _cpu_limit(seconds):
         signal.signal(signal.SIGPROF, before)
 
 
-def only_walkers():
+def only_hmc():
     """A context in which every fit goes on from the independence sampler to the next."""
     return mock.patch.object(sampling, "_independence", lambda *_: "it was passed over")
 

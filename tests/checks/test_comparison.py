@@ -87,7 +87,7 @@ def test_every_family_and_varying_terms_match_arviz(kind):
 )
 def test_fits_to_different_rows_or_outcomes_are_refused(across_links, change):
     first = across_links["logit"]
-    other = bb.logistic("switch ~ arsenic", change(first.model.sample.table)).fit(draws=100)
+    other = bb.logistic("switch ~ arsenic", change(first.model.frame.table)).fit(draws=100)
     with pytest.raises(bb.BayesbinError, match="different rows or outcomes"):
         bb.compare([first, other])
 
@@ -98,14 +98,14 @@ def test_fits_to_different_rows_or_outcomes_are_refused(across_links, change):
 )
 def test_shuffled_rows_and_other_units_are_the_same_people(across_links, change):
     first = across_links["logit"]
-    model = bb.logistic("switch ~ arsenic", change(first.model.sample.table))
+    model = bb.logistic("switch ~ arsenic", change(first.model.frame.table))
     table = bb.compare([first, model.fit(draws=500, random_seed=1)]).summary()
     assert table.dse.max() < 0.1
 
 
 def test_a_density_is_not_compared_with_a_probability(across_links):
     first = across_links["logit"]
-    linear = bb.Model("switch ~ arsenic", first.model.sample.table, family="gaussian")
+    linear = bb.Model("switch ~ arsenic", first.model.frame.table, family="gaussian")
     with pytest.raises(bb.BayesbinError, match="not on one scale"):
         bb.compare([first, linear.fit(draws=100)])
     with pytest.raises(bb.BayesbinError, match="two or more"):

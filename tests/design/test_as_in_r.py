@@ -55,7 +55,7 @@ FROM_R = [
 @pytest.mark.parametrize(("right", "rows", "coefficients", "deviance"), FROM_R)
 def test_a_formula_gives_the_fit_that_r_gives(right, rows, coefficients, deviance):
     fit = bb.logistic(f"y ~ {right}", DATA).fit_ml()
-    assert (len(fit.model.sample.used), len(fit.summary())) == (rows, coefficients)
+    assert (len(fit.model.frame.used), len(fit.summary())) == (rows, coefficients)
     assert fit.deviance == pytest.approx(deviance, abs=1e-5)
     assert_allclose(fit.predict(DATA).estimate, fit.predict().estimate)
     assert fit.predict(DATA).estimate.count() == rows

@@ -120,9 +120,9 @@ def test_any_formula_gives_a_design_that_replays_or_a_clear_error(formula, table
     except bb.BayesbinError:
         return
     matrix = model.rows.matrix
-    assert len(matrix) == len(model.sample.used)
+    assert len(matrix) == len(model.frame.used)
     assert np.isfinite(matrix).all()
-    columns, _ = model.design.read(model.sample.table.iloc[model.sample.used[-1:]])
+    columns, _ = model.design.read(model.frame.table.iloc[model.frame.used[-1:]])
     replayed = model.design.rows(columns, 1).matrix
     np.testing.assert_allclose(replayed, matrix[-1:], atol=1e-9 * np.abs(matrix).max())
 

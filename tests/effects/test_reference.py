@@ -186,8 +186,8 @@ def test_a_posterior_answers_every_question_as_maximum_likelihood_does():
         lambda fit: fit.attributable_fraction("assoc"),
     ]
     posterior, maximum = model.fit(random_seed=1), model.fit_ml()
-    for question in questions:
-        got, want = question(posterior).summary(), question(maximum).summary()
+    for estimand in questions:
+        got, want = estimand(posterior).summary(), estimand(maximum).summary()
         assert list(got.columns) == list(want.columns)
         assert (abs(got.estimate - want.estimate) < 0.15 * want.std_error).all()
         np.testing.assert_allclose(got.std_error, want.std_error, rtol=0.1)

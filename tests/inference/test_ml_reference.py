@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import bayesbin as bb
-from bayesbin.inference import newton
+from bayesbin._numerics import newton
 from tests.cases import VALUES, assert_matches, case_model, known, labelled
 
 FITS = [

@@ -8,11 +8,11 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import bayesbin as bb
-from bayesbin.inference import sampling
 from bayesbin.inference.diagnostics import Diagnostics, pareto_k
-from bayesbin.inference.hamiltonian import Walkers
-from bayesbin.inference.independence import Sampler, weigh
-from bayesbin.inference.proposal import Proposal
+from bayesbin.inference.samplers import selection as sampling
+from bayesbin.inference.samplers.hmc.chains import HamiltonianChains
+from bayesbin.inference.samplers.independence.proposal import Proposal
+from bayesbin.inference.samplers.independence.sampler import IndependenceSampler, weigh
 from tests.cases import (
     POSTERIORS,
     VALUES,
@@ -121,15 +121,15 @@ def test_the_gate_refuses_a_bad_run_and_the_next_sampler_takes_over(monkeypatch)
 
         # The pilot comes from a good proposal, so only the gate can notice what is wrong.
         good = Proposal(np.ones(1), modes[0].theta[None], modes[0].root[None])
-        return Sampler(target, proposal, weigh(target, good, rng, 500))
+        return IndependenceSampler(target, proposal, weigh(target, good, rng, 500))
 
     monkeypatch.setattr(sampling, "tuned_sampler", too_narrow)
-    monkeypatch.setattr(Sampler, "strengthened", lambda self, *_, **__: self)
+    monkeypatch.setattr(IndependenceSampler, "strengthened", lambda self, *_, **__: self)
     fit = posterior_model("wells_logit").fit(random_seed=1)
     assert fit.sampler == "hamiltonian"
     assert_posterior("wells_logit", fit)
 
-    monkeypatch.setattr(Walkers, "_path", lambda self, theta, *_: (theta + 1e-4, 0))
+    monkeypatch.setattr(HamiltonianChains, "_path", lambda self, theta, *_: (theta + 1e-4, 0))
     fit = posterior_model("wells_logit").fit(random_seed=1)
     assert fit.sampler == "nuts"
     assert "Why NUTS" in str(fit)

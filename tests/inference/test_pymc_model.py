@@ -23,7 +23,7 @@ def test_plain_pymc_gives_the_same_posterior(name):
     ours = model.from_draws(few).idata.log_likelihood[model.outcome_name]
     np.testing.assert_allclose(few.log_likelihood[model.outcome_name], ours, atol=1e-9)
     events = simulated.posterior_predictive[model.outcome_name].sum("obs")
-    assert abs(events.mean() - model.sample.events.sum()) < 0.5 * events.std()
+    assert abs(events.mean() - model.frame.events.sum()) < 0.5 * events.std()
 
 
 def test_priors_are_named_variables():

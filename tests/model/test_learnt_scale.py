@@ -6,7 +6,7 @@ import pytest
 
 import bayesbin as bb
 from benchmarks.calibration import defaults
-from benchmarks.calibration.robustness import departure, only_walkers
+from benchmarks.calibration.robustness import departure, only_hmc
 from tests.cases import by_measure
 
 
@@ -94,7 +94,7 @@ def test_a_coefficient_with_a_prior_of_its_own_is_in_no_block(pressed):
 
 def test_every_sampler_gives_the_same_posterior(pressed):
     refit = pressed.effects().fit
-    with only_walkers():
+    with only_hmc():
         walked = refit.model.fit(random_seed=2)
     fits = [refit, walked, refit.model.fit(sampler="nuts", random_seed=3)]
     assert [fit.sampler for fit in fits] == ["independence", "hamiltonian", "nuts"]

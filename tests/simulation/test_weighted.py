@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import bayesbin as bb
-from bayesbin.inference import weighted
-from bayesbin.inference.weighted import WeightedDraws, sample_weighted
+from bayesbin.inference.samplers import importance as weighted
+from bayesbin.inference.samplers.importance import WeightedDraws, sample_weighted
 from tests.cases import two_arms
 
 

@@ -1,0 +1,1 @@
+"""Arrays, blocks and optimisation, which know nothing of statistics or labels."""

@@ -1,0 +1,248 @@
+"""The 2x2 table: risks, odds and their contrasts, beside the exact Beta posterior."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from bayesbin._numerics.arrays import Array
+from bayesbin.classical.beta import BetaPosterior
+from bayesbin.classical.counts import Arms, Counts
+from bayesbin.classical.results import (
+    CONTRASTS,
+    WALD,
+    ByMeasure,
+    announced,
+    tests_as_facts,
+    tests_table,
+    with_errors,
+)
+from bayesbin.effects.measures import MEASURES, Measure, odds_ratio
+from bayesbin.effects.uncertainty import Draws
+from bayesbin.errors import BayesbinError, finite_number, listing, require_option
+from bayesbin.inference.samplers.run import resolve_seed
+from bayesbin.model import Model, Seed
+from bayesbin.results.display import Summary
+
+_DRAWS = 4000
+_MOST_TABLES = 500
+_MEASURES = {
+    "risk0": MEASURES["risk0"],
+    "risk1": MEASURES["risk1"],
+    "odds0": Measure("Reference odds", lambda risk, _: risk / (1 - risk), log_scale=True),
+    "odds1": Measure("Comparison odds", lambda _, risk: risk / (1 - risk), log_scale=True),
+    **CONTRASTS,
+}
+_ON_LOG_SCALE = np.array([measure.log_scale for measure in _MEASURES.values()])
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class TwoByTwo(ByMeasure):
+    """`summary()` has the classical figures, and `posterior` the Bayesian ones."""
+
+    counts: pd.DataFrame
+    cells: Array  # by contrast and arm, the events and the non-events
+    corrected: bool
+    prior: tuple[float, float]
+    random_seed: int
+
+    def summary(self, ci_prob: float = 0.95) -> pd.DataFrame:
+        """The tidy table: Wald limits, or Wilson, MOVER and exact ones where a cell is 0."""
+        table = super().summary(ci_prob)
+        replaced = ~(_ON_LOG_SCALE & self.corrected)
+        for name, cells in zip(self.labels.contrast, self.cells, strict=True):
+            if not cells.all():
+                rows = table.index[table.contrast == name][replaced]
+                table.loc[rows, ["ci_lower", "ci_upper"]] = _sparse_limits(cells, ci_prob)[replaced]
+        return table
+
+    @cached_property
+    def posterior(self) -> BetaPosterior:
+        """The exact posterior, from an independent Beta prior on each risk."""
+        shapes = self.cells + self.prior
+        rng = np.random.default_rng(self.random_seed)
+        draws = Draws(rng.beta(shapes[..., 0], shapes[..., 1], (_DRAWS, *shapes.shape[:2])))
+        facts = self.facts | {"Figures": "posterior median, MAD_SD and 95% interval"}
+        note = "With a zero cell, the prior decides how far the ratios reach: try other priors."
+        notes = (note,) * (not self.cells.all())
+        title = f"Exact posterior, {self._prior_name} prior on each risk"
+        return BetaPosterior(title, facts, self.labels, self.measures, draws, notes, shapes)
+
+    @property
+    def _prior_name(self) -> str:
+        return "Beta({:g}, {:g})".format(*self.prior)
+
+    @cached_property
+    def tests(self) -> pd.DataFrame:
+        """Pearson's chi-squared test, without continuity correction, and Fisher's exact test."""
+        from scipy import stats
+
+        rows = []
+        for name, cells in zip(self.labels.contrast, self.cells, strict=True):
+            statistic = p_value = np.nan
+            if cells.sum(axis=0).all():
+                statistic, p_value, *_ = stats.chi2_contingency(cells, correction=False)
+            rows.append((name, "Chi-squared test", statistic, 1.0, p_value))
+            exact = stats.fisher_exact(cells.astype(int)).pvalue
+            rows.append((name, "Fisher's exact test", np.nan, np.nan, exact))
+        return tests_table(rows)
+
+    def side_by_side(self, ci_prob: float = 0.95) -> pd.DataFrame:
+        """The classical and the posterior figures in one tidy table, told apart by `method`."""
+        tables = {"classical": self.summary(ci_prob), "posterior": self.posterior.summary(ci_prob)}
+        both = pd.concat(tables, names=["method"]).reset_index("method")
+        return both.sort_index(kind="stable").reset_index(drop=True)
+
+    def plot(self, ax: Any = None, *, ci_prob: float = 0.95, **options: Any) -> Any:
+        """Draw the classical and the posterior RD, RR and OR, or one `measure`, on axes `ax`."""
+        from bayesbin.plots.classical import plot_methods
+        from bayesbin.plots.effects import chosen_measures
+
+        for name in options:
+            require_option("argument", name, ["measure"])
+        measures = chosen_measures(self.measures, options.get("measure"))
+        return plot_methods(self.side_by_side(ci_prob), measures, self.title, ax, "method")
+
+    def sheet(self) -> Summary:
+        arms = (f"{row[0]}: {row[1]:,} of {row[2]:,}" for row in self.counts.to_numpy())
+        facts = self.facts | {
+            "Posterior": f"exact, {self._prior_name} priors; median, MAD_SD and 95% interval",
+            "Counts": "; ".join(arms),
+        }
+        return Summary(
+            self.title, facts | tests_as_facts(self.tests), self.side_by_side(), self.notes
+        )
+
+
+def two_by_two(
+    formula: str,
+    data: Any,
+    *,
+    values: Any = None,
+    trials: str | None = None,
+    weights: str | None = None,
+    event: Any = None,
+    correction: float = 0,
+    prior: tuple[float, float] = (1, 1),
+    random_seed: Seed = None,
+) -> TwoByTwo:
+    """Crude risks, odds, RD, RR and OR for `outcome ~ exposure`, each level against the reference.
+
+    A zero cell leaves a ratio at 0 or infinity, with limits that hold there. `correction=0.5`
+    instead adds that much to the four cells of such a table, for the odds and the ratios. `prior`
+    holds the shapes of each risk's Beta prior. `random_seed` matters only to `.posterior.draws`.
+
+    >>> trial = {"treated": [0, 1], "events": [0, 5], "n": [10, 10]}
+    >>> table = two_by_two("events ~ treated", trial, trials="n")
+    >>> round(table.posterior.probability("RD", above=0), 4)
+    0.9938
+    """
+    model = Model(formula, data, trials=trials, weights=weights, event=event)
+    if len(model.design.formula.predictors) != 1:
+        raise BayesbinError(
+            f"A 2x2 table needs 'outcome ~ exposure', not '{formula}'. To adjust for other "
+            "variables, use mantel_haenszel() or a regression."
+        )
+    if not isinstance(prior, tuple | list) or len(prior) != 2:
+        raise BayesbinError(f"prior= takes a Beta's two shapes, such as (1, 1), not {prior!r}.")
+    first, second = (finite_number("A shape of the prior", s, positive=True) for s in prior)
+    if finite_number("correction", correction) < 0:
+        raise BayesbinError(f"correction must be 0 or more, such as 0.5, not {correction!r}.")
+    arms = Arms.of(model, None, values)
+    return crude(model, arms, correction, (first, second), resolve_seed(random_seed))
+
+
+def crude(
+    model: Model,
+    arms: Arms,
+    correction: float = 0,
+    prior: tuple[float, float] = (1, 1),
+    seed: int = 0,
+) -> TwoByTwo:
+    counts = Counts.of(model, arms, {})
+    cells = np.stack([counts.events[0], (counts.people - counts.events)[0]], axis=-1)[arms.pairs]
+    sparse = ~cells.all(axis=(1, 2))
+    padded = cells + correction * sparse[:, None, None]
+    estimates, errors = np.where(_ON_LOG_SCALE, _wald(padded), _wald(cells))
+    errors[np.outer(sparse, ~(_ON_LOG_SCALE & bool(correction)))] = np.nan
+    remedy = (
+        f"so {correction:g} was added to each of its cells for the odds and the ratios. Its "
+        "other limits are Wilson's for risks and MOVER's for the RD."
+        if correction
+        else "so Wald's method fails. Its limits are Wilson's for risks and odds, MOVER's for the "
+        "RD and RR, and exact for the OR."
+    )
+    note = f"The table for {listing(np.compress(sparse, arms.contrasts))} has a zero cell, {remedy}"
+    return TwoByTwo(
+        f"2x2 table of {arms.exposure}, not adjusted",
+        counts.facts | {"Figures": WALD + ", but see the note" * bool(sparse.any())},
+        arms.labels,
+        _MEASURES,
+        with_errors(estimates, errors),
+        announced([note] * bool(sparse.any())),
+        counts.table(arms),
+        cells,
+        bool(correction),
+        prior,
+        seed,
+    )
+
+
+def _wald(cells: Array) -> Array:
+    """The estimates and the standard errors, by contrast and measure."""
+    events, rest = cells.T
+    risks = events / (events + rest)
+    with np.errstate(all="ignore"):
+        of_risk, of_log_odds = risks * (1 - risks) / (events + rest), 1 / events + 1 / rest
+        contrasted = [terms.sum(axis=0) for terms in (of_risk, (1 - risks) / events, of_log_odds)]
+        estimates = np.column_stack([measure.of(*risks) for measure in _MEASURES.values()])
+        errors = np.sqrt(np.column_stack([*of_risk, *of_log_odds, *contrasted]))
+        return np.array([estimates, np.where(_ON_LOG_SCALE, estimates * errors, errors)])
+
+
+def _sparse_limits(cells: Array, ci_prob: float) -> Array:
+    """The limits of each measure, for one table."""
+    from statsmodels.stats.proportion import confint_proportions_2indep, proportion_confint
+
+    events, people, alpha = cells[:, 0], cells.sum(axis=1), 1 - ci_prob
+    risks = events / people
+    low, high = proportion_confint(events, people, alpha, method="wilson")
+    low, high = np.where(risks == 0, 0, low), np.where(risks == 1, 1, high)
+
+    def least_ratio(top: int, bottom: int) -> np.float64:
+        # Donner and Zou's lower limit, in the form that has no 0 / 0 at a risk of 0.
+        product, upper = risks.prod(), high[bottom] * (2 * risks[bottom] - high[bottom])
+        lower = low[top] * (2 * risks[top] - low[top])
+        return lower and lower / (product + np.sqrt(max(product**2 - lower * upper, 0)))
+
+    difference = confint_proportions_2indep(
+        events[1], people[1], events[0], people[0], method="newcomb", alpha=alpha
+    )
+    exact = 1 / _highest_odds_ratio(cells, alpha / 2), _highest_odds_ratio(cells[::-1], alpha / 2)
+    with np.errstate(divide="ignore"):
+        wilson = np.column_stack([low, high])
+        ratio = least_ratio(1, 0), 1 / least_ratio(0, 1)
+        return np.vstack([wilson, odds_ratio(np.array(0.5), wilson), difference, ratio, exact])
+
+
+def _highest_odds_ratio(cells: Array, tail: float) -> float:
+    """The exact upper limit of ad / bc in a table with a zero cell.
+
+    SciPy sums over every table with these margins, which takes minutes for a large study. Here the
+    observed table is the most extreme, and the chances of the others fall like a Poisson's.
+    """
+    from scipy.optimize import brentq
+
+    (a, b), (c, d) = cells
+    if not b * c:
+        return np.inf
+    moved = np.arange(min(b, c, _MOST_TABLES))
+    log_odds = np.log((b - moved) * (c - moved) / ((a + moved + 1) * (d + moved + 1))).cumsum()
+
+    def excess(log_ratio: float) -> float:
+        return special.logsumexp(log_odds + (moved + 1) * log_ratio) + special.logit(tail)
+
+    return float(np.exp(brentq(excess, -200, 200)))

@@ -1,0 +1,1 @@
+"""The samplers, each of which knows a log posterior and nothing about models."""

@@ -1,0 +1,1 @@
+"""Hamiltonian Monte Carlo that reflects off the boundary of valid risks."""

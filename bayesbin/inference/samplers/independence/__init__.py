@@ -1,0 +1,1 @@
+"""Independence Metropolis-Hastings, with a proposal that is tuned to the posterior."""

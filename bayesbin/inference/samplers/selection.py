@@ -1,0 +1,185 @@
+"""Choose a sampler, run it, and hand over to the next when the run does not pass the gate."""
+
+from dataclasses import replace
+from math import ceil
+
+import numpy as np
+
+from bayesbin._numerics.arrays import Array
+from bayesbin.inference.coordinates import Coordinates
+from bayesbin.inference.density import LogPosterior
+from bayesbin.inference.diagnostics import LEAST_ESS_SHARE, Diagnostics, pareto_k
+from bayesbin.inference.modes import Mode, are_too_many, find_modes
+from bayesbin.inference.samplers.hmc.warm_up import warmed_up_chains
+from bayesbin.inference.samplers.independence.sampler import IndependenceSampler
+from bayesbin.inference.samplers.independence.tuning import tuned_sampler
+from bayesbin.inference.samplers.learnt_scale import at_likely_scales
+from bayesbin.inference.samplers.run import Run, Settings
+from bayesbin.inference.scaling import Scaling
+
+_MOST_IN_A_CORNER = 16  # coefficients, as are the next two
+_MOST_TO_PATCH = 8
+_MOST_TO_RETUNE = 40  # with more, a poor proposal does not recover
+_HMC_CHAINS = 32
+_MOST_STEPS_FOR_A_DRAW = 1500  # beyond this another NUTS run takes many minutes, so the fit warns
+_MANY_GROUPS = 30
+
+
+def sample_posterior(
+    posterior: LogPosterior, scaling: Scaling, settings: Settings
+) -> tuple[Array, Run]:
+    """Coefficients (chain, draw, coefficient), and the record of the run."""
+    rng = np.random.default_rng(settings.seed)
+    posterior = at_likely_scales(posterior)
+    modes = find_modes(posterior.without_groups())
+    handover = ""
+    if settings.sampler == "auto" and not posterior.layout.shapes:
+        outcome = _without_compiling(posterior, modes, scaling, settings, rng)
+        if not isinstance(outcome, str):
+            return outcome
+        handover = outcome
+    coef, run = _nuts(posterior, modes, scaling, settings, rng)
+    return coef, replace(run, handover=handover)
+
+
+def sample_prior(
+    posterior: LogPosterior, scaling: Scaling, settings: Settings
+) -> tuple[Array, Run]:
+    """Independent draws where the prior allows. `posterior` must have no people."""
+    rng = np.random.default_rng(settings.seed)
+    kept: list[Array] = []
+    for attempt in range(1, 1 if posterior.prior.flat.any() else 500):
+        theta = posterior.draw_prior(rng, settings.total * settings.surplus)
+        kept.append(theta if posterior.region is None else theta[posterior.region.contains(theta)])
+        count = sum(map(len, kept))
+        if count >= settings.total:
+            theta = np.vstack(kept)[: settings.total].reshape(settings.chains, settings.draws, -1)
+            coef = scaling.coefficients(theta)
+            return coef, Run(settings, Diagnostics.of("direct", coef), {})
+        if count < attempt * len(theta) / 400:
+            break
+    return sample_posterior(posterior, scaling, settings)
+
+
+def _without_compiling(
+    posterior: LogPosterior,
+    modes: list[Mode],
+    scaling: Scaling,
+    settings: Settings,
+    rng: np.random.Generator,
+) -> tuple[Array, Run] | str:
+    """A run that passed the gate, or what was wrong with the last try."""
+    if posterior.layout.has_auxiliary:  # whose gradient is known only by differences, so no walkers
+        if are_too_many(modes):
+            return "there were too many modes"
+        return _independence(tuned_sampler(posterior, modes, rng), 100, scaling, settings, rng)
+    if not (are_too_many(modes) or _is_cornered(posterior, modes[0], rng)):
+        # About where the next sampler becomes the quicker. Walkers visit every row at every step.
+        most_thinning = 30 if len(posterior.likelihood.rows) < 20_000 else 100
+        sampler = tuned_sampler(posterior, modes, rng)
+        outcome = _independence(sampler, most_thinning, scaling, settings, rng)
+        if not isinstance(outcome, str):
+            return outcome
+    return _hamiltonian(posterior, modes, scaling, settings, rng)
+
+
+def _is_cornered(posterior: LogPosterior, mode: Mode, rng: np.random.Generator) -> bool:
+    """Whether so many coefficients press on so many bounds that no proposal would resemble it."""
+    if posterior.region is None or posterior.size <= _MOST_IN_A_CORNER or posterior.in_log_odds:
+        return False
+    return bool(posterior.region.contains(mode.cloud(rng)).mean() < 0.01)
+
+
+def _independence(
+    sampler: IndependenceSampler,
+    most_thinning: int,
+    scaling: Scaling,
+    settings: Settings,
+    rng: np.random.Generator,
+) -> tuple[Array, Run] | str:
+    draws = settings.draws * settings.surplus
+    problems = ["too few of its proposals fell where the posterior is"]
+    was_near = False
+    # In few dimensions, a skewed posterior's one thin spot is cheaper to mend than to sit out.
+    if sampler.pilot.efficiency < 0.8 and len(scaling.spread) <= _MOST_TO_PATCH:
+        sampler = sampler.patched(rng, 2000)
+    for effort in (1, 2, 4, 8):
+        if effort > 1 and not was_near:
+            sampler = sampler.strengthened(rng)
+        # Uneven weights make a chain stick now and then, which costs more than their mean shows.
+        margin = 0.6 if sampler.pilot.efficiency > 0.85 else 0.9
+        thin = ceil(margin * effort * sampler.steps_per_effective_draw)
+        if thin > most_thinning:
+            if effort > 1 or len(scaling.spread) > _MOST_TO_RETUNE:
+                break
+            continue
+        theta, log_weights = sampler.run(rng, settings.chains, draws, thin)
+        coef = scaling.coefficients(theta)
+        judged = Diagnostics.of("independence", coef, pareto_k=pareto_k(log_weights))
+        if not (problems := judged.problems):
+            return _without_surplus(coef, judged, settings)
+        # A first run that only lacked length is extended; anything worse needs a better proposal.
+        has_light_tail = judged.pareto_k is not None and judged.pareto_k < 0.6
+        was_near = effort == 1 and has_light_tail and judged.ess_tail.min() > judged.draws / 10
+    return " and ".join(problems)
+
+
+def _hamiltonian(
+    posterior: LogPosterior,
+    modes: list[Mode],
+    scaling: Scaling,
+    settings: Settings,
+    rng: np.random.Generator,
+) -> tuple[Array, Run] | str:
+    """Each chain is joined from the draws of several walkers."""
+    draws, share = settings.draws * settings.surplus, ceil(_HMC_CHAINS / settings.chains)
+    chains = warmed_up_chains(posterior, modes, share * settings.chains, rng)
+    visited = np.empty((share * settings.chains, 0, chains.theta.shape[1]))
+    for thin, more in [(1, 1), (2, 1), (4, 2), (10, 6)]:
+        if thin > 1:
+            chains = chains.refitted(visited).with_tuned_step(rng)
+        chains, theta = chains.run(rng, more * ceil(draws / share))
+        visited = np.concatenate([visited, theta], axis=1)
+        by_chain = visited[:, ::thin, : posterior.size].reshape(settings.chains, -1, posterior.size)
+        theta = by_chain[:, :draws]
+        coef = scaling.coefficients(
+            posterior.in_log_odds.theta(theta) if posterior.in_log_odds else theta
+        )
+        judged = Diagnostics.of("hamiltonian", coef)
+        if not judged.problems and judged.least_ess >= LEAST_ESS_SHARE * judged.draws:
+            break
+    return " and ".join(judged.problems) or _without_surplus(coef, judged, settings)
+
+
+def _without_surplus(coef: Array, judged: Diagnostics, settings: Settings) -> tuple[Array, Run]:
+    if settings.surplus > 1:
+        coef = coef[:, :: settings.surplus]
+        judged = Diagnostics.of(judged.sampler, coef, pareto_k=judged.pareto_k)
+    return coef, Run(settings, judged, {})
+
+
+def _nuts(
+    posterior: LogPosterior,
+    modes: list[Mode],
+    scaling: Scaling,
+    settings: Settings,
+    rng: np.random.Generator,
+) -> tuple[Array, Run]:
+    from bayesbin.inference.samplers.nuts import sample_nuts
+
+    coordinates, thin = Coordinates.of(posterior, modes, rng), 1
+    # Few groups leave their SD free to make a funnel, which needs small steps from the start.
+    has_funnel = any(groups < _MANY_GROUPS for _, groups in posterior.layout.shapes)
+    for target_accept in (0.95, 0.99, 0.998) if has_funnel else (0.8, 0.95, 0.99):
+        theta, statistics = sample_nuts(
+            posterior, coordinates, settings.chains, settings.draws, thin, target_accept, rng
+        )
+        coef = scaling.coefficients(theta)
+        judged = Diagnostics.of("nuts", coef, divergences=int(statistics["diverging"].sum()))
+        if not judged.problems or settings.total < 1000:
+            break
+        thin *= 1 if judged.divergences else 3
+        # A higher acceptance rate about doubles the steps in a trajectory.
+        if 2 * thin * statistics["n_steps"].mean() > _MOST_STEPS_FOR_A_DRAW:
+            break
+    return coef, Run(settings, judged, statistics, passed=not judged.problems)

@@ -1,0 +1,60 @@
+"""How figures are rounded wherever they are shown."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayesbin.effects.uncertainty import COLUMNS
+
+
+def number(value: float, digits: int = 3) -> str:
+    """A figure to `digits` significant digits, with an exponent only if it is extreme."""
+    if np.isnan(value):
+        return "-"
+    if value == 0 or np.isinf(value):
+        return f"{value + 0.0:g}"
+    if not 1e-5 <= abs(value) < 1e7:
+        return f"{value:.{digits - 1}e}"
+    return f"{value:.{max(digits - 1 - int(np.floor(np.log10(abs(value)))), 0)}f}"
+
+
+def shown_labels(values: pd.Series) -> list[str]:
+    """Numbers as they were typed. Those of a grid are cut short, while they stay apart."""
+    if values.dtype.kind != "f":
+        return [str(value) for value in values]
+    is_typed = all(float(f"{value:.9g}") == value for value in values)
+    for digits in range(9 if is_typed else 4, 18):
+        if len(set(texts := [f"{value:.{digits}g}" for value in values])) == values.nunique():
+            break
+    return texts
+
+
+def is_figure(dtype: Any) -> bool:
+    return dtype.kind in "fiu"
+
+
+def formatted(table: pd.DataFrame) -> pd.DataFrame:
+    """The table with its figures as text, each row's precise enough to show its interval."""
+    floats = {
+        place: table.iloc[:, place].to_numpy(float, na_value=np.nan)
+        for place, dtype in enumerate(table.dtypes)
+        if dtype.kind == "f"
+    }
+    named = {table.columns[place]: values for place, values in floats.items()}
+    shown, digits = table.astype(object), np.full(len(table), 3)
+    if set(COLUMNS) <= set(named):
+        with np.errstate(all="ignore"):
+            narrowness = np.log10(abs(named["estimate"]) / (named["ci_upper"] - named["ci_lower"]))
+        digits = np.clip(np.nan_to_num(np.ceil(narrowness) + 2, posinf=3), 3, 8)
+    # In a tidy table, whatever stands before the measure is a label.
+    first_figure = list(table.columns).index("measure") if "measure" in table.columns else 0
+    for place, values in floats.items():
+        if place < first_figure:
+            shown.isetitem(place, shown_labels(pd.Series(values)))
+        elif (name := table.columns[place]) == "r_hat":
+            shown.isetitem(place, [f"{value:.3f}" for value in values])
+        else:
+            wanted = digits if name in COLUMNS and name != "std_error" else [3] * len(table)
+            shown.isetitem(place, [number(v, int(d)) for v, d in zip(values, wanted, strict=True)])
+    return shown

@@ -1,0 +1,1 @@
+"""From a solution to risks and effects, with every risk valid and the link checked."""

@@ -1,0 +1,1 @@
+"""From the priors that a user gave, and the defaults, to one joint prior."""

@@ -1,0 +1,110 @@
+"""Which prior each parameter gets: the user's, by coefficient or by term, or the default."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from copy import copy
+from typing import Any, NamedTuple, Self
+
+from bayesbin.design.matrix import INTERCEPT, Design
+from bayesbin.errors import BayesbinError, unknown
+from bayesbin.priors.distributions import Exponential, HalfNormal, Mixture, Prior
+
+
+class Placed(NamedTuple):
+    """A prior on a model's average effect, and a sentence on what it implies."""
+
+    effect: Any
+    prior: Prior
+    sentence: str | None
+
+
+class Statement(ABC):
+    """A belief about an effect, which becomes a prior on it once the model is known."""
+
+    contrast: tuple[Any, Any] = (None, None)  # the `values` and `shift` that it is about
+
+    def about(self, *, values: Any = None, shift: float | None = None) -> Self:
+        """The same belief about another contrast, given as for `effects`."""
+        aimed = copy(self)
+        object.__setattr__(aimed, "contrast", (values, shift))
+        return aimed
+
+    @abstractmethod
+    def resolve(self, model: Any, key: str) -> list[Placed]:
+        """The priors that it comes to, when it is given for a coefficient, a term or a variable."""
+
+
+def keyed_priors[P](design: Design, names: list[str], priors: Mapping[str, P]) -> dict[str, P]:
+    """The user's priors under the model's spelling of their keys, terms before coefficients."""
+    if not isinstance(priors, Mapping):
+        raise BayesbinError("priors= takes a dict, such as {'treated': bb.Normal(0, 0.5)}.")
+    chosen: dict[str, P] = {}
+    for key, prior in priors.items():
+        known = [*design.terms, *names]
+        if isinstance(prior, Statement):
+            known += design.formula.contrastable
+        name = key if key in known else {_spelling(k): k for k in known}.get(_spelling(str(key)))
+        if name is None:
+            raise unknown("prior name", key, dict.fromkeys(known))
+        if name in chosen:
+            raise BayesbinError(f"'{name}' was given two priors, under two spellings. Keep one.")
+        chosen[name] = prior
+    return {name: chosen[name] for name in sorted(chosen, key=lambda name: name in names)}
+
+
+def parameters_of(design: Design, key: str) -> list[str]:
+    return [key] if key in design.names else design.terms.get(key, [key])
+
+
+def given_priors[P](design: Design, names: list[str], priors: Mapping[str, P]) -> dict[str, P]:
+    """The user's priors by parameter. One for a coefficient overrides one for its term."""
+    keyed = keyed_priors(design, names, priors)
+    return {name: prior for key, prior in keyed.items() for name in parameters_of(design, key)}
+
+
+def aimed(design: Design, priors: Any, exposure: str, asked: Mapping[str, Any]) -> Any:
+    """Point beliefs about the exposure at the contrast `asked` for, unless they name one."""
+    if not isinstance(priors, Mapping):
+        return priors
+    terms = design.terms_of(exposure)
+    own = {_spelling(name) for term in terms for name in (term, *design.terms[term])}
+    own.add(_spelling(exposure))
+    contrast = {name: asked.get(name) for name in ("values", "shift")}
+    return {
+        key: prior.about(**contrast)
+        if isinstance(prior, Statement)
+        and _spelling(str(key)) in own
+        and all(c is None for c in prior.contrast)
+        else prior
+        for key, prior in priors.items()
+    }
+
+
+def checked(design: Design, name: str, prior: object) -> Prior:
+    if isinstance(prior, Statement):
+        raise BayesbinError(
+            f"A prior stated on an effect is not accepted here. Give '{name}' a bb.Normal."
+        )
+    if not isinstance(prior, Prior):
+        raise BayesbinError(
+            f"The prior for '{name}' must be one of bayesbin's, such as bb.Normal(0, 0.5), not "
+            f"{prior!r}."
+        )
+    if name in design.names and _is_one_sided(prior):
+        raise BayesbinError(f"{prior} is for a standard deviation, and '{name}' can be negative.")
+    if name not in design.names and not prior.proper:
+        raise BayesbinError(f"'{name}' needs a proper prior, such as bb.Exponential(1).")
+    return prior
+
+
+def _is_one_sided(prior: Prior) -> bool:
+    if isinstance(prior, Mixture):
+        return any(map(_is_one_sided, prior.components))
+    return isinstance(prior, Exponential | HalfNormal)
+
+
+def _spelling(name: str) -> frozenset[str]:
+    """The same for `a:I(x^2)` and `I(x ** 2):a`."""
+    plain = re.sub(r"[\s`]", "", name).replace("**", "^").replace("'", '"')
+    return frozenset(plain.replace("(Intercept)", INTERCEPT).split(":"))

@@ -1,0 +1,85 @@
+"""Each parameter's marginal prior, and what it is on, for people to read."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayesbin._numerics.arrays import Array
+from bayesbin.design.matrix import INTERCEPT
+from bayesbin.model.priors.combinations import Combinations
+from bayesbin.model.priors.default import WIDE
+from bayesbin.priors.distributions import Flat, Normal, Prior
+
+JOINT = "the slope, jointly with others"
+LOG_ODDS_RATIO = "the log odds ratio of its two risks"
+
+
+@dataclass(frozen=True)
+class Entry:
+    prior: Prior
+    source: str
+    on: str
+
+
+def prior_table(combinations: Combinations) -> dict[str, Entry]:
+    """By parameter, and last any average effect that is no one coefficient."""
+    spec, names = combinations.spec, combinations.data.design.names
+    weights = _weights(combinations, np.eye(len(names)))
+    relative = weights / np.linalg.norm(weights, axis=1, keepdims=True)
+    is_joint = (np.abs(relative @ relative.T) > 1e-9).sum(axis=1) > 1
+    is_joint |= (np.abs(relative[:, combinations.own_places]) > 1e-9).any(axis=1)
+    shrunken = [place for block in combinations.blocks for place in block]
+    is_learnt = (np.abs(relative[:, shrunken]) > 1e-9).any(axis=1)
+    on_log_odds = [effect.coefficient for effect in combinations.on_log_odds]
+    table, averages = {}, {}
+    for place, name in enumerate(names):
+        effect, source = spec.averaged.get(name), "given" if name in spec.given else "default"
+        if name == INTERCEPT:
+            on = "the linear predictor at the columns' means"
+            table[name] = Entry(combinations.priors[place], source, on)
+        elif name in on_log_odds:
+            sd = WIDE * spec.widening * (1 if len(on_log_odds) == 1 else 2**0.5)
+            table[name] = Entry(Normal(0, sd), source, LOG_ODDS_RATIO)
+        elif name in spec.given and (effect is None or effect.is_coefficient):
+            table[name] = Entry(spec.given[name], source, "the slope")
+        else:
+            on = f"{JOINT}, under a learnt scale" if is_learnt[place] else JOINT
+            on = on if is_joint[place] or is_learnt[place] else "the slope"
+            table[name] = Entry(
+                _marginal(combinations, np.eye(1, len(names), place)[0], weights[place]), source, on
+            )
+        if effect is not None and not effect.is_coefficient:
+            on = f"the average effect on the {combinations.data.link} scale"
+            averages[effect.contrast] = Entry(spec.given[name].affine(effect.step), source, on)
+    for name, prior in combinations.scales.items():
+        table[name] = Entry(prior, "given" if name in spec.given else "default", "values above 0")
+    return table | {f"average effect, {label}": entry for label, entry in averages.items()}
+
+
+def marginal_prior(combinations: Combinations, row: Array) -> Prior:
+    """Of one combination of the slopes."""
+    return _marginal(combinations, row, _weights(combinations, row[None])[0])
+
+
+def _weights(combinations: Combinations, rows: Array) -> Array:
+    """For each of `rows`, how much each independent combination adds for one of its own scales."""
+    spread = combinations.data.scaling.spread
+    scales = [prior.standard()[2] for prior in combinations.priors]
+    weights = rows / spread @ combinations.joint.directions[: len(spread), : len(spread)].T * scales
+    weights[np.abs(weights) < 1e-11 * np.abs(weights).max(axis=1, keepdims=True)] = 0
+    return weights
+
+
+def _marginal(combinations: Combinations, row: Array, weights: Array) -> Prior:
+    """Exact for normal priors and their mixtures. Any other shape is kept, and only widened."""
+    default, priors = combinations.default, combinations.priors
+    own = [j for j in combinations.own_places if weights[j]]
+    if not own and not combinations.blocks and combinations.data.design.has_intercept:
+        return Normal(0, combinations.spec.widening * np.linalg.norm(row @ default.root))
+    if not all(priors[j].proper for j in own):
+        return Flat()
+    shaped = max(own or [int(np.abs(weights).argmax())], key=lambda j: abs(weights[j]))
+    placed = np.array([prior.standard()[1:] for prior in priors])
+    factors, others = weights / placed[:, 1], np.arange(len(priors)) != shaped
+    moved = priors[shaped].affine(factors[shaped], factors[others] @ placed[others, 0])
+    return moved.blurred(float(np.linalg.norm(weights[others])))

@@ -1,0 +1,317 @@
+"""A maximum-likelihood fit, whose uncertainty is the delta method or the profile likelihood."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from bayesbin._numerics.arrays import Array, covariance_root
+from bayesbin._numerics.blocks import numerical_work
+from bayesbin._numerics.design_matrix import DesignMatrix
+from bayesbin._numerics.newton import solve
+from bayesbin.effects.estimand import Estimand
+from bayesbin.effects.uncertainty import DeltaMethod, Profiled, Uncertain
+from bayesbin.errors import BayesbinError, proportion, require_option
+from bayesbin.inference.mle import Maximum, maximise_likelihood, touching_distance
+from bayesbin.inference.pressure import Pressure, overshoot
+from bayesbin.inference.sandwich import InfluenceFunctions, factor_covariance
+from bayesbin.inference.separation import null_space
+from bayesbin.model.estimation.caveats import FEW_PEOPLE
+from bayesbin.model.solutions.solution import Fit
+from bayesbin.results.display import number
+from bayesbin.results.robust import COVARIANCES, clusters_of, few_clusters, scores
+
+if TYPE_CHECKING:
+    from bayesbin.model import Model
+
+
+@dataclass(frozen=True)
+class MleOptions:
+    firth: bool
+    covariance: str
+    cluster: str | None
+
+    @property
+    def robust(self) -> bool:
+        return self.covariance != "model" or self.cluster is not None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class MaximumLikelihood(Fit):
+    """The maximum-likelihood fit, with the same `summary`, `predict` and `effects` as a posterior.
+
+    >>> import bayesbin as bb
+    >>> fit = bb.logistic("switch ~ assoc + arsenic", bb.load_data("wells")).fit_ml()
+    >>> round(fit.aic, 1), fit.on_boundary
+    (4011.7, False)
+    """
+
+    coefficients: DeltaMethod
+    maximum: Maximum
+    options: MleOptions
+    root: Array  # of the standardised parameters' model-based covariance
+    sources: Array  # the coefficients' sources of error, in the coordinates that `root` whitens
+
+    @property
+    def on_boundary(self) -> bool:
+        """Whether the maximum gives someone a risk of exactly 0 or 1."""
+        return self.maximum.on_boundary
+
+    @property
+    def separated(self) -> bool:
+        """Whether some coefficient has no estimate, from separation or an empty cell."""
+        return bool(self.maximum.separation.size)
+
+    @property
+    def _separation(self) -> Array:
+        return self.maximum.separation[: len(self.model.design.names)]
+
+    @cached_property
+    def log_likelihood(self) -> float:
+        """With the binomial coefficients of the rows as they were given, as in R."""
+        frame, family = self.model.frame, self.model.family
+        with numerical_work():
+            kernel = self.model.likelihood.at(self.maximum.theta)
+        return float(kernel + family.constant(frame.events, frame.people).sum())
+
+    @property
+    def deviance(self) -> float:
+        """Twice the fall in log-likelihood from a model that fits each given row exactly."""
+        frame = self.model.frame
+        with numerical_work():
+            estimate = self.coefficients.points[0]
+            family, eta = self.model.likelihood.family_at(estimate), self.model.rows.eta(estimate)
+            deviance = float(family.deviance(eta, frame.events, frame.people).sum())
+        return 0.0 if frame.is_binary and deviance < 1e-9 else deviance
+
+    @property
+    def parameter_count(self) -> int:
+        """The parameters, less the coefficients of empty cells."""
+        return _rank(self.model) + self.model.design.layout.has_auxiliary
+
+    @property
+    def aic(self) -> float:
+        """Akaike's criterion, from `log_likelihood`."""
+        return 2 * (self.parameter_count - self.log_likelihood)
+
+    @property
+    def figures(self) -> str:
+        if self.on_boundary:
+            return "estimate and 95% profile-likelihood interval"
+        if self.options.firth:
+            return (
+                "estimate, standard error and 95% interval (profile for a coefficient, else Wald)"
+            )
+        kind = "" if self.options.covariance == "model" else f"{self.options.covariance} "
+        if self.clusters is not None:
+            kind += f"cluster-robust ({self.clusters.max() + 1:,} of {self.options.cluster}) "
+        interval = "t" if np.isfinite(self.coefficients.df) else "Wald"
+        return f"estimate, {kind}standard error and 95% {interval} interval"
+
+    @cached_property
+    def clusters(self) -> Array | None:
+        """The cluster of each row used, if the errors are cluster-robust."""
+        return (
+            None if self.options.cluster is None else clusters_of(self.model, self.options.cluster)
+        )
+
+    @property
+    def without_data(self) -> str:
+        return "No estimate exists. Use fit(), or fit_ml(firth=True) under the logit link."
+
+    @property
+    def cautions(self) -> tuple[str, ...]:
+        note = (
+            "The maximum lies on the boundary, with a risk of exactly 0 or 1. Standard errors and "
+            "Wald tests do not hold there, so the limits are from the profile likelihood."
+        )
+        like_poisson = "There is no overdispersion, so the fit is that of family='poisson'."
+        has_dispersion = self.model.family.auxiliary_name == "dispersion"
+        is_poisson = has_dispersion and self.reported.points[0, -1] > 1e5
+        notes = (note,) * self.on_boundary + (like_poisson,) * bool(is_poisson)
+        return notes + few_clusters(self.clusters)
+
+    @cached_property
+    def _influence(self) -> InfluenceFunctions:
+        options = self.options
+        clusters = self.clusters
+        units = scores(
+            self.model,
+            self.model.scaling.theta(self.coefficients.points[0]),
+            self.root,
+            options.covariance,
+            clusters,
+        )
+        # At the boundary or after Firth's correction, residuals understate the coefficients' error.
+        if self.on_boundary or options.firth:
+            return replace(units, effect=None)
+        if options.robust:
+            return replace(units, effect=units.effect @ np.linalg.pinv(self.sources))
+        return units
+
+    @cached_property
+    def pressure(self) -> Pressure:
+        if self.on_boundary or not self.model.family.link.bounded:
+            return Pressure.HARD if self.on_boundary else Pressure.NONE
+        with numerical_work():
+            return overshoot(self.maximum.posterior, self.maximum.theta)
+
+    def may_predict_worse(self, refit: Fit, logit: Fit) -> bool:
+        assert isinstance(refit, MaximumLikelihood) and isinstance(logit, MaximumLikelihood)
+        # Where every link is the same model, the two differ only by rounding.
+        return refit.aic > logit.aic + 1e-4
+
+    @cached_property
+    def in_population(self) -> DeltaMethod:
+        if (sampling := self.model.sampling_by_outcome) is None:
+            return self.coefficients
+        # In the standardised parameters, where rounding cannot swamp what is left.
+        scaling = self.model.scaling
+        theta = self.coefficients.map(scaling.theta)
+        covariance = theta.loadings.T @ theta.loadings
+        covariance[0, 0] -= sampling.intercept_variance
+        fixed = DeltaMethod.around(theta.points[0], factor_covariance(covariance))
+        return replace(self.coefficients, points=scaling.coefficients(fixed.points))
+
+    def answer(self, estimand: Estimand, work: int = 0) -> Uncertain:
+        # Influence functions take out for themselves what sampling by outcome fixes.
+        by_influence = estimand.resamples_people and not self.options.firth
+        coefficients = self.coefficients if by_influence else self.in_population
+        averages = estimand.delta_method(coefficients, lambda: self._influence)
+        if self.on_boundary and not estimand.is_derivative:
+            # The search stops just short of the boundary, where an infinite ratio is only huge.
+            link, distance = estimand.link, touching_distance(self.model.likelihood)
+            for risk, eta in enumerate(link.unit_interval):
+                touching = np.abs(link.apply(averages.points[0]) - eta) < distance
+                averages = replace(averages, points=np.where(touching, risk, averages.points))
+        missing = self.separated_shares(estimand) > FEW_PEOPLE
+        return averages.map(lambda values: np.where(missing, np.nan, values))
+
+    def _masked(self, coefficients: DeltaMethod) -> DeltaMethod:
+        missing = np.isin(self.model.parameter_names, self.undetermined_coefficients)
+        return coefficients.map(lambda c: np.where(missing, np.nan, self.model.reported(c)))
+
+    @property
+    def reported(self) -> DeltaMethod:
+        return self._masked(self.coefficients)
+
+    def summary(self, ci_prob: float = 0.95, *, interval: str = "auto") -> pd.DataFrame:
+        """The coefficients, with Wald `p_value`s. `interval="profile"` gives profile limits.
+
+        Firth's fit has profile limits and their p-values, unless `interval="wald"`.
+        """
+        require_option("interval", interval, ["auto", "wald", "profile"])
+        if interval == "wald" and self.on_boundary:
+            raise BayesbinError("Wald intervals do not hold on the boundary. Use the default.")
+        with numerical_work():
+            table = super().summary(ci_prob).assign(p_value=self.reported.p_value(0))
+            table.loc[table.index[len(self.model.design.names) :], "p_value"] = np.nan
+            if self.options.firth and interval != "wald":
+                table = self._with_profile_tests(table, ci_prob)
+            elif interval == "profile" and not self.on_boundary:
+                if self.options.robust:
+                    raise BayesbinError("Profile limits ignore robust errors. Use Wald intervals.")
+                table = table.drop(columns="p_value")  # a Wald test need not agree with them
+                profiled = self._masked(_profiled(self.model, self.maximum))
+                table[["ci_lower", "ci_upper"]] = profiled.summary(proportion("ci_prob", ci_prob))[
+                    :, 2:
+                ]
+        return table
+
+    def _with_profile_tests(self, table: pd.DataFrame, ci_prob: float) -> pd.DataFrame:
+        from bayesbin.inference.profile import profile_p_value
+
+        limits = self._masked(_profiled(self.model, self.maximum)).summary(ci_prob)
+        # Each coefficient is a linear function of the standardised parameters.
+        normals = self.model.scaling.coefficients(np.eye(len(table))).T
+        p_values = [profile_p_value(self.maximum, normal) for normal in normals]
+        tests = np.where(table.estimate.isna(), np.nan, p_values)
+        return table.assign(ci_lower=limits[:, 2], ci_upper=limits[:, 3], p_value=tests)
+
+    def conditional_effects(self, ci_prob: float = 0.95) -> pd.DataFrame:
+        """Each slope as a conditional OR or RR, with the limits that `summary` gives it."""
+        table, limits = super().conditional_effects(ci_prob), ["ci_lower", "ci_upper"]
+        if self.options.firth:
+            table[limits] = np.exp(self.summary(ci_prob)[limits])
+        return table
+
+    def _heading(self) -> tuple[str, dict[str, str]]:
+        method = "Firth's penalised likelihood" if self.options.firth else "Maximum likelihood"
+        scores = f"deviance {number(self.deviance, 6)}, AIC {number(self.aic, 6)}"
+        return f"{method}: {self.model.title}", {"Fit": scores}
+
+
+def fit_maximum(
+    model: "Model", options: MleOptions, extra_rows: DesignMatrix | None
+) -> MaximumLikelihood:
+    require_option("covariance", options.covariance, COVARIANCES)
+    if model.design.groups:
+        raise BayesbinError(
+            "Varying terms need fit(). For maximum likelihood, drop them and pass cluster=."
+        )
+    if options.firth and model.link != "logit":
+        raise BayesbinError("Firth's correction is for the logit link. Use fit() for this one.")
+    if options.firth and options.robust:
+        raise BayesbinError("Firth's correction has no robust errors here. Choose one of the two.")
+    if options.cluster is not None and options.covariance in ("HC2", "HC3"):
+        raise BayesbinError("With cluster=, leave covariance= out or choose 'HC1'.")
+    clusters = None if options.cluster is None else clusters_of(model, options.cluster)
+    scaling = model.scaling
+    with numerical_work():
+        maximum = maximise_likelihood(
+            model.log_likelihood(extra_rows), model.separation_directions, options.firth
+        )
+        size, free = len(maximum.theta), maximum.separation @ maximum.separation.T
+        root = sources = np.eye(size)
+        if maximum.on_boundary:
+            if options.robust:
+                raise BayesbinError(
+                    "The maximum lies on the boundary, where robust errors do not hold. Use the "
+                    "logit link with effects(), which gives the same measures."
+                )
+            return MaximumLikelihood(
+                model, _profiled(model, maximum), extra_rows, maximum, options, root, sources
+            )
+        # Directions without a maximum get unit variance: no result moves along them.
+        theta, df = _unbiased(model, maximum.theta)
+        root = covariance_root(
+            solve(replace(maximum, theta=theta).information + free, np.eye(size))
+        )
+        if clusters is not None:
+            df = clusters.max()
+        if options.robust:
+            pieces = scores(model, theta, root, options.covariance, clusters).pieces
+            is_auxiliary = np.arange(size) >= len(model.design.names)
+            sources = factor_covariance(pieces.T @ pieces + np.diag(is_auxiliary))
+        coefficients = replace(DeltaMethod.around(theta, sources @ root.T), df=df)
+        coefficients = coefficients.map(scaling.coefficients)
+    return MaximumLikelihood(model, coefficients, extra_rows, maximum, options, root, sources)
+
+
+def _rank(model: "Model") -> int:
+    has_gaps = model.separation_directions.size
+    return len(model.design.names) - (
+        null_space(model.likelihood.rows.matrix).shape[1] if has_gaps else 0
+    )
+
+
+def _unbiased(model: "Model", theta: Array) -> tuple[Array, float]:
+    """For a continuous outcome, least squares' own sigma and degrees of freedom."""
+    if model.family.outcome != "continuous":
+        return theta, np.inf
+    data = model.likelihood
+    df = data.people.sum() - _rank(model)
+    squares = model.family.deviance(data.rows.eta(theta), data.events, data.people).sum()
+    return np.append(theta[:-1], np.log(squares / df) / 2), df
+
+
+def _profiled(model: "Model", maximum: Maximum) -> Profiled:
+    def highest(function: Callable[[Array], Array], ci_prob: float) -> float:
+        from bayesbin.inference.profile import profile_limit
+
+        return profile_limit(maximum, lambda t: function(model.scaling.coefficients(t)), ci_prob)
+
+    return Profiled(model.scaling.coefficients(maximum.theta)[None], np.asarray, highest)

@@ -1,0 +1,1 @@
+"""Prior distributions, and the joint prior that the samplers read."""

@@ -1,0 +1,392 @@
+"""Prior distributions for single coefficients, with PyMC's argument names."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from functools import cached_property, reduce
+from math import hypot, lgamma, log, pi
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from bayesbin._numerics.arrays import NUMPY, Array, Namespace, Tensor
+from bayesbin.errors import BayesbinError, finite_number
+
+
+@dataclass(frozen=True, repr=False)
+class Prior(ABC):
+    """Base of the prior distributions."""
+
+    def __repr__(self) -> str:
+        shown = ", ".join(f"{name}={value:.4g}" for name, value in self.parameters().items())
+        return f"{type(self).__name__}({shown})"
+
+    def parameters(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    @property
+    def proper(self) -> bool:
+        return True
+
+    @property
+    def mixture(self) -> "Mixture | None":
+        """The mixture that this prior is, or is made from."""
+        return None
+
+    def standard(self) -> tuple["Prior", float, float]:
+        """A shape, a location and a scale. Priors of one shape share their compiled code."""
+        return self, 0.0, 1.0
+
+    def rivals(self) -> tuple["Prior", ...]:
+        """Stand-ins under which to seek each mode that this prior could give a posterior."""
+        return ()
+
+    def affine(self, times: float, plus: float = 0.0) -> "Prior":
+        """The distribution of `times * x + plus`. For the priors that a coefficient can have."""
+        return self
+
+    def widened(self, factor: float) -> "Prior":
+        """With its scale multiplied, about the same centre."""
+        return self.affine(factor, (1 - factor) * self.standard()[1])
+
+    def blurred(self, sd: float) -> "Prior":
+        """With independent normal noise added: exactly, if it is normal or a mixture of those."""
+        scale = self.standard()[2]
+        return self.widened(hypot(scale, sd) / scale)
+
+    @abstractmethod
+    def log_density(self, x: Tensor, xp: Namespace = NUMPY) -> Tensor: ...
+
+    @abstractmethod
+    def derivatives(self, x: Array) -> tuple[Array, Array]:
+        """The log density's gradient, and a curvature that is never negative, for Newton steps."""
+
+    @abstractmethod
+    def draw(self, rng: np.random.Generator, size: int) -> Array: ...
+
+
+@dataclass(frozen=True, repr=False)
+class _LocationScale(Prior):
+    """Subclasses name their location and scale last, and describe the standard distribution."""
+
+    def __post_init__(self) -> None:
+        location = list(self.parameters())[-2]
+        for name, value in self.parameters().items():
+            label = f"{type(self).__name__}'s {name}"
+            object.__setattr__(self, name, finite_number(label, value, positive=name != location))
+
+    @cached_property
+    def _placement(self) -> tuple[float, float]:
+        *_, location, scale = self.parameters().values()
+        return location, scale
+
+    @cached_property
+    def _shape(self) -> Prior:
+        *_, location, scale = self.parameters()
+        return replace(self, **{location: 0.0, scale: 1.0})
+
+    def standard(self) -> tuple[Prior, float, float]:
+        return self._shape, *self._placement
+
+    def affine(self, times: float, plus: float = 0.0) -> Prior:
+        if (times, plus) == (1, 0):
+            return self
+        (*_, location, scale), (centre, width) = self.parameters(), self._placement
+        return replace(self, **{location: times * centre + plus + 0.0, scale: abs(times) * width})
+
+    def log_density(self, x: Tensor, xp: Namespace = NUMPY) -> Tensor:
+        location, scale = self._placement
+        return self._log_density((x - location) / scale, xp) - log(scale)
+
+    def derivatives(self, x: Array) -> tuple[Array, Array]:
+        location, scale = self._placement
+        precision = self._precision((x - location) / scale) / scale**2
+        return precision * (location - x), precision
+
+    def draw(self, rng: np.random.Generator, size: int) -> Array:
+        location, scale = self._placement
+        return location + scale * self._draw(rng, size)
+
+    @abstractmethod
+    def _log_density(self, z: Tensor, xp: Namespace) -> Tensor: ...
+
+    @abstractmethod
+    def _precision(self, z: Array) -> Array:
+        """That of the normal distribution that has the same gradient at z."""
+
+    @abstractmethod
+    def _draw(self, rng: np.random.Generator, size: int) -> Array: ...
+
+
+@dataclass(frozen=True, repr=False)
+class Normal(_LocationScale):
+    """A normal prior with mean `mu` and standard deviation `sigma`.
+
+    >>> Normal(0, 0.5)
+    Normal(mu=0, sigma=0.5)
+    """
+
+    mu: float = 0.0
+    sigma: float = 1.0
+
+    def _log_density(self, z: Tensor, xp: Namespace) -> Tensor:
+        return -(z**2 + log(2 * pi)) / 2
+
+    def _precision(self, z: Array) -> Array:
+        return np.ones_like(z)
+
+    def _draw(self, rng: np.random.Generator, size: int) -> Array:
+        return rng.standard_normal(size)
+
+
+@dataclass(frozen=True, repr=False)
+class _HeavyTailed(_LocationScale):
+    @cached_property
+    def _nu(self) -> float:
+        return self.parameters().get("nu", 1.0)
+
+    def rivals(self) -> tuple[Prior, ...]:
+        # In conflict with the data, one mode stays at the prior's peak and one follows the data.
+        location, scale = self._placement
+        return Normal(location, 1000 * scale), Normal(location, scale)
+
+    def _log_density(self, z: Tensor, xp: Namespace) -> Tensor:
+        nu = self._nu
+        constant = lgamma((nu + 1) / 2) - lgamma(nu / 2) - log(nu * pi) / 2
+        return constant - (nu + 1) / 2 * xp.log1p(z**2 / nu)
+
+    def _precision(self, z: Array) -> Array:
+        return (self._nu + 1) / (self._nu + z**2)
+
+    def _draw(self, rng: np.random.Generator, size: int) -> Array:
+        return rng.standard_t(self._nu, size)
+
+
+@dataclass(frozen=True, repr=False)
+class StudentT(_HeavyTailed):
+    """A Student t prior with `nu` degrees of freedom, centre `mu` and scale `sigma`.
+
+    >>> StudentT(3, 0, 2.5)
+    StudentT(nu=3, mu=0, sigma=2.5)
+    """
+
+    nu: float
+    mu: float = 0.0
+    sigma: float = 1.0
+
+
+@dataclass(frozen=True, repr=False)
+class Cauchy(_HeavyTailed):
+    """A Cauchy prior with centre `alpha` and scale `beta`.
+
+    >>> Cauchy(0, 2.5)
+    Cauchy(alpha=0, beta=2.5)
+    """
+
+    alpha: float = 0.0
+    beta: float = 1.0
+
+
+@dataclass(frozen=True, repr=False)
+class Laplace(_LocationScale):
+    """A double-exponential prior with centre `mu` and scale `b`.
+
+    >>> Laplace(0, 1)
+    Laplace(mu=0, b=1)
+    """
+
+    mu: float = 0.0
+    b: float = 1.0
+
+    def _log_density(self, z: Tensor, xp: Namespace) -> Tensor:
+        return -xp.abs(z) - log(2)
+
+    def _precision(self, z: Array) -> Array:
+        # Rounding the cusp keeps the curvature near that of the distribution as a whole.
+        return 1 / np.sqrt(z**2 + 1)
+
+    def _draw(self, rng: np.random.Generator, size: int) -> Array:
+        return rng.laplace(size=size)
+
+
+@dataclass(frozen=True, repr=False)
+class HalfNormal(Prior):
+    """For a standard deviation: the positive half of a normal distribution of scale `sigma`.
+
+    >>> HalfNormal(0.5)
+    HalfNormal(sigma=0.5)
+    """
+
+    sigma: float = 1.0
+
+    def __post_init__(self) -> None:
+        object.__setattr__(
+            self, "sigma", finite_number("HalfNormal's sigma", self.sigma, positive=True)
+        )
+
+    def standard(self) -> tuple[Prior, float, float]:
+        return HalfNormal(), 0.0, self.sigma
+
+    def widened(self, factor: float) -> Prior:
+        return HalfNormal(self.sigma * factor)
+
+    def log_density(self, x: Tensor, xp: Namespace = NUMPY) -> Tensor:
+        return Normal(0, self.sigma).log_density(x, xp) + log(2)
+
+    def derivatives(self, x: Array) -> tuple[Array, Array]:
+        return Normal(0, self.sigma).derivatives(x)
+
+    def draw(self, rng: np.random.Generator, size: int) -> Array:
+        return np.abs(rng.normal(0, self.sigma, size))
+
+
+@dataclass(frozen=True, repr=False)
+class Exponential(Prior):
+    """For a standard deviation: an exponential prior with rate `lam`, and so mean 1 / `lam`.
+
+    >>> Exponential(2)
+    Exponential(lam=2)
+    """
+
+    lam: float = 1.0
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "lam", finite_number("Exponential's lam", self.lam, positive=True))
+
+    def standard(self) -> tuple[Prior, float, float]:
+        return Exponential(), 0.0, 1 / self.lam
+
+    def widened(self, factor: float) -> Prior:
+        return Exponential(self.lam / factor)
+
+    def log_density(self, x: Tensor, xp: Namespace = NUMPY) -> Tensor:
+        return log(self.lam) - self.lam * x
+
+    def derivatives(self, x: Array) -> tuple[Array, Array]:
+        return np.full_like(x, -self.lam), np.zeros_like(x)
+
+    def draw(self, rng: np.random.Generator, size: int) -> Array:
+        return rng.exponential(1 / self.lam, size)
+
+
+@dataclass(frozen=True, repr=False)
+class Flat(Prior):
+    """The same density everywhere. Refused where it would leave the posterior improper.
+
+    >>> Flat()
+    Flat()
+    """
+
+    @property
+    def proper(self) -> bool:
+        return False
+
+    def log_density(self, x: Tensor, xp: Namespace = NUMPY) -> Tensor:
+        return 0 * x
+
+    def derivatives(self, x: Array) -> tuple[Array, Array]:
+        return np.zeros_like(x), np.zeros_like(x)
+
+    def draw(self, rng: np.random.Generator, size: int) -> Array:
+        raise BayesbinError("A flat prior cannot be drawn from. Give a proper prior instead.")
+
+
+@dataclass(frozen=True, repr=False)
+class Mixture(Prior):
+    """A mixture of proper priors, with `weights` that sum to 1.
+
+    >>> Mixture([0.8, 0.2], [Normal(-0.7, 0.1), Normal(0, 1.5)])
+    Mixture([0.8, 0.2], [Normal(mu=-0.7, sigma=0.1), Normal(mu=0, sigma=1.5)])
+    """
+
+    weights: Sequence[float]
+    components: Sequence[Prior]
+
+    def __post_init__(self) -> None:
+        if not (np.iterable(self.weights) and np.iterable(self.components)):
+            raise BayesbinError("Mixture takes a list of weights and a list of priors.")
+        weights = [finite_number("A Mixture's weight", weight) for weight in self.weights]
+        components = list(self.components)
+        if not all(isinstance(part, Prior) and part.proper for part in components):
+            raise BayesbinError("A Mixture's components must be proper priors, such as Normal.")
+        if len(weights) != len(components) or abs(sum(weights) - 1) > 1e-6 or min(weights) < 0:
+            raise BayesbinError(
+                "A Mixture needs one weight for each component, none negative, that sum to 1. "
+                f"It has {len(components)} components and the weights {weights}."
+            )
+        used = [index for index, weight in enumerate(weights) if weight > 0]
+        object.__setattr__(self, "weights", tuple(weights[index] for index in used))
+        object.__setattr__(self, "components", tuple(components[index] for index in used))
+
+    def __repr__(self) -> str:
+        weights = ", ".join(f"{weight:.4g}" for weight in self.weights)
+        return f"Mixture([{weights}], {list(self.components)})"
+
+    @property
+    def mixture(self) -> "Mixture":
+        return self
+
+    def rivals(self) -> tuple[Prior, ...]:
+        return tuple(rival for part in self.components for rival in part.rivals() or (part,))
+
+    def affine(self, times: float, plus: float = 0.0) -> Prior:
+        return Mixture(self.weights, [part.affine(times, plus) for part in self.components])
+
+    def blurred(self, sd: float) -> Prior:
+        return Mixture(self.weights, [part.blurred(sd) for part in self.components])
+
+    def _summands(self, x: Tensor, xp: Namespace) -> list[Tensor]:
+        pairs = zip(self.weights, self.components, strict=True)
+        return [log(weight) + part.log_density(x, xp) for weight, part in pairs]
+
+    def log_density(self, x: Tensor, xp: Namespace = NUMPY) -> Tensor:
+        return reduce(xp.logaddexp, self._summands(x, xp))
+
+    def derivatives(self, x: Array) -> tuple[Array, Array]:
+        shares = special.softmax(self._summands(x, NUMPY), axis=0)
+        gradients, curvatures = zip(*(part.derivatives(x) for part in self.components), strict=True)
+        return (shares * gradients).sum(axis=0), (shares * curvatures).sum(axis=0)
+
+    def draw(self, rng: np.random.Generator, size: int) -> Array:
+        chosen = rng.choice(len(self.weights), size, p=np.divide(self.weights, sum(self.weights)))
+        return np.array([part.draw(rng, size) for part in self.components])[chosen, np.arange(size)]
+
+
+@dataclass(frozen=True, repr=False)
+class Powered(Prior):
+    """Another prior's density raised to a power, for power-scaling."""
+
+    base: Prior
+    power: float
+
+    def __repr__(self) -> str:
+        return f"{self.base} to the power {self.power:g}"
+
+    def standard(self) -> tuple[Prior, float, float]:
+        shape, location, scale = self.base.standard()
+        return Powered(shape, self.power), location, scale
+
+    @property
+    def mixture(self) -> Mixture | None:
+        return self.base.mixture
+
+    def rivals(self) -> tuple[Prior, ...]:
+        return tuple(Powered(rival, self.power) for rival in self.base.rivals())
+
+    def log_density(self, x: Tensor, xp: Namespace = NUMPY) -> Tensor:
+        return self.power * self.base.log_density(x, xp)
+
+    def derivatives(self, x: Array) -> tuple[Array, Array]:
+        gradient, curvature = self.base.derivatives(x)
+        return self.power * gradient, self.power * curvature
+
+    def draw(self, rng: np.random.Generator, size: int) -> Array:
+        raise BayesbinError("A power-scaled prior cannot be drawn from. Use the original model.")
+
+
+# Those that users give, by the names that saved fits and the command line know them by.
+PRIORS: dict[str, type[Prior]] = {
+    kind.__name__: kind
+    for kind in (Normal, StudentT, Cauchy, Laplace, Flat, HalfNormal, Exponential, Mixture)
+}
