@@ -17,11 +17,25 @@ def packaged() -> dict[str, Path]:
 
 
 def load_data(name: str) -> "pd.DataFrame":
-    """An example data set: "wells", "wcgs", "titanic", "indo_rct", "heart" or "aspirin".
+    """Load an example data set.
 
     The README in the `data` folder gives each one's columns, credits and terms.
 
-    >>> load_data("wells").shape
+    Parameters
+    ----------
+    name : {"wells", "wcgs", "titanic", "indo_rct", "heart", "aspirin"}
+        The data set. "heart" and "aspirin" have rows of events out of trials, and the others a row
+        for each person or household.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A fresh copy of the table.
+
+    Examples
+    --------
+    >>> import bayesbin as bb
+    >>> bb.load_data("wells").shape
     (3020, 5)
     """
     import pandas as pd

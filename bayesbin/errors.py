@@ -9,15 +9,56 @@ from typing import Any
 
 
 class BayesbinError(ValueError):
-    """Input that bayesbin cannot use. The message names the cause and the way out."""
+    """Input that bayesbin cannot use.
+
+    The message names the cause and the way out. It is a kind of `ValueError`.
+
+    Examples
+    --------
+    >>> import bayesbin as bb
+    >>> try:
+    ...     bb.Normal(0, -1)
+    ... except bb.BayesbinError as error:
+    ...     print(error)
+    Normal's sigma must be above 0, not -1.
+    """
 
 
 class LinkError(BayesbinError):
-    """A log or identity link that cannot describe the data."""
+    """A log or identity link that cannot describe the data.
+
+    `effects()` raises it when the fit presses on the boundary of valid risks, and the logit link
+    predicts better and gives another answer. Use the logit link or a more flexible formula, or pass
+    `check_link=False` to have the number with a warning.
+
+    Examples
+    --------
+    >>> import bayesbin as bb
+    >>> from bayesbin.errors import LinkError
+    >>> fit = bb.log_binomial("switch ~ arsenic", bb.load_data("wells")).fit_ml()
+    >>> try:
+    ...     fit.effects()
+    ... except LinkError as error:
+    ...     print(str(error).split(".")[0])
+    The log link cannot describe these data
+    """
 
 
 class BayesbinWarning(UserWarning):
-    """A result that needs care. The same text is in the result's `notes`."""
+    """A result that needs care.
+
+    The same text is in the result's `notes`, so nothing is lost by silencing the warning.
+
+    Examples
+    --------
+    >>> import bayesbin as bb
+    >>> import warnings
+    >>> trial = {"treated": [0, 1], "events": [0, 5], "n": [10, 10]}
+    >>> with warnings.catch_warnings(action="ignore", category=bb.BayesbinWarning):
+    ...     table = bb.classical.two_by_two("events ~ treated", trial, trials="n")
+    >>> "zero cell" in table.notes[0]
+    True
+    """
 
 
 def warn(message: str) -> None:

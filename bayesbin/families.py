@@ -52,14 +52,16 @@ class Family(ABC):
     link: Link
     auxiliary: Tensor = None  # the value of the second parameter, for a family that has one
 
+    name: ClassVar[str]
     title: ClassVar[str]
+    has_likelihood: ClassVar[bool] = True  # False for a working one, which only has the right mean
     links: ClassVar[tuple[str, ...]]  # the default first
     outcome: ClassVar[str]  # "binary", "count" or "continuous"
     auxiliary_name: ClassVar[str | None] = None  # as it is reported
     auxiliary_key: ClassVar[str] = ""  # what its prior is on
 
     def given(self, parameters: Tensor, coefficients: int, xp: Namespace = NUMPY) -> Self:
-        """The family at some parameters, in which the noise's log follows the coefficients."""
+        """The family at some parameters, in which the auxiliary parameter's log follows the coefficients."""
         if self.auxiliary_name is None:
             return self
         log_auxiliary = parameters[..., coefficients]
@@ -75,7 +77,7 @@ class Family(ABC):
     def parts(self) -> tuple[Part, ...]: ...
 
     def remainder(self, mean: Tensor, xp: Namespace) -> Tensor:
-        """One person's log-likelihood that depends on the noise but not on eta, if it is costly."""
+        """One person's log-likelihood that depends on the auxiliary parameter but not on eta, if it is costly."""
         return 0
 
     def kernel(self, eta: Tensor, events: Tensor, people: Tensor, xp: Namespace) -> Tensor:
@@ -142,7 +144,7 @@ class Family(ABC):
 
 @dataclass(frozen=True)
 class Binomial(Family):
-    title, links, outcome = "binomial", tuple(LINKS), "binary"
+    name, title, links, outcome = "binomial", "binomial", tuple(LINKS), "binary"
 
     @property
     def parts(self) -> tuple[Part, ...]:
@@ -215,7 +217,7 @@ def _everyone(events: Tensor, people: Tensor) -> Tensor:
 
 @dataclass(frozen=True)
 class Poisson(Family):
-    title, links, outcome = "Poisson", ("log",), "count"
+    name, title, links, outcome = "poisson", "Poisson", ("log",), "count"
 
     @property
     def parts(self) -> tuple[Part, ...]:
@@ -253,9 +255,10 @@ class Poisson(Family):
 
 @dataclass(frozen=True)
 class NegativeBinomial(Poisson):
-    """The variance is mean + mean^2 / dispersion, and the noise is 1 / sqrt(dispersion)."""
+    """The variance is mean + mean^2 / dispersion, and the auxiliary parameter is 1 / sqrt(dispersion)."""
 
-    title, auxiliary_name, auxiliary_key = "negative binomial", "dispersion", "1/sqrt(dispersion)"
+    name, title = "negative_binomial", "negative binomial"
+    auxiliary_name, auxiliary_key = "dispersion", "1/sqrt(dispersion)"
 
     def reported_auxiliary(self, auxiliary: Tensor) -> Tensor:
         # Beyond this the distribution is Poisson's, and its gamma functions lose their digits.
@@ -292,7 +295,7 @@ class NegativeBinomial(Poisson):
 
 @dataclass(frozen=True)
 class Gaussian(Family):
-    title, links, outcome = "Gaussian", ("identity",), "continuous"
+    name, title, links, outcome = "gaussian", "Gaussian", ("identity",), "continuous"
     auxiliary_name = auxiliary_key = "sigma"
 
     @property
@@ -332,12 +335,8 @@ class Gaussian(Family):
         return "Normal", {"mu": mean, "sigma": self.auxiliary}
 
 
-FAMILIES: dict[str, Any] = {
-    "binomial": Binomial,
-    "poisson": Poisson,
-    "negative_binomial": NegativeBinomial,
-    "gaussian": Gaussian,
-}
+FAMILIES: dict[str, Any] = {f.name: f for f in (Binomial, Poisson, NegativeBinomial, Gaussian)}
+LOGISTIC = Binomial(LINKS["logit"])
 
 
 def make_family(name: str, link: str | None) -> Family:

@@ -9,7 +9,7 @@ import sys
 import warnings
 
 from bayesbin._numerics.blocks import without_progress
-from bayesbin.results.display import number
+from bayesbin.io.rounding import number
 from benchmarks import cases, features, study
 from benchmarks.harness import HEADINGS
 

@@ -55,7 +55,7 @@ def _of_a_posterior(fit, data, variable, folder):
 def _classical(fit, data, variable, folder):
     model, methods = fit.model, bb.classical
     adjusted = model.formula, data, model.exposure
-    crude = f"{model.outcome_name} ~ {model.exposure}", data
+    crude = f"{model.spec.data.outcome_name} ~ {model.exposure}", data
     return {
         "two_by_two": lambda: methods.two_by_two(*crude),
         "table_one": lambda: methods.table_one(data, model.exposure),

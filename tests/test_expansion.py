@@ -33,13 +33,13 @@ def test_the_expanded_likelihood_is_the_exact_one_wherever_there_is_mass(link, r
     coef = model.fit(draws=20, random_seed=1).coefficients.points
     coef = np.vstack([coef, coef.mean(axis=0) + 4 * (coef - coef.mean(axis=0))])
     with numerical_work():
-        problem = model.problem()
+        problem = model.spec.log_posterior()
         quick = expanded(problem, find_modes(problem))
         assert quick is not problem
         risks = INVERSES[link](coef @ [np.ones(rows), data.a, data.x, data.rare])
         valid = ((risks > 0) & (risks < 1)).all(axis=1)
         exact = np.log(np.where(data.y, risks[valid], 1 - risks[valid])).sum(axis=1)
-        got = quick.likelihood.at_each(model.scaling.theta(coef[valid]))
+        got = quick.likelihood.at_each(model.spec.scaling.theta(coef[valid]))
     matters = exact > exact.max() - 15
     np.testing.assert_allclose(got[matters], exact[matters], atol=3e-3, rtol=0)
     assert (got[~matters] < exact.max() - 14.9).all()

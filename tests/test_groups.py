@@ -98,7 +98,7 @@ def test_a_multicentre_trial_with_a_tiny_site_does_not_diverge():
 def test_correlations_have_the_lkj_prior():
     model = bb.logistic("outcome ~ (1 + rx + male | site)", bb.load_data("indo_rct"))
     posterior = model.sample_prior(random_seed=1).idata.posterior
-    for name in model.parameter_names[4:]:
+    for name in model.spec.data.parameter_names[4:]:
         for q in (0.025, 0.25, 0.975):
             assert_quantile(posterior[name], q, 2 * stats.beta(2.5, 2.5).ppf(q) - 1)
     z = (
@@ -112,7 +112,7 @@ def test_correlations_have_the_lkj_prior():
 
 def test_nested_and_crossed_factors():
     model = bb.logistic("outcome ~ rx + (1 | site/male) + (1 | sod)", bb.load_data("indo_rct"))
-    assert model.parameter_names[2:] == ["sd(site)", "sd(site:male)", "sd(sod)"]
+    assert model.spec.data.parameter_names[2:] == ["sd(site)", "sd(site:male)", "sd(sod)"]
 
 
 @pytest.mark.parametrize(

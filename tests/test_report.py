@@ -15,9 +15,9 @@ import pytest
 
 import bayesbin as bb
 from bayesbin.cli import main
+from bayesbin.io.rounding import formatted
 from bayesbin.report import pictures
 from bayesbin.report.paragraph import _intervals
-from bayesbin.results.display import formatted
 from tests.cases import case_model, table_t
 
 SEPARATED = {"a": [0, 1], "y": [0, 5], "n": [10, 10]}

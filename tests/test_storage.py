@@ -18,9 +18,9 @@ import bayesbin as bb
 from bayesbin.effects.uncertainty import Draws
 from bayesbin.inference.diagnostics import Diagnostics
 from bayesbin.inference.samplers.run import Run, Settings
+from bayesbin.model import Posterior
 from bayesbin.model.priors.average_effect import average_effects
 from bayesbin.model.priors.choice import Placed, Statement
-from bayesbin.model.solutions.posterior_sample import Posterior
 from bayesbin.storage import archive
 from tests.cases import table_t, two_arms
 
@@ -55,10 +55,10 @@ def grouped_fit():
     """Prior draws dressed as a NUTS run, which has every part of one and needs no compiling."""
     model = bb.logistic("y ~ a + (1 + x | site)", cohort(), priors={"sd(site)": bb.HalfNormal(0.5)})
     prior = model.sample_prior(**QUICK)
-    judged = Diagnostics.of("nuts", prior.coefficients.by_chain[..., :-2], divergences=1)
+    judged = Diagnostics.of("nuts", prior.solution.coefficients.by_chain[..., :-2], divergences=1)
     statistics = {"diverging": np.eye(2, 50, 49, dtype=bool), "energy": np.ones((2, 50))}
     run = Run(Settings(50, 2, "auto", 1), judged, statistics, "R-hat was high", passed=False)
-    return Posterior(model, Draws(prior.coefficients.points, 2), None, run)
+    return Posterior(model, Draws(prior.solution.coefficients.points, 2), None, run)
 
 
 def every_prior():
@@ -70,7 +70,7 @@ def every_prior():
 def refitted(method, **options):
     model = bb.log_binomial("y ~ x", STEEP, trials="n")
     fit = getattr(model, method)(**options).effects(shift=1, check_link=False).fit
-    assert fit.extra_rows is not None
+    assert fit.solution.extra_rows is not None
     return fit
 
 
@@ -113,7 +113,7 @@ def path(tmp_path):
 
 
 def assert_same(loaded, fit):
-    exposure = fit.model.design.formula.variables[0]
+    exposure = fit.spec.design.formula.variables[0]
     for ask in (
         lambda f: f.summary(),
         lambda f: f.predict(),
@@ -140,7 +140,7 @@ def test_a_loaded_fit_gives_the_same_numbers(name, path):
 def test_a_loaded_fit_refits_as_the_original_does(path):
     made("refit").save(path)
     further = [fit.effects(shift=3, check_link=False) for fit in (bb.load(path), made("refit"))]
-    assert len(further[0].fit.extra_rows) > len(made("refit").extra_rows)
+    assert len(further[0].fit.solution.extra_rows) > len(made("refit").extra_rows)
     pd.testing.assert_frame_equal(further[0].summary(), further[1].summary(), check_exact=True)
 
 
@@ -152,10 +152,12 @@ def test_a_new_group_has_the_same_draws_after_loading(path):
 
 def test_rows_kept_valid_in_a_model_with_groups_come_back(path):
     model = binary("y ~ a + (1 | site)", link="log", priors={"Intercept": bb.Normal(-3, 0.3)})
-    fit = model.refit(model.sample_prior(**QUICK), model.rows[:7])
+    fit = model.refit(model.sample_prior(**QUICK), model.spec.data.rows[:7])
     fit.save(path)
-    points = fit.coefficients.points
-    np.testing.assert_array_equal(bb.load(path).extra_rows.eta(points), fit.extra_rows.eta(points))
+    points = fit.solution.coefficients.points
+    np.testing.assert_array_equal(
+        bb.load(path).extra_rows.eta(points), fit.solution.extra_rows.eta(points)
+    )
 
 
 def test_arviz_opens_the_file(path):
@@ -223,7 +225,7 @@ def test_names_and_identifiers_do_not_travel(path):
         ):
             assert secret not in content
         loaded = bb.load(path)
-        assert list(loaded.model.frame.table) == ["a", "site", "y"]
+        assert list(loaded.spec.frame.table) == ["a", "site", "y"]
         assert list(loaded.predict().index) == list(range(120))
         assert_same(bb.load(path, table), fit)
 

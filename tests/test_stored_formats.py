@@ -32,7 +32,7 @@ def test_a_refit_of_format_1_keeps_the_priors_of_its_day():
     assert refit is not fit
     assert refit.model.priors == fit.model.priors
     assert refit.model.priors["flag"].sigma == pytest.approx(
-        2.5 / fit.model.frame.table.flag.std(ddof=0)
+        2.5 / fit.spec.frame.table.flag.std(ddof=0)
     )
 
 
@@ -40,6 +40,6 @@ def test_a_poor_link_in_format_1_warns_where_a_new_fit_is_refused():
     fit = bb.load(STORED / "format1_misfit.nc")
     with pytest.warns(bb.BayesbinWarning, match="logit"):
         fit.effects()
-    model = bb.log_binomial("y ~ a + age", fit.model.frame.table, trials="n", exposure="a")
+    model = bb.log_binomial("y ~ a + age", fit.spec.frame.table, trials="n", exposure="a")
     with pytest.raises(bb.BayesbinError, match="check_link=False"):
         model.fit(random_seed=1).effects()

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
+from bayesbin._numerics.blocks import BLOCK_ROWS, slices
 from bayesbin._numerics.extremes import highest
 
 type Array = NDArray[Any]
@@ -117,3 +118,11 @@ def covariance_root(covariance: Array, least: float = 1e-15) -> Array:
     variances, axes = np.linalg.eigh(covariance / spread / spread[:, None])
     # The symmetric root does not depend on the arbitrary signs and order of the axes.
     return spread[:, None] * (axes * np.sqrt(np.maximum(variances, least))) @ axes.T
+
+
+def gram(matrix: Array, weights: Array) -> Array:
+    """The weighted sum of the rows' outer products."""
+    if len(matrix) > BLOCK_ROWS:
+        return np.sum([gram(matrix[b], weights[b]) for b in slices(len(matrix), BLOCK_ROWS)], 0)
+    rooted = matrix * np.sqrt(weights)[:, None]
+    return rooted.T @ rooted

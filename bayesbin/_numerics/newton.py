@@ -5,9 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayesbin._numerics.arrays import Array
+from bayesbin._numerics.arrays import Array, gram
 from bayesbin._numerics.design_matrix import take_rows
-from bayesbin.inference.likelihood import gram
 
 _MOST_STEPS = 300
 _MANY = 1000  # inequalities

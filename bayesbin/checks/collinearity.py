@@ -5,37 +5,65 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from bayesbin._numerics.arrays import Array
+from bayesbin._numerics.arrays import Array, gram
 from bayesbin._numerics.blocks import numerical_work
 from bayesbin.checks.fitted import fitted
 from bayesbin.checks.result import Pictured
 from bayesbin.design.matrix import Design
 from bayesbin.errors import BayesbinError, listing
-from bayesbin.inference.likelihood import gram
-from bayesbin.model.solutions.solution import Fit
+from bayesbin.model import Fit
 
 MOST_INFLATION = 10.0
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Inflation(Pictured):
-    """The table has a row for each slope."""
+    """Variance inflation factors, as `vif` returns them.
+
+    Attributes
+    ----------
+    table : pandas.DataFrame
+        A row for each slope, with `vif`, `vif_unweighted` and `vif_between`.
+    problems : tuple of str
+        What is wrong and what to try. Empty if the check passed.
+
+    Examples
+    --------
+    >>> import bayesbin as bb
+    >>> fit = bb.logistic("switch ~ arsenic + dist", bb.load_data("wells")).fit_ml()
+    >>> bb.checks.vif(fit).table.index.tolist()
+    ['arsenic', 'dist']
+    """
 
 
 @numerical_work()
 def vif(fit: Fit) -> Inflation:
-    """Each slope's variance inflation, from the fit's information and from the plain design.
+    """Measure collinearity by each slope's variance inflation factor (VIF).
 
-    Splines, factors and interactions inflate their own columns harmlessly. `vif_between` counts
-    only what a variable's main effect shares with other variables, and alone raises a problem.
+    A VIF of 1 means that a column is unrelated to the others. Splines, factors and interactions
+    inflate their own columns harmlessly. So only `vif_between` raises a problem, above 10.
 
+    Parameters
+    ----------
+    fit : Fit
+        The result of `model.fit()` or `model.fit_ml()`.
+
+    Returns
+    -------
+    Inflation
+        Its table has a row for each slope. `vif` is from the fit's information, and
+        `vif_unweighted` from the plain design. `vif_between` counts only what a variable's main
+        effect shares with other variables.
+
+    Examples
+    --------
     >>> import bayesbin as bb
     >>> fit = bb.logistic("switch ~ arsenic + dist", bb.load_data("wells")).fit_ml()
     >>> bb.checks.vif(fit).summary().vif.round(1).to_dict()
     {'arsenic': 1.1, 'dist': 1.1}
     """
     values = fitted(fit)
-    design = fit.model.design
+    design = fit.spec.design
     is_slope = ~np.isin(design.names, design.baselines[:1]) & (np.ptp(values.matrix, axis=0) > 0)
     if not is_slope.any():
         raise BayesbinError("The model has no slopes, so nothing can inflate their variance.")

@@ -13,19 +13,37 @@ from bayesbin.checks.leave_one_out import LeaveOneOut, leave_one_out, left_out, 
 from bayesbin.checks.people import pair_people, require_fit, unit
 from bayesbin.checks.result import Pictured
 from bayesbin.errors import BayesbinError, listing, warn
-from bayesbin.model.solutions.solution import Fit
+from bayesbin.model import Fit
 
 _SMALL_DIFFERENCE = 4
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ModelComparison(Pictured):
-    """A table of the models, best first. `loo` holds each model's own result."""
+    """Models ranked by leave-one-out cross-validation, as `compare` returns them.
+
+    Attributes
+    ----------
+    table : pandas.DataFrame
+        A row for each model, best first. `compare` describes the columns.
+    loo : dict of str to LeaveOneOut
+        Each model's own result.
+
+    Examples
+    --------
+    >>> import bayesbin as bb
+    >>> wells = bb.load_data("wells")
+    >>> names = ["assoc", "dist"]
+    >>> fits = {x: bb.logistic(f"switch ~ {x}", wells).fit(random_seed=1) for x in names}
+    >>> bb.compare(fits).table["rank"].to_dict()
+    {'dist': 0, 'assoc': 1}
+    """
 
     loo: dict[str, LeaveOneOut]
 
     @property
     def best(self) -> str:
+        """The name of the model that predicts best."""
         return self.table.index[0]
 
 
@@ -33,9 +51,25 @@ class ModelComparison(Pictured):
 def compare(fits: Mapping[str, Fit] | Sequence[Fit]) -> ModelComparison:
     """Rank posteriors for the same people by leave-one-person-out cross-validation.
 
-    `fits` is a dict of named fits, or a list, and their links may differ. `elpd_diff` is each
-    model's `elpd` less the best's, `dse` its standard error, and `weight` its stacking weight.
+    A model scores by its expected log predictive density (elpd) for people who were left out.
+    Higher is better. A difference under 4, or under twice its standard error, is not a clear one.
 
+    Parameters
+    ----------
+    fits : dict of str to Fit, or list of Fit
+        Two or more posteriors for the same people and outcome. Their links may differ. Those in a
+        list are named by their formulas.
+
+    Returns
+    -------
+    ModelComparison
+        Its table has a row for each model, best first: `rank`, `elpd`, its standard error `se`, the
+        effective number of parameters `p`, `elpd_diff` (its `elpd` less the best's), that
+        difference's standard error `dse`, the stacking `weight`, and `high_pareto_k`, the number of
+        people whose figures are unreliable.
+
+    Examples
+    --------
     >>> import bayesbin as bb
     >>> wells = bb.load_data("wells")
     >>> models = [bb.logistic(f"switch ~ {x}", wells) for x in ("dist", "assoc")]
@@ -43,7 +77,7 @@ def compare(fits: Mapping[str, Fit] | Sequence[Fit]) -> ModelComparison:
     'switch ~ dist'
     """
     named = _named(fits)
-    entries, people = pair_people({name: fit.model for name, fit in named.items()})
+    entries, people = pair_people({name: fit.spec for name, fit in named.items()})
     results = {name: leave_one_out(fit, smoothed=20) for name, fit in named.items()}
     elpd = np.array(
         [r.pointwise.elpd.to_numpy()[e] for r, e in zip(results.values(), entries, strict=True)]
@@ -59,11 +93,11 @@ def compare(fits: Mapping[str, Fit] | Sequence[Fit]) -> ModelComparison:
     problems = tuple(
         f"In '{name}': {problem}"
         for name, result in results.items()
-        for problem in (*named[name].cautions, *result.problems)
+        for problem in (*named[name].solution.cautions, *result.problems)
     )
     for problem in problems:
         warn(problem)
-    grouped_first = max((fit.model for fit in named.values()), key=lambda m: len(m.design.groups))
+    grouped_first = max((fit.spec for fit in named.values()), key=lambda m: len(m.design.groups))
     facts = {"Unit": left_out(grouped_first), "Reading": _reading(table)}
     title = f"Leave-one-{unit(grouped_first, 1)}-out comparison"
     return ModelComparison(title, facts, table, problems, results)
@@ -79,9 +113,9 @@ def _named(fits: Mapping[str, Fit] | Sequence[Fit]) -> dict[str, Fit]:
     if isinstance(fits, Mapping):
         names = list(map(str, fits))
     else:
-        names = [fit.model.formula for fit in given]
-        if len({fit.model.title for fit in given}) > 1:
-            names = [f"{fit.model.formula} ({fit.model.title})" for fit in given]
+        names = [fit.spec.formula for fit in given]
+        if len({fit.spec.title for fit in given}) > 1:
+            names = [f"{fit.spec.formula} ({fit.spec.title})" for fit in given]
     if len(set(names)) < len(names):
         names = [f"{place}: {name}" for place, name in enumerate(names, 1)]
     return dict(zip(names, given, strict=True))

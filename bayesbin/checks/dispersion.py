@@ -13,13 +13,33 @@ from bayesbin.checks.people import used_column
 from bayesbin.checks.result import ALARM, Pictured, p_text
 from bayesbin.checks.smoothing import equal_bins, means
 from bayesbin.errors import BayesbinError
-from bayesbin.model.solutions.solution import Fit
+from bayesbin.model import Fit
 
 _NEGLIGIBLE = 1.1
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Overdispersion(Pictured):
+    """The spread of counts against their family's, as `overdispersion` returns it.
+
+    Attributes
+    ----------
+    dispersion : float
+        Pearson's statistic over its degrees of freedom.
+    p_value : float
+        Of the score test of extra variance. NaN for a negative binomial model.
+    variances : pandas.DataFrame
+        In bins of the `fitted` count, the `observed` variance and that of the `model`.
+
+    Examples
+    --------
+    >>> import bayesbin as bb
+    >>> data = {"days": [0, 0, 1, 2, 0, 14, 3, 0, 25, 1]}
+    >>> fit = bb.Model("days ~ 1", data, family="poisson").fit_ml()
+    >>> round(bb.checks.overdispersion(fit).dispersion)
+    15
+    """
+
     dispersion: float  # Pearson's statistic over its degrees of freedom
     p_value: float
     variances: pd.DataFrame  # in bins of the fitted count: `fitted`, `observed` and `model`
@@ -27,27 +47,41 @@ class Overdispersion(Pictured):
 
 @numerical_work()
 def overdispersion(fit: Fit) -> Overdispersion:
-    """Pearson's dispersion, which should be near 1, and a score test of extra variance.
+    """Test whether counts vary more than their family allows.
 
-    It is for counts, and for rows of events out of trials. One yes/no answer cannot show it.
+    Pearson's dispersion should be near 1. It is a problem if it is above 1.1 and a score test of
+    extra variance fails. The check is for counts, and for rows of events out of trials. One yes/no
+    answer cannot show overdispersion.
 
+    Parameters
+    ----------
+    fit : Fit
+        The result of `model.fit()` or `model.fit_ml()`.
+
+    Returns
+    -------
+    Overdispersion
+        Its table has `dispersion`, `df` and `p_value`.
+
+    Examples
+    --------
     >>> import bayesbin as bb
     >>> data = {"days": [0, 0, 1, 2, 0, 14, 3, 0, 25, 1]}
     >>> bb.checks.overdispersion(bb.Model("days ~ 1", data, family="poisson").fit_ml()).passed
     False
     """
     values = fitted(fit)
-    model, family, frame = fit.model, values.family, fit.model.frame
+    spec, family, frame = fit.spec, values.family, fit.spec.frame
     mean = values.central_mean[np.unique(values.people.row, return_index=True)[1]]
     frequency = np.ones(len(mean)) if frame.is_binary else frame.people
-    if frame.is_binary and model.weights is not None:
-        frequency = used_column(model, model.weights)
+    if frame.is_binary and spec.weights is not None:
+        frequency = used_column(spec, spec.weights)
     trials = frame.people / frequency
     # Rows that hold one outcome each are a way to write people down, not samples of them.
     is_mixed = ((frame.events > 0) & (frame.events < frame.people)).any()
     if family.outcome == "continuous" or (frame.is_binary and not is_mixed):
         raise BayesbinError("Overdispersion is for counts, or for rows of events out of trials.")
-    df = frequency.sum() - len(model.design.names)
+    df = frequency.sum() - len(spec.design.names)
     if df < 1:
         raise BayesbinError("The model has a coefficient for every row, so no spread is left over.")
     residual = frame.events / frequency - trials * mean

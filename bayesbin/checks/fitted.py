@@ -9,9 +9,10 @@ from scipy import sparse, special
 from scipy.sparse.linalg import splu
 
 from bayesbin._numerics.arrays import NUMPY, Array, distinct_rows
-from bayesbin.checks.draws import from_draws, stand_ins
-from bayesbin.checks.people import People, require_fit
-from bayesbin.model.solutions.solution import Fit
+from bayesbin._numerics.draws import from_draws, stand_ins
+from bayesbin.checks.people import require_fit
+from bayesbin.model import Fit
+from bayesbin.model.people import People
 
 _REDUNDANT = 1e-9
 
@@ -20,12 +21,12 @@ class Fitted:
     """Arrays with one value for each entry of `people`."""
 
     def __init__(self, fit: Fit) -> None:
-        self.model, self.people = fit.model, People.of(fit.model)
-        self._points = fit.coefficients.held
+        self.spec, self.people = fit.spec, People.of(fit.spec)
+        self._points = fit.solution.coefficients.held
         # Valid risks are a convex region, so the draws' mean lies within it.
         self.centre = self._points.mean(axis=0)
-        self.family = self.model.likelihood.family_at(self.centre)
-        self.rows = self.model.rows[self.people.row]
+        self.family = self.spec.data.likelihood.family_at(self.centre)
+        self.rows = self.spec.data.rows[self.people.row]
         self.eta = self.rows.eta(self.centre)
         self.central_mean = self.family.link.inverse(self.eta, NUMPY)
 
@@ -52,12 +53,12 @@ class Fitted:
     @cached_property
     def log_time(self) -> Array | float:
         """Follow-up often ends at the event, so people must be sorted by rate and not by count."""
-        return self.rows.offset if self.model.gives_rates else 0.0
+        return self.rows.offset if self.spec.data.gives_rates else 0.0
 
     @cached_property
     def matrix(self) -> Array:
         """The design with standardised columns."""
-        return self.model.scaling.rows(self.rows).matrix
+        return self.spec.scaling.rows(self.rows).matrix
 
     @cached_property
     def _slope(self) -> Array:
@@ -79,7 +80,7 @@ class Fitted:
     @cached_property
     def _groups(self) -> tuple[sparse.csc_array, Array]:
         """The weighted design of the groups' effects, and each effect's prior precision."""
-        layout, length = self.model.design.layout, len(self.rows)
+        layout, length = self.spec.design.layout, len(self.rows)
         precision = np.concatenate(
             [
                 np.repeat(1 / np.exp(2 * self._points[:, place]).mean(), len(effects))

@@ -10,7 +10,7 @@ from bayesbin._numerics.arrays import NUMPY, Array
 from bayesbin._numerics.blocks import numerical_work
 from bayesbin._numerics.design_matrix import DesignMatrix
 from bayesbin._numerics.parameters import Layout
-from bayesbin.checks.people import People, pair_people, require_fit
+from bayesbin.checks.people import pair_people, require_fit
 from bayesbin.checks.result import Check
 from bayesbin.errors import BayesbinError
 from bayesbin.families import Family
@@ -19,9 +19,9 @@ from bayesbin.inference.density import LogPosterior, merge
 from bayesbin.inference.likelihood import Likelihood
 from bayesbin.inference.mle import maximise_likelihood
 from bayesbin.inference.separation import separation_directions
-from bayesbin.model import Model
-from bayesbin.model.solutions.likelihood_maximum import MaximumLikelihood, MleOptions, fit_maximum
-from bayesbin.model.solutions.solution import Fit
+from bayesbin.model import Fit, MaximumLikelihood, ModelSpec
+from bayesbin.model.people import People
+from bayesbin.model.solutions.likelihood_maximum import LikelihoodMaximum, MleOptions
 from bayesbin.priors.joint import JointPrior
 
 
@@ -37,31 +37,32 @@ class Maximised:
 
     @classmethod
     def of(cls, fit: Fit) -> "Maximised":
-        model, people = fit.model, People.of(fit.model)
-        if model.design.groups:
+        spec, people = fit.spec, People.of(fit.spec)
+        if spec.design.groups:
             raise BayesbinError(
                 "A model with varying terms has no maximum likelihood here. Use bb.compare."
             )
-        if not isinstance(fit, MaximumLikelihood) or fit.options.firth:
-            fit = fit_maximum(model, MleOptions(False, "model", None), fit.extra_rows)
-        theta = fit.maximum.theta
-        eta = model.rows.eta(model.scaling.coefficients(theta))[people.row]
-        is_regular = not (fit.on_boundary or fit.separated)
-        return cls(model.likelihood.family_at(theta), people, eta, fit.parameter_count, is_regular)
+        found = fit.solution
+        if not isinstance(found, LikelihoodMaximum) or found.options.firth:
+            found = LikelihoodMaximum.of(spec, MleOptions(), found.extra_rows)
+        theta, family = found.maximum.theta, spec.data.likelihood.family_at(found.maximum.theta)
+        eta = spec.data.rows.eta(spec.scaling.coefficients(theta))[people.row]
+        is_regular = not (found.on_boundary or found.maximum.separation.size)
+        return cls(family, people, eta, found.parameter_count, is_regular)
 
     @classmethod
-    def null(cls, model: Model) -> "Maximised":
+    def null(cls, spec: ModelSpec) -> "Maximised":
         """The model with only an intercept and any offset."""
-        data, link, people = model.likelihood, model.family.link, People.of(model)
+        data, link, people = spec.data.likelihood, spec.family.link, People.of(spec)
         ones = DesignMatrix(np.ones((len(data.rows), 1)), data.rows.offset)
-        apart = () if model.frame.is_binary else (data.events / data.people,)
+        apart = () if spec.frame.is_binary else (data.events / data.people,)
         rows, counts = merge(ones, data.events, data.people, apart=apart)
-        likelihood = Likelihood(model.family, rows, *counts)
-        layout = Layout(1, model.design.layout.has_auxiliary)
+        likelihood = Likelihood(spec.family, rows, *counts)
+        layout = Layout(1, spec.design.layout.has_auxiliary)
         region = ValidRegion.of(link, rows, True, layout) if link.bounded else None
         posterior = LogPosterior(likelihood, JointPrior.flat_on(layout.size), region, True, layout)
         theta = maximise_likelihood(posterior, separation_directions(likelihood)).theta
-        eta = theta[0] + model.rows.offset[people.row] - model.scaling.mean_offset
+        eta = theta[0] + spec.data.rows.offset[people.row] - spec.scaling.mean_offset
         return cls(likelihood.family_at(theta), people, eta, layout.size)
 
     @property
@@ -80,6 +81,25 @@ class Maximised:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class LikelihoodRatio(Check):
+    """A test of nested models, as `likelihood_ratio_test` returns it.
+
+    Attributes
+    ----------
+    statistic : float
+        Twice the difference between the maximised log likelihoods.
+    df : int
+        The difference between the numbers of parameters.
+    p_value : float
+        The chance of so large a statistic if the smaller model is true.
+
+    Examples
+    --------
+    >>> import bayesbin as bb
+    >>> fit = bb.logistic("outcome ~ rx", bb.load_data("indo_rct")).fit_ml()
+    >>> round(bb.checks.likelihood_ratio_test(fit).p_value, 3)
+    0.004
+    """
+
     statistic: float
     df: int
     p_value: float
@@ -89,29 +109,45 @@ class LikelihoodRatio(Check):
 def likelihood_ratio_test(fit: Fit, other: Fit | None = None) -> LikelihoodRatio:
     """Test two nested models, in either order, or one model against its intercept alone.
 
-    A posterior stands for its model's maximum likelihood. A Poisson model is nested in the
-    negative binomial one, on the edge of its dispersion's range, which the p-value allows for.
+    A posterior stands for its model's maximum likelihood. A Poisson model is nested in the negative
+    binomial one, on the edge of its dispersion's range, which the p-value allows for.
 
+    Parameters
+    ----------
+    fit : Fit
+        A fit without varying terms, and without robust or clustered errors.
+    other : Fit, optional
+        A fit to the same people under the same link, with terms added or left out. By default the
+        model with only an intercept.
+
+    Returns
+    -------
+    LikelihoodRatio
+        Its table has `deviance`, `deviance_reduced`, `statistic`, `df` and `p_value`.
+
+    Examples
+    --------
     >>> import bayesbin as bb
     >>> wells = bb.load_data("wells")
-    >>> fits = [bb.logistic(f, wells).fit_ml() for f in ("switch ~ dist + educ", "switch ~ dist")]
-    >>> bb.checks.likelihood_ratio_test(*fits).df
+    >>> full = bb.logistic("switch ~ dist + educ", wells).fit_ml()
+    >>> reduced = bb.logistic("switch ~ dist", wells).fit_ml()
+    >>> bb.checks.likelihood_ratio_test(full, reduced).df
     1
     """
     fits = [require_fit(one) for one in ([fit] if other is None else [fit, other])]
-    if any(isinstance(one, MaximumLikelihood) and one.options.robust for one in fits):
+    if any(isinstance(one, MaximumLikelihood) and one.solution.options.robust for one in fits):
         raise BayesbinError(
             "A likelihood-ratio test ignores robust and clustered errors. Use the Wald tests of "
             "summary(), or fits with model-based errors."
         )
-    found = sorted(((Maximised.of(f), f.model) for f in fits), key=lambda m: -m[0].parameters)
-    full, model = found[0]
+    found = sorted(((Maximised.of(f), f.spec) for f in fits), key=lambda m: -m[0].parameters)
+    full, spec = found[0]
     if other is None:
-        reduced, name = Maximised.null(model), "intercept only"
-        is_nested = _spans(model.rows.matrix, np.ones((len(model.rows), 1)))
+        reduced, name = Maximised.null(spec), "intercept only"
+        is_nested = _spans(spec.data.rows.matrix, np.ones((len(spec.data.rows), 1)))
     else:
         reduced, smaller = found[1]
-        name, is_nested = smaller.formula, _is_nested(smaller, model)
+        name, is_nested = smaller.formula, _is_nested(smaller, spec)
     df = full.parameters - reduced.parameters
     if not is_nested or df < 1:
         raise BayesbinError(
@@ -123,7 +159,7 @@ def likelihood_ratio_test(fit: Fit, other: Fit | None = None) -> LikelihoodRatio
     if full.family.auxiliary_name != reduced.family.auxiliary_name:
         p_value = (p_value + (special.chdtrc(df - 1, statistic) if df > 1 else 0)) / 2
     facts = {
-        "Full": f"{model.formula} ({full.family.title})",
+        "Full": f"{spec.formula} ({full.family.title})",
         "Reduced": f"{name} ({reduced.family.title})",
     }
     table = pd.DataFrame(
@@ -142,13 +178,13 @@ def likelihood_ratio_test(fit: Fit, other: Fit | None = None) -> LikelihoodRatio
     )
 
 
-def _is_nested(reduced: Model, full: Model) -> bool:
+def _is_nested(reduced: ModelSpec, full: ModelSpec) -> bool:
     entries, _ = pair_people({"the full model": full, "the reduced model": reduced})
     if not isinstance(full.family, type(reduced.family)) or full.link != reduced.link:
         return False
     big, small = (
-        model.rows[People.of(model).row[order]]
-        for model, order in zip((full, reduced), entries, strict=True)
+        spec.data.rows[People.of(spec).row[order]]
+        for spec, order in zip((full, reduced), entries, strict=True)
     )
     return _spans(big.matrix, np.column_stack([small.matrix, small.offset - big.offset]))
 

@@ -13,7 +13,7 @@ from bayesbin.checks.result import ALARM, Pictured, p_text
 from bayesbin.checks.smoothing import equal_bins, lowess, means
 from bayesbin.design.expressions import quoted
 from bayesbin.errors import BayesbinError, require_option
-from bayesbin.model.solutions.solution import Fit
+from bayesbin.model import Fit
 
 _LEAST_EVIDENCE = 5
 _TAIL = 0.01
@@ -21,6 +21,29 @@ _TAIL = 0.01
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Linearity(Pictured):
+    """Tests of each numeric variable's shape, as `linearity` returns them.
+
+    Attributes
+    ----------
+    table : pandas.DataFrame
+        A row for each variable, with `statistic`, `p_value` and `spline_p_value`.
+    link : str
+        The link on whose scale the shapes are judged.
+    p_value : float
+        The smallest p-value in the table.
+    smooths : dict of str to pandas.DataFrame
+        By variable, LOWESS lines on the link scale: `value`, `observed` and `model`.
+    points : dict of str to pandas.DataFrame
+        The same columns, in bins.
+
+    Examples
+    --------
+    >>> import bayesbin as bb
+    >>> fit = bb.logistic("switch ~ arsenic + dist", bb.load_data("wells")).fit_ml()
+    >>> list(bb.checks.linearity(fit).smooths)
+    ['arsenic', 'dist']
+    """
+
     link: str
     p_value: float  # the smallest in the table
     smooths: dict[str, pd.DataFrame]  # LOWESS lines on the link scale: `value`, `observed`, `model`
@@ -29,23 +52,39 @@ class Linearity(Pictured):
 
 @numerical_work()
 def linearity(fit: Fit, variables: str | list[str] | None = None) -> Linearity:
-    """Score tests of adding x log x (Box-Tidwell), or a spline, for each numeric variable.
+    """Test whether each numeric variable has the right shape on the link scale.
 
+    Two score tests ask whether adding x log x (Box-Tidwell), or a spline, would improve the fit.
     They test what the formula lacks, so they also judge a variable that is already transformed.
 
+    Parameters
+    ----------
+    fit : Fit
+        The result of `model.fit()` or `model.fit_ml()`.
+    variables : str or list of str, optional
+        The variables to test. By default every numeric one with more than two values.
+
+    Returns
+    -------
+    Linearity
+        Its table has a row for each variable, with the Box-Tidwell `statistic` and `p_value`, and
+        the `spline_p_value`.
+
+    Examples
+    --------
     >>> import bayesbin as bb
     >>> fit = bb.logistic("switch ~ arsenic + dist", bb.load_data("wells")).fit_ml()
     >>> bb.checks.linearity(fit).summary().p_value.lt(0.001).to_dict()
     {'arsenic': True, 'dist': False}
     """
     values = fitted(fit)
-    model, people = fit.model, values.people
+    spec, people = fit.spec, values.people
     names = [
         name
-        for name in model.design.formula.contrastable
-        if model.design.is_numeric(name)
-        and model.design.levels(name) is None
-        and name not in model.frame.spared
+        for name in spec.design.formula.contrastable
+        if spec.design.is_numeric(name)
+        and spec.design.levels(name) is None
+        and name not in spec.frame.spared
     ]
     if not names:
         raise BayesbinError("The model has no numeric variable with more than two values.")
@@ -56,7 +95,7 @@ def linearity(fit: Fit, variables: str | list[str] | None = None) -> Linearity:
         names = wanted
     figures, problems, smooths, points = [], [], {}, {}
     for name in names:
-        x = model.frame.columns[name][people.row]
+        x = spec.frame.columns[name][people.row]
         positive = x - min(x.min(), 0)
         bend = special.xlogy(positive, positive / people.mean(positive)) - positive
         statistic, _, p_value = values.score_test(bend)
@@ -69,9 +108,9 @@ def linearity(fit: Fit, variables: str | list[str] | None = None) -> Linearity:
     columns = ["statistic", "p_value", "spline_p_value"]
     table = pd.DataFrame(figures, pd.Index(names, name="variable"), columns)
     facts = {"Tests": "score tests of adding x log x (Box-Tidwell), and a spline"}
-    title = f"Linearity on the {model.link} scale"
+    title = f"Linearity on the {spec.link} scale"
     least = table[columns[1:]].min(axis=None)
-    return Linearity(title, facts, table, tuple(problems), model.link, least, smooths, points)
+    return Linearity(title, facts, table, tuple(problems), spec.link, least, smooths, points)
 
 
 def _quantiles(x: Array, people: Array, shares: list[float]) -> Array:
@@ -87,15 +126,15 @@ def _spline(x: Array, people: Array) -> Array:
 
 
 def _problem(fit: Fit, name: str, p_value: float, can_log: bool) -> str:
-    model, word = fit.model, quoted(name)
-    labels = model.design.terms_of(name)
-    if all(len(model.design.terms[term]) == 1 for term in labels):
+    spec, word = fit.spec, quoted(name)
+    labels = spec.design.terms_of(name)
+    if all(len(spec.design.terms[term]) == 1 for term in labels):
         can_log = can_log and not any("log" in term for term in labels if term != name)
         remedy = f"log({word}) or " * bool(can_log) + f"a spline, ns({word}, 3)"
     else:
         remedy = f"a spline with more freedom, such as ns({word}, 5)"
     return (
-        f"On the {model.link} scale the outcome is not linear in the formula's terms for '{name}' "
+        f"On the {spec.link} scale the outcome is not linear in the formula's terms for '{name}' "
         f"({p_text(p_value)}). Try {remedy}."
     )
 
@@ -109,8 +148,8 @@ def _on_link_scale(values: Fitted, x: Array) -> tuple[pd.DataFrame, pd.DataFrame
     grid, smooth = lowess(x, both, people.count)
     binned = [means(place, y, people.count) for y in both]
 
-    def table(along: Array, observed: Array, model: Array) -> pd.DataFrame:
-        columns = {"value": along, "observed": link.apply(observed), "model": link.apply(model)}
+    def table(along: Array, observed: Array, spec: Array) -> pd.DataFrame:
+        columns = {"value": along, "observed": link.apply(observed), "model": link.apply(spec)}
         return pd.DataFrame(columns).replace([-np.inf, np.inf], np.nan)
 
     lines, points = table(grid, *smooth), table(means(place, x, people.count), *binned)

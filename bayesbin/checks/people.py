@@ -1,6 +1,5 @@
-"""A model's data as people. Every check starts here, so grouped and person rows agree."""
+"""The people whom a check is about: what to call them, and how to match them across models."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,42 +8,8 @@ import pandas as pd
 from bayesbin._numerics.arrays import Array, distinct_rows
 from bayesbin.design.columns import Column, convert, is_factor, label, pick
 from bayesbin.errors import BayesbinError
-from bayesbin.model import Model
-from bayesbin.model.solutions.posterior_sample import Posterior
-from bayesbin.model.solutions.solution import Fit
-
-
-@dataclass(frozen=True, eq=False)
-class People:
-    """One entry for each outcome seen in each row used, with the `count` of those who had it."""
-
-    row: Array
-    outcome: Array
-    count: Array
-
-    @classmethod
-    def of(cls, model: Model) -> "People":
-        frame = model.frame
-        if not frame.is_binary:
-            return cls(np.arange(len(frame.people)), frame.events / frame.people, frame.people)
-        counts = np.column_stack([frame.people - frame.events, frame.events])
-        row, outcome = np.nonzero(counts)
-        return cls(row, outcome.astype(float), counts[row, outcome].astype(float))
-
-    @property
-    def total(self) -> float:
-        return float(self.count.sum())
-
-    def mean(self, values: Array) -> float:
-        return float(self.count @ values / self.total)
-
-    def table(self, model: Model, **figures: Array) -> pd.DataFrame:
-        """Figures for each entry, under the index of the user's own table."""
-        is_whole = model.family.outcome != "continuous"
-        outcome = np.rint(self.outcome).astype(int) if is_whole else self.outcome
-        columns = {"outcome": outcome, "people": self.count.astype(int), **figures}
-        index = model.frame.index.to_flat_index()[self.row]
-        return pd.DataFrame(columns, index.rename("row"))
+from bayesbin.model import Fit, ModelSpec, Posterior
+from bayesbin.model.people import People
 
 
 def require_fit(fit: Any) -> Fit:
@@ -60,48 +25,48 @@ def require_fit(fit: Any) -> Fit:
     return fit
 
 
-def noun(model: Model) -> str:
+def noun(spec: ModelSpec) -> str:
     """What a fitted value is."""
-    if model.case_control:
+    if spec.sampling.by_outcome:
         return "share of cases"
-    return {"binary": "risk", "count": "count", "continuous": "mean"}[model.family.outcome]
+    return {"binary": "risk", "count": "count", "continuous": "mean"}[spec.family.outcome]
 
 
-def unit(model: Model, count: float = 2) -> str:
+def unit(spec: ModelSpec, count: float = 2) -> str:
     """What one, or several, of `People` are called. A count may be of many people's events."""
-    if model.family.outcome == "count":
+    if spec.family.outcome == "count":
         return "observation" if count == 1 else "observations"
     return "person" if count == 1 else "people"
 
 
-def sampling_facts(model: Model) -> dict[str, str]:
+def sampling_facts(spec: ModelSpec) -> dict[str, str]:
     """Checks hold a model against its sample, also where a prevalence corrects its risks."""
     fact = "case-control, so fitted values are shares of cases in this sample and not risks"
-    return {"Design": fact} if model.case_control else {}
+    return {"Design": fact} if spec.sampling.by_outcome else {}
 
 
-def used_column(model: Model, name: str) -> Column:
+def used_column(spec: ModelSpec, name: str) -> Column:
     """Any column of the user's table, in the rows used."""
-    return convert(pick(model.frame.table, name).iloc[model.frame.used])
+    return convert(pick(spec.frame.table, name).iloc[spec.frame.used])
 
 
-def pair_people(models: dict[str, Model]) -> tuple[list[Array], Array]:
+def pair_people(specs: dict[str, ModelSpec]) -> tuple[list[Array], Array]:
     """Match the same people across models: each model's entries in one order, and their counts."""
-    (first_name, first), *others = models.items()
-    for name, model in others:
-        if model.family.outcome != first.family.outcome:
+    (first_name, first), *others = specs.items()
+    for name, spec in others:
+        if spec.family.outcome != first.family.outcome:
             raise BayesbinError(
                 f"'{first_name}' has a {first.family.outcome} outcome and '{name}' a "
-                f"{model.family.outcome} one, so their likelihoods are not on one scale."
+                f"{spec.family.outcome} one, so their likelihoods are not on one scale."
             )
-    people = [People.of(model) for model in models.values()]
-    if all(_same_rows(first, model) for _, model in others):
+    people = [People.of(spec) for spec in specs.values()]
+    if all(_same_rows(first, spec) for _, spec in others):
         return [np.arange(len(people[0].row))] * len(people), people[0].count
-    if paired := _pair_by_values(list(models.values()), people):
+    if paired := _pair_by_values(list(specs.values()), people):
         return paired
     sizes = "; ".join(
         f"'{name}': {some.total:,.0f} {unit(first)}, mean outcome {some.mean(some.outcome):.4g}"
-        for name, some in zip(models, people, strict=True)
+        for name, some in zip(specs, people, strict=True)
     )
     raise BayesbinError(
         f"The models were fitted to different rows or outcomes ({sizes}). Fit them all to one "
@@ -109,7 +74,7 @@ def pair_people(models: dict[str, Model]) -> tuple[list[Array], Array]:
     )
 
 
-def _same_rows(one: Model, other: Model) -> bool:
+def _same_rows(one: ModelSpec, other: ModelSpec) -> bool:
     a, b = one.frame, other.frame
     return (
         a.index.equals(b.index)
@@ -127,19 +92,21 @@ def _alike(one: Column, other: Column) -> bool:
     return bool((steps >= 0).all() or (np.diff(other[np.lexsort((-other, one))]) <= 0).all())
 
 
-def _pair_by_values(models: list[Model], people: list[People]) -> tuple[list[Array], Array] | None:
+def _pair_by_values(
+    specs: list[ModelSpec], people: list[People]
+) -> tuple[list[Array], Array] | None:
     """For tables that were shuffled or grouped: people match if all the shared columns do."""
-    counted = {n for m in models for n in (*m.design.formula.outcome_columns, m.trials, m.weights)}
-    tables = [m.frame.table.columns.drop_duplicates(keep=False) for m in models]
+    counted = {n for m in specs for n in (*m.design.formula.outcome_columns, m.trials, m.weights)}
+    tables = [m.frame.table.columns.drop_duplicates(keep=False) for m in specs]
     shared = set.intersection(*map(set, tables))
-    needed = {name for model in models for name in model.frame.columns}
+    needed = {name for spec in specs for name in spec.frame.columns}
     if not needed <= shared:
         return None
     keys = [np.concatenate([some.outcome for some in people])]
     for name in sorted(shared - counted | needed):
         parts = [
             pick(m.frame.table, name).iloc[m.frame.used[some.row]]
-            for m, some in zip(models, people, strict=True)
+            for m, some in zip(specs, people, strict=True)
         ]
         keys.append(pd.factorize(pd.concat(parts).astype(object).map(label))[0])
     first, place = distinct_rows(keys, len(keys[0]))

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from bayesbin._numerics.arrays import Array
+from bayesbin._numerics.arrays import Array, gram
 from bayesbin._numerics.blocks import numerical_work
 from bayesbin._numerics.design_matrix import DesignMatrix
 from bayesbin._numerics.newton import maximise
@@ -18,9 +18,8 @@ from bayesbin.effects.interventions import choose_exposure, each_level
 from bayesbin.effects.population import Population
 from bayesbin.errors import BayesbinError
 from bayesbin.families import make_family
-from bayesbin.inference.likelihood import Likelihood, gram
-from bayesbin.model import Model
-from bayesbin.model.solutions.solution import Fit
+from bayesbin.inference.likelihood import Likelihood
+from bayesbin.model import Fit, Model, ModelSpec
 
 _RARE = 40  # times rarer in one group than in the other
 _MOST_UNMATCHED = 0.1
@@ -31,25 +30,61 @@ _EDGES = np.linspace(0, 1, 41)
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Overlap(Pictured):
+    """How alike the exposure groups are, as `overlap` returns it.
+
+    Attributes
+    ----------
+    table : pandas.DataFrame
+        A row for each contrast. `overlap` describes the columns.
+    exposure : str
+        The variable whose groups are compared.
+    histograms : dict of str to pandas.DataFrame
+        By contrast, each group's share in each bin of the propensity score.
+
+    Examples
+    --------
+    >>> import bayesbin as bb
+    >>> model = bb.logistic("switch ~ assoc + arsenic", bb.load_data("wells"))
+    >>> list(bb.checks.overlap(model, "assoc").histograms)
+    ['1 vs 0']
+    """
+
     exposure: str
     histograms: dict[str, pd.DataFrame]  # by contrast: each group's share at each propensity
 
 
 @numerical_work()
 def overlap(fit: Fit | Model, exposure: str | None = None) -> Overlap:
-    """Compare each exposure level with the reference, by a propensity score on the covariates.
+    """Check positivity: whether the exposure groups hold comparable people.
 
-    `unmatched0` and `unmatched1` are the shares of the two groups whose covariates are at least 40
-    times rarer in the other group. For them an effect rests on the formula, not on comparison.
+    Each level is compared with the reference, by a propensity score on the covariates. People are
+    unmatched if their covariates are at least 40 times rarer in the other group. For them an effect
+    rests on the formula, not on comparison. Over a tenth of a group is a problem.
 
+    Parameters
+    ----------
+    fit : Fit or Model
+        A fit, or a model that has not been fitted.
+    exposure : str, optional
+        A variable with up to 20 levels. By default the model's exposure, or its only variable.
+
+    Returns
+    -------
+    Overlap
+        Its table has a row for each contrast: the sizes `people0` and `people1` of the reference
+        and the other group, their shares `unmatched0` and `unmatched1`, and `largest_smd`, the
+        largest standardised mean difference of any covariate.
+
+    Examples
+    --------
     >>> import bayesbin as bb
     >>> model = bb.logistic("switch ~ assoc + arsenic", bb.load_data("wells"), exposure="assoc")
     >>> bb.checks.overlap(model).passed
     True
     """
-    model = fit if isinstance(fit, Model) else require_fit(fit).model
-    design, frame = model.design, model.frame
-    exposure = choose_exposure(design, exposure, model.exposure)
+    spec = (fit if isinstance(fit, Model) else require_fit(fit)).spec
+    design, frame = spec.design, spec.frame
+    exposure = choose_exposure(design, exposure, spec.exposure)
     levels, names = design.levels(exposure), design.level_names(exposure)
     if levels is None or len(levels) > _MOST_LEVELS:
         raise BayesbinError(
@@ -58,7 +93,7 @@ def overlap(fit: Fit | Model, exposure: str | None = None) -> Overlap:
         )
     group = as_factor(frame.columns[exposure]).set_categories(levels).codes
     changes, figures, histograms, problems = each_level(design, exposure), {}, {}, []
-    weights = _weights(model)
+    weights = _weights(spec)
     for level in range(1, len(levels)):
         rows = np.flatnonzero((group == 0) | (group == level))
         people, exposed = weights[rows], group[rows] == level
@@ -93,19 +128,21 @@ def overlap(fit: Fit | Model, exposure: str | None = None) -> Overlap:
             )
     table = pd.DataFrame.from_dict(figures, orient="index").rename_axis("contrast")
     facts = {"Unmatched": f"share with covariates {_RARE} times rarer in the other group"}
-    if model.gives_rates or model.prevalence is not None:
-        facts["Shares of"] = "person-time" if model.gives_rates else "the population sampled from"
+    if spec.data.gives_rates or spec.sampling.prevalence is not None:
+        facts["Shares of"] = (
+            "person-time" if spec.data.gives_rates else "the population sampled from"
+        )
     title = f"Overlap between the groups of {exposure}"
-    return Overlap(title, facts, table, tuple(problems), exposure, histograms, counted=unit(model))
+    return Overlap(title, facts, table, tuple(problems), exposure, histograms, counted=unit(spec))
 
 
-def _weights(model: Model) -> Array:
+def _weights(spec: ModelSpec) -> Array:
     """Each row's weight in the effects, on a scale that the evidence of the data bears out."""
-    frame, population = model.frame, Population.of(model.frame, model.prevalence)
+    frame, population = spec.frame, Population.of(spec.sampling)
     total = frame.people.sum()
-    if model.gives_rates:
+    if spec.data.gives_rates:
         # A few rows of person-time may stand for many people, of whom the events give a hint.
-        population, total = population.by_person_time(model.design), max(total, frame.events.sum())
+        population, total = population.by_person_time(spec.design), max(total, frame.events.sum())
     row = np.searchsorted(frame.used, population.rows)
     weights = np.bincount(row, population.people * population.weights)
     return weights * (total / weights.sum())

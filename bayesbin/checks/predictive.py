@@ -11,7 +11,7 @@ from scipy import special
 from bayesbin import limits
 from bayesbin._numerics.arrays import NUMPY, Array, distinct_rows
 from bayesbin._numerics.blocks import BLOCK_CELLS, each, numerical_work, slices
-from bayesbin.checks.draws import thinned
+from bayesbin._numerics.draws import thinned
 from bayesbin.checks.people import require_fit, unit, used_column
 from bayesbin.checks.result import ALARM, Pictured
 from bayesbin.checks.smoothing import equal_bins
@@ -19,10 +19,8 @@ from bayesbin.design.columns import distinct, is_factor, is_missing, label, used
 from bayesbin.effects.uncertainty import COLUMNS, Draws
 from bayesbin.errors import listing, proportion, whole_number
 from bayesbin.inference.samplers.run import resolve_seed
-from bayesbin.model import Model, Seed
-from bayesbin.model.solutions.posterior_sample import Posterior
-from bayesbin.model.solutions.solution import Fit
-from bayesbin.results.display import number
+from bayesbin.io.rounding import number
+from bayesbin.model import Fit, Model, ModelSpec, Posterior, Seed
 
 _MOST_CELLS = 10_000_000
 _MOST_VALUES, _BANDS = 10, 5
@@ -45,6 +43,26 @@ _TOTALS: dict[str, Callable[..., Array]] = {
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Predictive(Pictured):
+    """Simulated data beside the real, from `posterior_predictive` or `prior_predictive`.
+
+    Attributes
+    ----------
+    table : pandas.DataFrame
+        A row for each statistic and subgroup. `posterior_predictive` describes the columns.
+    replicates : numpy.ndarray
+        The simulated statistics, with a row for each data set and a column for each row of the
+        table.
+    ci_prob : float
+        The share of the simulated values that the table's limits enclose.
+
+    Examples
+    --------
+    >>> import bayesbin as bb
+    >>> fit = bb.logistic("outcome ~ rx", bb.load_data("indo_rct")).fit(random_seed=1)
+    >>> bb.checks.posterior_predictive(fit, by="rx", draws=200).replicates.shape
+    (200, 3)
+    """
+
     replicates: Array  # by simulated data set, and row of the table
     ci_prob: float
 
@@ -58,11 +76,35 @@ def posterior_predictive(
     ci_prob: float = 0.95,
     random_seed: Seed = None,
 ) -> Predictive:
-    """The share of events in simulated data sets and in the real one, overall and `by` columns.
+    """Compare the real data with data sets simulated from the fit.
 
-    Other outcomes are judged by their mean, and counts also by their share of zeros. After maximum
-    likelihood the data sets are simulated at the estimate. The seed is the fit's by default.
+    A yes/no outcome is judged by its share of events, other outcomes by their mean, and counts also
+    by their share of zeros. A real figure far in a tail of the simulated ones is a problem. After
+    maximum likelihood the data sets are simulated at the estimate.
 
+    Parameters
+    ----------
+    fit : Fit
+        The result of `model.fit()` or `model.fit_ml()`.
+    by : str or list of str, optional
+        Columns whose subgroups are checked, besides everyone. They need not be in the formula. A
+        numeric column with over 10 values is cut into 5 bands.
+    draws : int, optional
+        The number of data sets. By default 1,000, falling to 200 for very large data.
+    ci_prob : float, default 0.95
+        The share of the simulated values that the limits enclose.
+    random_seed : int or numpy.random.Generator, optional
+        By default the fit's seed.
+
+    Returns
+    -------
+    Predictive
+        Its table has `statistic`, `group`, `people` and the `observed` value. The simulated values
+        give `estimate` (their median), `std_error`, `ci_lower`, `ci_upper` and a two-sided
+        `p_value`.
+
+    Examples
+    --------
     >>> import bayesbin as bb
     >>> fit = bb.logistic("survived ~ age", bb.load_data("titanic")).fit(random_seed=1)
     >>> bb.checks.posterior_predictive(fit, by="sex").passed
@@ -82,8 +124,30 @@ def prior_predictive(
     ci_prob: float = 0.95,
     random_seed: Seed = None,
 ) -> Predictive:
-    """The same for data simulated from the priors alone, of a model or of a fit's model.
+    """Compare the real data with data sets simulated from the priors alone.
 
+    It shows whether the priors allow data like yours, by the figures of `posterior_predictive`.
+
+    Parameters
+    ----------
+    model : Model or Fit
+        A model, or a fit that stands for its model.
+    by : str or list of str, optional
+        Columns whose subgroups are checked, besides everyone.
+    draws : int, optional
+        The number of data sets. By default 1,000, falling to 200 for very large data.
+    ci_prob : float, default 0.95
+        The share of the simulated values that the limits enclose.
+    random_seed : int or numpy.random.Generator, optional
+        Makes the result repeatable. For a posterior, its own seed is the default.
+
+    Returns
+    -------
+    Predictive
+        Its table has the columns of `posterior_predictive`.
+
+    Examples
+    --------
     >>> import bayesbin as bb
     >>> model = bb.logistic("outcome ~ rx", bb.load_data("indo_rct"))
     >>> bb.checks.prior_predictive(model, by="rx", random_seed=1).passed
@@ -101,13 +165,13 @@ def prior_predictive(
 def _check(
     title: str, fit: Fit, by: Any, draws: int | None, ci_prob: float, seed: Seed
 ) -> Predictive:
-    model, frame = fit.model, fit.model.frame
+    spec, frame = fit.spec, fit.spec.frame
     proportion("ci_prob", ci_prob)
     seed = resolve_seed(getattr(fit, "random_seed", 0) if seed is None else seed)
-    subgroup, names = _subgroups(model, by)
+    subgroup, names = _subgroups(spec, by)
     size = np.bincount(subgroup, frame.people)
     seen = {"share of events" if frame.is_binary else "mean": frame.events}
-    if model.family.outcome == "count":
+    if spec.family.outcome == "count":
         seen["share of zeros"] = frame.people * (frame.events == 0)
 
     def with_everyone(totals: Array) -> Array:
@@ -133,20 +197,20 @@ def _check(
     beyond = 2 * special.ndtr(-gap / replicates.std(axis=0))
     odd = table[np.maximum(table.p_value, beyond) < ALARM / len(table)]
     facts = {
-        "Model": model.formula,
+        "Model": spec.formula,
         "Figures": f"median, MAD_SD and {100 * ci_prob:g}% range of {len(replicates):,} data sets",
     }
     problems = tuple(_problem(fit, rows, by) for _, rows in odd.groupby("statistic"))
-    return Predictive(title, facts, table, problems, replicates, ci_prob, counted=unit(model))
+    return Predictive(title, facts, table, problems, replicates, ci_prob, counted=unit(spec))
 
 
-def _subgroups(model: Model, by: Any) -> tuple[Array, list[str]]:
+def _subgroups(spec: ModelSpec, by: Any) -> tuple[Array, list[str]]:
     """Each row's subgroup, and their names. A numeric column of many values is cut into bands."""
-    people = model.frame.people
+    people = spec.frame.people
     columns = [] if by is None else list(by) if isinstance(by, list | tuple) else [by]
     codes, names = [], []
     for name in columns:
-        column = used_column(model, name)
+        column = used_column(spec, name)
         known, code = ~is_missing(column), np.full(len(people), -1)
         if is_factor(column):
             code, levels = used_levels(column).codes.astype(int), [*used_levels(column).categories]
@@ -168,9 +232,9 @@ def _subgroups(model: Model, by: Any) -> tuple[Array, list[str]]:
 
 def _simulate(fit: Fit, subgroup: Array, draws: int | None, seed: int) -> Array:
     """Totals by data set, statistic and subgroup."""
-    model, held = fit.model, fit.coefficients.held
-    first, place = distinct_rows([subgroup, *model.rows.columns], len(subgroup))
-    rows, people = model.rows[first], np.bincount(place, model.frame.people).astype(np.int64)
+    spec, held = fit.spec, fit.solution.coefficients.held
+    first, place = distinct_rows([subgroup, *spec.data.rows.columns], len(subgroup))
+    rows, people = spec.data.rows[first], np.bincount(place, spec.frame.people).astype(np.int64)
     starts = np.unique(subgroup[first], return_index=True)[1]
     if draws is None:
         draws = int(np.clip(_MOST_CELLS // len(rows), 200, 1000))
@@ -181,7 +245,7 @@ def _simulate(fit: Fit, subgroup: Array, draws: int | None, seed: int) -> Array:
 
     def of_draws(block: slice) -> Array:
         rng, points = np.random.default_rng([seed, 3, block.start]), held[chosen[block]]
-        family, eta = model.likelihood.family_at(points), rows.eta(points)
+        family, eta = spec.data.likelihood.family_at(points), rows.eta(points)
         name, arguments = family.distribution(family.link.inverse(eta, NUMPY), people)
         totals = [_TOTALS[name](rng, people, **arguments)]
         if family.outcome == "count":
@@ -203,7 +267,7 @@ def _problem(fit: Fit, rows: pd.DataFrame, by: Any) -> str:
         advice = "Under family='poisson', try 'negative_binomial'; or model any against none."
     elif first.group == "everyone":
         advice = "A prior may be at odds with the data, or the formula may lack an intercept."
-    elif set(np.ravel(by)) <= set(fit.model.design.formula.predictors):
+    elif set(np.ravel(by)) <= set(fit.spec.design.formula.predictors):
         advice = (
             "Try an interaction or a more flexible term, and look for a prior that is too tight."
         )

@@ -4,8 +4,8 @@ import warnings
 
 from bayesbin.checks.result import Check
 from bayesbin.errors import BayesbinError, BayesbinWarning, listing
+from bayesbin.model import Fit
 from bayesbin.model.estimation.link_check import unchecked
-from bayesbin.model.solutions.solution import Fit
 from bayesbin.sensitivity.influence import MUCH_WIDER, influence, widened
 from bayesbin.sensitivity.reweighting import require_posterior
 
@@ -15,8 +15,8 @@ _MUCH = 0.25  # of the precision
 def default_priors(fit: Fit, exposure: str | None) -> Check:
     """Of the exposure's effects or, without an exposure or without risks, of the slopes."""
     fit, effects = require_posterior(fit), None
-    model = fit.model
-    if not model.design.formula.contrastable:
+    spec = fit.spec
+    if not spec.design.formula.contrastable:
         raise BayesbinError("The model has no variable, and so no effect.")
     try:
         with unchecked(), warnings.catch_warnings(action="ignore", category=BayesbinWarning):
@@ -24,8 +24,8 @@ def default_priors(fit: Fit, exposure: str | None) -> Check:
         fit = require_posterior(effects.fit)
     except BayesbinError:
         pass
-    table = influence(fit, effects, widened(fit.model), lambda other: other.effects(exposure))
-    slopes = set(model.design.names) - set(model.design.baselines)
+    table = influence(fit, effects, widened(fit.spec), lambda other: other.effects(exposure))
+    slopes = set(spec.design.names) - set(spec.design.baselines)
     table = table[table.quantity.isin(slopes) if effects is None else table.kind == "effect"]
     shares = table.groupby("subject", sort=False).prior_share.max()
     problems: tuple[str, ...] = ()

@@ -12,8 +12,9 @@ from bayesbin.checks.people import noun, sampling_facts, unit, used_column
 from bayesbin.checks.result import ALARM, Pictured, p_text
 from bayesbin.checks.smoothing import equal_bins, lowess, means, observed_means, standard_errors
 from bayesbin.design.columns import is_factor, is_missing
+from bayesbin.effects.measures import outcome_measure
 from bayesbin.errors import BayesbinError, proportion, whole_number
-from bayesbin.model.solutions.solution import Fit
+from bayesbin.model import Fit
 
 _MOST_BINS = 1000
 _EVIDENCE_IN_A_BIN = 5
@@ -21,12 +22,52 @@ _EVIDENCE_IN_A_BIN = 5
 
 @dataclass(frozen=True, eq=False, repr=False)
 class BinnedResiduals(Pictured):
+    """Mean residuals in bins, as `binned_residuals` returns them.
+
+    Attributes
+    ----------
+    table : pandas.DataFrame
+        A row for each bin. `binned_residuals` describes the columns.
+    along : str
+        What the people were sorted by.
+    p_value : float
+        Of the score test of a pattern. NaN if none could be made, as with few events.
+
+    Examples
+    --------
+    >>> import bayesbin as bb
+    >>> fit = bb.logistic("switch ~ arsenic + dist", bb.load_data("wells")).fit_ml()
+    >>> bb.checks.binned_residuals(fit).along
+    'fitted risk'
+    """
+
     along: str
     p_value: float
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Calibration(Pictured):
+    """Observed outcomes against predicted ones, as `calibration` returns them.
+
+    Attributes
+    ----------
+    table : pandas.DataFrame
+        A row for each bin. `calibration` describes the columns.
+    noun : str
+        What is predicted, such as "risk".
+    smooth : pandas.DataFrame
+        The LOWESS line: `predicted` and `observed`.
+    p_value : float
+        Of the link test. NaN if none could be made, as with few events.
+
+    Examples
+    --------
+    >>> import bayesbin as bb
+    >>> fit = bb.logistic("switch ~ arsenic + dist", bb.load_data("wells")).fit_ml()
+    >>> list(bb.checks.calibration(fit).smooth)
+    ['predicted', 'observed']
+    """
+
     noun: str
     smooth: pd.DataFrame  # the LOWESS line: `predicted` and `observed`
     p_value: float
@@ -36,10 +77,28 @@ class Calibration(Pictured):
 def binned_residuals(
     fit: Fit, by: str | None = None, *, bins: int | None = None
 ) -> BinnedResiduals:
-    """Mean residuals in bins of equal size, along the fitted values or a numeric column `by`.
+    """Average the residuals in bins of equal size, to show where the model is off.
 
-    About 95% of the bins should lie within `two_se` of zero. Tied values share a bin.
+    About 95% of the bins should lie within two standard errors of zero. Tied values share a bin. It
+    is a problem if a score test finds a pattern.
 
+    Parameters
+    ----------
+    fit : Fit
+        The result of `model.fit()` or `model.fit_ml()`.
+    by : str, optional
+        A numeric column to sort the people by. By default their fitted values.
+    bins : int, optional
+        The number of bins. By default from 2 to 40, more for more data.
+
+    Returns
+    -------
+    BinnedResiduals
+        Its table has a row for each bin: `people`, `mean_fitted` (or `mean_value`, given `by`),
+        `mean_residual`, `two_se`, and whether the mean is `outside` those two standard errors.
+
+    Examples
+    --------
     >>> import bayesbin as bb
     >>> fit = bb.logistic("switch ~ arsenic + dist", bb.load_data("wells")).fit_ml()
     >>> bb.checks.binned_residuals(fit, "arsenic", bins=20).summary().shape
@@ -76,20 +135,20 @@ def binned_residuals(
     )
     problems = (problem,) * bool(p_value < ALARM)
     title = f"Binned residuals along {along}"
-    return BinnedResiduals(title, facts, table, problems, along, p_value, counted=unit(fit.model))
+    return BinnedResiduals(title, facts, table, problems, along, p_value, counted=unit(fit.spec))
 
 
 def _fitted_values(values: Fitted) -> tuple[Array, str]:
     """Those to sort the residuals by, and their name."""
-    model = values.model
-    x, name = values.mean, f"fitted {'rate' if model.gives_rates else noun(model)}"
+    spec = values.spec
+    x, name = values.mean, f"fitted {'rate' if spec.data.gives_rates else noun(spec)}"
     if values.rows.groups:
         x, name = values.family.link.inverse(values.fixed_eta, NUMPY), f"{name} in an average group"
     return x / np.exp(values.log_time), name
 
 
 def _numbers(fit: Fit, name: str) -> Array:
-    column = used_column(fit.model, name)
+    column = used_column(fit.spec, name)
     if is_factor(column) or is_missing(column).any():
         raise BayesbinError(
             f"Residuals are binned along numbers, and '{name}' has levels or missing values. Use "
@@ -103,24 +162,42 @@ def _step_test(values: Fitted, x: Array) -> float:
     count = int(min(values.evidence // _EVIDENCE_IN_A_BIN, 10))
     if count < 2:
         return np.nan
-    is_binary = values.model.frame.is_binary
+    is_binary = values.spec.frame.is_binary
     place = equal_bins(x, values.people.count * (values.variance if is_binary else 1), count)
     return values.score_test(place[:, None] == np.arange(1, place.max() + 1))[2]
 
 
 @numerical_work()
 def calibration(fit: Fit, *, bins: int = 10, ci_prob: float = 0.95) -> Calibration:
-    """The observed outcome against the predicted one, in bins and as a LOWESS line.
+    """Compare the observed outcome with the predicted one, in bins and as a LOWESS line.
 
-    Its test is the link test: whether the squared linear predictor would add anything.
+    Its test is the link test: whether the squared linear predictor would add anything. The
+    comparison is on the fitted data, and so flatters the model.
 
+    Parameters
+    ----------
+    fit : Fit
+        The result of `model.fit()` or `model.fit_ml()`.
+    bins : int, default 10
+        The number of bins, of about equal numbers of people.
+    ci_prob : float, default 0.95
+        The probability of each bin's interval.
+
+    Returns
+    -------
+    Calibration
+        Its table has a row for each bin: `people`, the mean `predicted` and `observed` outcomes,
+        and the latter's limits `ci_lower` and `ci_upper`.
+
+    Examples
+    --------
     >>> import bayesbin as bb
     >>> fit = bb.logistic("switch ~ log(arsenic) + dist", bb.load_data("wells")).fit_ml()
     >>> list(bb.checks.calibration(fit).summary())
     ['people', 'predicted', 'observed', 'ci_lower', 'ci_upper']
     """
-    values, model = fitted(fit), fit.model
-    people, is_binary = values.people, model.frame.is_binary
+    values, spec = fitted(fit), fit.spec
+    people, is_binary = values.people, spec.frame.is_binary
     order = values.mean / np.exp(values.log_time)
     place = equal_bins(order, people.count, whole_number("bins", bins, 1, _MOST_BINS))
     ci_prob = proportion("ci_prob", ci_prob)
@@ -128,10 +205,10 @@ def calibration(fit: Fit, *, bins: int = 10, ci_prob: float = 0.95) -> Calibrati
     table.insert(0, "predicted", means(place, values.mean, people.count))
     table.insert(0, "people", np.bincount(place, people.count).astype(int))
     along, (line, predicted) = lowess(order, np.array([people.outcome, values.mean]), people.count)
-    grid = predicted if model.gives_rates else along
-    line = np.clip(line, *next(iter(model.measures.values())).bounds)
+    grid = predicted if spec.data.gives_rates else along
+    line = np.clip(line, *outcome_measure(spec.data.measures).bounds)
     gap = people.mean(np.abs(np.interp(order, along, line - grid)))
-    facts = sampling_facts(model) | {"Mean gap from the smooth line": f"{gap:.3g}"}
+    facts = sampling_facts(spec) | {"Mean gap from the smooth line": f"{gap:.3g}"}
     fixed, p_value = values.fixed_eta - values.log_time, np.nan
     if values.evidence >= _EVIDENCE_IN_A_BIN and np.ptp(fixed) > 0:
         p_value = values.score_test((fixed - people.mean(fixed)) ** 2)[2]
@@ -145,5 +222,5 @@ def calibration(fit: Fit, *, bins: int = 10, ci_prob: float = 0.95) -> Calibrati
     smooth = pd.DataFrame({"predicted": grid, "observed": line})
     problems = (problem,) * bool(p_value < ALARM)
     return Calibration(
-        "Calibration", facts, table, problems, noun(model), smooth, p_value, counted=unit(model)
+        "Calibration", facts, table, problems, noun(spec), smooth, p_value, counted=unit(spec)
     )

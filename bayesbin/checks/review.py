@@ -21,11 +21,9 @@ from bayesbin.checks.residuals import binned_residuals, calibration
 from bayesbin.checks.result import ALARM, Check, Pictured
 from bayesbin.checks.scoring import roc, scores
 from bayesbin.effects.interventions import require_predictor
-from bayesbin.errors import BayesbinError, choose, plural, require_option
-from bayesbin.model import Seed
-from bayesbin.model.estimation.g_computation import link_doubts
-from bayesbin.model.solutions.likelihood_maximum import MaximumLikelihood
-from bayesbin.model.solutions.solution import Fit
+from bayesbin.errors import BayesbinError, choose, plural
+from bayesbin.model import Fit, MaximumLikelihood, Seed
+from bayesbin.model.estimation.link_check import link_doubts
 from bayesbin.results.display import Summary
 
 _DESCRIPTIVE = ("roc", "scores")
@@ -35,7 +33,31 @@ _NEED_THE_VARIANCE = ("predictive", "binned_residuals", "calibration", "linearit
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Review(Pictured):
-    """`checks` holds each check's own result, by name, and `skipped` why any other did not run."""
+    """Every check that applies to a fit, as `fit.check()` returns them.
+
+    Read one check by its name, as in `review["linearity"]`. `plot()` draws them all.
+
+    Attributes
+    ----------
+    table : pandas.DataFrame
+        A row for each `check`, with its `result` and the `detail` of any problem.
+    problems : tuple of str
+        What all the checks found wrong, and what to try.
+    checks : dict of str to Check
+        Each check's own result, by name.
+    skipped : dict of str to str
+        Why each of the other checks did not run.
+
+    Examples
+    --------
+    >>> import bayesbin as bb
+    >>> fit = bb.logistic("switch ~ arsenic + dist", bb.load_data("wells")).fit_ml()
+    >>> review = fit.check()
+    >>> review["linearity"].passed
+    False
+    >>> "overdispersion" in review.skipped
+    True
+    """
 
     checks: dict[str, Check]
     skipped: dict[str, str]
@@ -45,32 +67,14 @@ class Review(Pictured):
             raise BayesbinError(f"The check '{name}' did not apply. {self.skipped[name]}")
         return choose("check", name, self.checks)
 
-    def sheet(self) -> Summary:
+    def _printed(self) -> Summary:
         return Summary(self.title, self.facts, self.table[["check", "result"]], self.problems)
 
 
-def review(
-    fit: Fit,
-    *,
-    exposure: str | None = None,
-    by: str | list[str] | None = None,
-    random_seed: Seed = None,
-    **others: Any,
-) -> Review:
-    """Run the checks that apply, and say what is wrong and what to try. This is `fit.check()`.
-
-    `exposure` is for the overlap check, and `by` names the predictive check's subgroups.
-
-    >>> import bayesbin as bb
-    >>> fit = bb.logistic("switch ~ arsenic + dist", bb.load_data("wells")).fit_ml()
-    >>> fit.check()["linearity"].passed
-    False
-    """
-    for name in others:
-        require_option("argument", name, ["exposure", "by", "random_seed"])
-    model = require_fit(fit).model
-    exposure = model.exposure if exposure is None else require_predictor(model.design, exposure)
-    if by is None and exposure is not None and model.design.levels(exposure):
+def review(fit: Fit, exposure: str | None, by: Any = None, random_seed: Seed = None) -> Review:
+    (spec := require_fit(fit).spec).require_likelihood()
+    exposure = spec.exposure if exposure is None else require_predictor(spec.design, exposure)
+    if by is None and exposure is not None and spec.design.levels(exposure):
         by = exposure
     optional: dict[str, Callable[[Fit], Check]] = {
         "binned_residuals": binned_residuals,
@@ -95,29 +99,29 @@ def review(
                 skipped[name] = str(reason)
     results = dict.fromkeys(_DESCRIPTIVE, "for information")
     results |= dict.fromkeys(_powerless(fit, checks), "could not be tested")
-    for name in _explained_by_overdispersion(checks) if not model.frame.is_binary else ():
+    for name in _explained_by_overdispersion(checks) if not spec.frame.is_binary else ():
         checks[name] = replace(checks[name], problems=())
         results[name] = "not judged until the overdispersion is dealt with"
     is_regular = isinstance(fit, MaximumLikelihood) and not (fit.on_boundary or fit.separated)
-    doubts = *fit.misfit, *link_doubts(fit, exposure)
-    found = {"estimation": doubts if is_regular else (*fit.alerts, *doubts)}
+    doubts = *fit.solution.misfit, *link_doubts(fit.solution, exposure)
+    found = {"estimation": doubts if is_regular else (*fit.solution.alerts, *doubts)}
     found |= {name: check.problems for name, check in checks.items()}
     rows = [(n, "problem" if p else results.get(n, "fine"), " ".join(p)) for n, p in found.items()]
     rows += [(name, "does not apply", reason) for name, reason in skipped.items()]
     problems = tuple(problem for some in found.values() for problem in some)
     verdict = f"{plural(len(problems), 'problem')} found" if problems else "no problem found"
-    facts = {"Model": f"{model.formula} ({model.title})", "Verdict": verdict}
+    facts = {"Model": f"{spec.formula} ({spec.title})", "Verdict": verdict}
     table = pd.DataFrame(rows, columns=["check", "result", "detail"])
     return Review("Model checks", facts, table, problems, checks, skipped)
 
 
 def _powerless(fit: Fit, checks: dict[str, Check]) -> list[str]:
     """The checks that had no way to fail, which must not read as reassurance."""
-    model = fit.model
-    if np.isnan(fit.reported.held[0, : len(model.design.names)]).all():
+    spec = fit.spec
+    if np.isnan(fit.solution.reported.held[0, : len(spec.design.names)]).all():
         return [name for name in checks if name not in _DESCRIPTIVE]
     untested = [name for name, check in checks.items() if np.isnan(getattr(check, "p_value", 0.0))]
-    return untested + ["vif", "overlap"] * (len(model.design.formula.contrastable) < 2)
+    return untested + ["vif", "overlap"] * (len(spec.design.formula.contrastable) < 2)
 
 
 def _explained_by_overdispersion(checks: dict[str, Check]) -> list[str]:

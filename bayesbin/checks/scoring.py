@@ -14,37 +14,88 @@ from bayesbin.checks.likelihoods import Maximised
 from bayesbin.checks.people import sampling_facts, unit
 from bayesbin.checks.result import Check, Pictured
 from bayesbin.errors import BayesbinError, choose
-from bayesbin.model.solutions.posterior_sample import Posterior
-from bayesbin.model.solutions.solution import Fit
-from bayesbin.results.display import Summary, number
+from bayesbin.io.rounding import number
+from bayesbin.model import Fit, Posterior
+from bayesbin.results.display import Summary
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Roc(Pictured):
+    """The ROC curve and the area under it, as `roc` returns them.
+
+    Attributes
+    ----------
+    table : pandas.DataFrame
+        The `sensitivity` and `specificity` at each `threshold` of the fitted risk.
+    auc : float
+        The area under the curve.
+    std_error : float
+        DeLong's standard error of that area.
+
+    Examples
+    --------
+    >>> import bayesbin as bb
+    >>> fit = bb.logistic("switch ~ arsenic + dist", bb.load_data("wells")).fit_ml()
+    >>> curve = bb.checks.roc(fit)
+    >>> round(curve.auc, 2), round(curve.std_error, 2)
+    (0.65, 0.01)
+    """
+
     auc: float
     std_error: float  # DeLong's
 
-    def sheet(self) -> Summary:
+    def _printed(self) -> Summary:
         rows = np.unique(np.linspace(0, len(self.table) - 1, 11).astype(int))
         return Summary(self.title, self.facts, self.table.iloc[rows])
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Scores(Check):
-    """Read one score by its name, as in `scores["auc"]`."""
+    """Measures of a fit's accuracy, as `scores` returns them.
+
+    Read one score by its name, as in `scores["auc"]`.
+
+    Attributes
+    ----------
+    table : pandas.DataFrame
+        The `value` of each score. `scores` lists their names.
+
+    Examples
+    --------
+    >>> import bayesbin as bb
+    >>> fit = bb.logistic("switch ~ arsenic + dist", bb.load_data("wells")).fit_ml()
+    >>> round(bb.checks.scores(fit)["auc"], 2)
+    0.65
+    """
 
     def __getitem__(self, name: str) -> float:
         return choose("score", name, self.table.value.to_dict())
 
-    def sheet(self) -> Summary:
+    def _printed(self) -> Summary:
         shown = [number(v, 6 if abs(v) > 10 else 3) for v in self.table.value]
         return Summary(self.title, self.facts, self.table.assign(value=shown).reset_index())
 
 
 @numerical_work()
 def roc(fit: Fit) -> Roc:
-    """The ROC curve of the fitted risks, and the area under it with DeLong's standard error.
+    """Trace the ROC curve of the fitted risks, and find the area under it (AUC).
 
+    The AUC is the chance that a person with the event has a higher fitted risk than a person
+    without. Guessing gives 0.5.
+
+    Parameters
+    ----------
+    fit : Fit
+        A fit of a yes/no outcome, with both events and non-events.
+
+    Returns
+    -------
+    Roc
+        It has the `auc` and DeLong's `std_error`. Its table has `threshold`, `sensitivity` and
+        `specificity`.
+
+    Examples
+    --------
     >>> import bayesbin as bb
     >>> fit = bb.logistic("switch ~ arsenic + dist", bb.load_data("wells")).fit_ml()
     >>> round(bb.checks.roc(fit).auc, 2)
@@ -73,9 +124,7 @@ def roc(fit: Fit) -> Roc:
     table = pd.DataFrame(
         {"threshold": thresholds, "sensitivity": caught, "specificity": 1 - alarmed}
     )
-    facts = sampling_facts(fit.model) | {
-        "AUC": f"{number(auc)} (standard error {number(error, 2)})"
-    }
+    facts = sampling_facts(fit.spec) | {"AUC": f"{number(auc)} (standard error {number(error, 2)})"}
     return Roc("ROC curve", facts, table, (), auc, float(error))
 
 
@@ -84,16 +133,33 @@ def _midpoints(values: Array) -> Array:
 
 
 def _has_both_outcomes(values: Fitted) -> bool:
-    return values.model.frame.is_binary and bool(np.ptp(values.people.outcome))
+    return values.spec.frame.is_binary and bool(np.ptp(values.people.outcome))
 
 
 @numerical_work()
 def scores(fit: Fit) -> Scores:
-    """The Brier score, AUC, pseudo R-squared measures, AIC, AICc and BIC, counted by people.
+    """Score a fit: Brier score, AUC, pseudo R-squared measures, AIC, AICc and BIC.
 
-    A posterior's accuracy is that of its mean predictions. Its likelihood scores are those of the
-    same model's maximum, and are left out where there is none, as with varying terms.
+    All are counted by people, on the fitted data. A posterior's accuracy is that of its mean
+    predictions. Its likelihood scores are those of the same model's maximum, and are left out where
+    there is none, as with varying terms.
 
+    Parameters
+    ----------
+    fit : Fit
+        The result of `model.fit()` or `model.fit_ml()`.
+
+    Returns
+    -------
+    Scores
+        Its table has a `value` for each score. Accuracy is `brier`, `rmse`, `log_loss`,
+        `mean_prob_of_observed`, `r2_tjur`, `auc` and `auc_std_error` for a yes/no outcome, and
+        `rmse` and `r2` for any other. The likelihood scores are `log_likelihood`, `deviance`,
+        `null_deviance`, `aic`, `aicc`, `bic` and, unless the outcome is continuous, `r2_mcfadden`,
+        `r2_cox_snell` and `r2_nagelkerke`.
+
+    Examples
+    --------
     >>> import bayesbin as bb
     >>> fit = bb.logistic("switch ~ arsenic + dist", bb.load_data("wells")).fit_ml()
     >>> round(bb.checks.scores(fit)["brier"], 2)
@@ -102,15 +168,15 @@ def scores(fit: Fit) -> Scores:
     values = fitted(fit)
     figures = _accuracy(values)
     facts = {
-        "Model": fit.model.formula,
-        "Unit": f"{unit(fit.model, 1)} ({values.people.total:,.0f})",
+        "Model": fit.spec.formula,
+        "Unit": f"{unit(fit.spec, 1)} ({values.people.total:,.0f})",
     }
-    facts |= sampling_facts(fit.model)
+    facts |= sampling_facts(fit.spec)
     if _has_both_outcomes(values):
         curve = roc(fit)
         figures |= {"auc": curve.auc, "auc_std_error": curve.std_error}
     with suppress(BayesbinError):
-        figures |= _likelihood_scores(Maximised.of(fit), Maximised.null(fit.model))
+        figures |= _likelihood_scores(Maximised.of(fit), Maximised.null(fit.spec))
     if isinstance(fit, Posterior):
         facts["Predictions"] = "posterior means"
     facts["Likelihood scores"] = "at the maximum" if "aic" in figures else "none: no maximum"
@@ -121,7 +187,7 @@ def scores(fit: Fit) -> Scores:
 def _accuracy(values: Fitted) -> dict[str, float]:
     people, y, mean = values.people, values.people.outcome, values.mean
     squared = people.mean((y - mean) ** 2)
-    if not values.model.frame.is_binary:
+    if not values.spec.frame.is_binary:
         spread = people.mean((y - people.mean(y)) ** 2)
         return {"rmse": squared**0.5, "r2": 1 - squared / spread if spread else np.nan}
     of_observed = np.where(y == 1, mean, 1 - mean)

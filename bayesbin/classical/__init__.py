@@ -6,13 +6,15 @@
 0.55
 """
 
-from bayesbin.classical.compare import compare_methods
-from bayesbin.classical.description import table_one
-from bayesbin.classical.mantel_haenszel import mantel_haenszel
-from bayesbin.classical.mortality import smr, smr_from_counts
-from bayesbin.classical.regression import linear_probability, modified_poisson
-from bayesbin.classical.resampling import bootstrap
-from bayesbin.classical.standardisation import direct_standardisation
+# Last, since it starts from the results, which cannot be imported before the model.
+from bayesbin.classical.beta import BetaPosterior
+from bayesbin.classical.compare import MethodComparison, compare_methods
+from bayesbin.classical.description import TableOne, table_one
+from bayesbin.classical.mantel_haenszel import MantelHaenszel, mantel_haenszel
+from bayesbin.classical.mortality import MortalityRatio, smr, smr_from_counts
+from bayesbin.classical.regression import RobustFit, linear_probability, modified_poisson
+from bayesbin.classical.resampling import Bootstrap, bootstrap
+from bayesbin.classical.standardisation import Standardised, direct_standardisation
 from bayesbin.classical.teaching import (
     divide_by_4,
     events_per_variable,
@@ -22,10 +24,20 @@ from bayesbin.classical.teaching import (
     rr_to_or,
     sample_size_for_risk,
 )
-from bayesbin.classical.two_by_two import two_by_two
-from bayesbin.classical.weighting import iptw
+from bayesbin.classical.two_by_two import TwoByTwo, two_by_two
+from bayesbin.classical.weighting import WeightedEffects, iptw
 
 __all__ = [
+    "BetaPosterior",
+    "Bootstrap",
+    "MantelHaenszel",
+    "MethodComparison",
+    "MortalityRatio",
+    "RobustFit",
+    "Standardised",
+    "TableOne",
+    "TwoByTwo",
+    "WeightedEffects",
     "bootstrap",
     "compare_methods",
     "direct_standardisation",

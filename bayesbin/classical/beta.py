@@ -110,11 +110,30 @@ _FORMS = {
 
 @dataclass(frozen=True, eq=False, repr=False)
 class BetaPosterior(Estimates):
-    """`summary` and `probability` have no Monte Carlo error. `draws` are independent draws."""
+    """The exact posterior of a 2x2 table, as `TwoByTwo.posterior` holds it.
+
+    `summary` and `probability` have no Monte Carlo error. `draws` are independent draws.
+
+    Attributes
+    ----------
+    shapes : numpy.ndarray
+        By contrast and risk, the two shapes of the Beta posterior.
+
+    Examples
+    --------
+    >>> import bayesbin as bb
+    >>> table = bb.classical.two_by_two("outcome ~ rx", bb.load_data("indo_rct"))
+    >>> table.posterior.shapes.tolist()
+    [[[53.0, 256.0], [28.0, 269.0]]]
+    """
 
     shapes: Array  # by contrast and risk, the two shapes
 
     def measure(self, name: str) -> ExactDraws:
+        """Return a measure's draws, with its exact distributions.
+
+        :meta private:
+        """
         points = super().measure(name).points
         link, subtracted, added = _FORMS[name]
         form = partial(Distribution, LINKS[link], self.measures[name].scale)
@@ -124,7 +143,27 @@ class BetaPosterior(Estimates):
     def probability(
         self, measure: str, *, below: float | None = None, above: float | None = None
     ) -> Any:
-        """The exact probability that a measure lies below a value, above one, or between two."""
+        """Find the exact probability that a measure is below a value, above one, or between two.
+
+        Parameters
+        ----------
+        measure : str
+            The measure, such as "RD", "RR" or "OR".
+        below, above : float, optional
+            The upper and the lower bound. Give one or both.
+
+        Returns
+        -------
+        float or pandas.Series
+            The posterior probability, or a Series of them if there are several contrasts.
+
+        Examples
+        --------
+        >>> import bayesbin as bb
+        >>> table = bb.classical.two_by_two("outcome ~ rx", bb.load_data("indo_rct"))
+        >>> round(table.posterior.probability("RR", below=1), 3)
+        0.998
+        """
         rough = super().probability(measure, below=below, above=above)
         exact = [
             (1.0 if below is None else one.cdf(below)) - (0.0 if above is None else one.cdf(above))

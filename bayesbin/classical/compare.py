@@ -17,11 +17,10 @@ from bayesbin.effects.interventions import choose_exposure, contrasts
 from bayesbin.effects.uncertainty import COLUMNS
 from bayesbin.errors import BayesbinError, BayesbinWarning, proportion, require_option
 from bayesbin.inference.samplers.run import resolve_seed
-from bayesbin.model import Model, Seed
-from bayesbin.model.solutions.solution import Fit
-from bayesbin.results.display import Printable, Summary, number
+from bayesbin.io.rounding import number
+from bayesbin.model import Fit, ModelSpec, Seed
+from bayesbin.results.display import Printable, Summary
 from bayesbin.results.estimates import Estimates
-from bayesbin.results.robust import clusters_of
 
 _KINDS = (
     "Crude figures are not adjusted. Marginal ones compare everyone exposed with everyone "
@@ -52,7 +51,23 @@ class Attempt:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class MethodComparison(Printable):
-    """Each method's effects. `fits` holds the regressions behind them, by method."""
+    """Each method's effects side by side, as `compare_methods` returns them.
+
+    Attributes
+    ----------
+    contrasts : list of str
+        The comparisons that were made, such as "1 vs 0".
+    fits : dict of str to Fit
+        The regressions behind the effects, by method.
+
+    Examples
+    --------
+    >>> import bayesbin as bb
+    >>> trial, methods = bb.load_data("indo_rct"), ["2x2 table", "modified Poisson"]
+    >>> compared = bb.compare_methods("outcome ~ rx", trial, methods=methods, random_seed=1)
+    >>> list(compared.fits), compared.failed
+    (['modified Poisson'], {})
+    """
 
     title: str
     facts: dict[str, str]
@@ -61,7 +76,28 @@ class MethodComparison(Printable):
     fits: dict[str, Fit]
 
     def summary(self, ci_prob: float = 0.95) -> pd.DataFrame:
-        """Tidy: `method`, `kind`, `contrast`, `measure`, the four figures and a `note`."""
+        """Tabulate every method's effects.
+
+        Parameters
+        ----------
+        ci_prob : float, default 0.95
+            The probability of the intervals.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The columns are `method`, `kind` (crude, marginal or conditional), `contrast`,
+            `measure`, `estimate`, `std_error`, `ci_lower`, `ci_upper` and `note`. A method that
+            failed has NaN, and the reason as its note.
+
+        Examples
+        --------
+        >>> import bayesbin as bb
+        >>> trial, methods = bb.load_data("indo_rct"), ["2x2 table", "modified Poisson"]
+        >>> compared = bb.compare_methods("outcome ~ rx", trial, methods=methods, random_seed=1)
+        >>> compared.summary().query("measure == 'RR'").estimate.round(2).tolist()
+        [0.54, 0.54, 0.54]
+        """
         proportion("ci_prob", ci_prob)
         tables = [attempt.summary(self.contrasts, ci_prob) for attempt in self.attempts]
         return pd.concat(tables, ignore_index=True)
@@ -82,6 +118,7 @@ class MethodComparison(Printable):
 
     @property
     def notes(self) -> tuple[str, ...]:
+        """What needs care, numbered as in the printed table."""
         return tuple(f"[{place}] {note}" for note, place in self._numbered.items())
 
     def _marked(self, ci_prob: float) -> pd.DataFrame:
@@ -95,12 +132,32 @@ class MethodComparison(Printable):
         return table.assign(method=table.method + table.note.map(marks))
 
     def plot(self, ax: Any = None, *, ci_prob: float = 0.95) -> Any:
-        """Draw a forest of the RD, RR and OR, on three axes `ax` if given. Returns the axes."""
+        """Draw a forest plot of the RD, RR and OR by each method.
+
+        Parameters
+        ----------
+        ax : sequence of matplotlib.axes.Axes, optional
+            Three axes to draw on. By default a new figure is made.
+        ci_prob : float, default 0.95
+            The probability of the intervals.
+
+        Returns
+        -------
+        numpy.ndarray
+            The three axes.
+
+        Examples
+        --------
+        >>> import bayesbin as bb
+        >>> trial, methods = bb.load_data("indo_rct"), ["2x2 table", "modified Poisson"]
+        >>> compared = bb.compare_methods("outcome ~ rx", trial, methods=methods, random_seed=1)
+        >>> rd, rr, odds_ratio = compared.plot()
+        """
         from bayesbin.plots.classical import plot_methods
 
         return plot_methods(self._marked(ci_prob), CONTRASTS, self.title, ax, "kind", self.notes)
 
-    def sheet(self) -> Summary:
+    def _printed(self) -> Summary:
         keys = ["contrast"] * (len(self.contrasts) > 1) + ["kind", "method"]
         lines = []
         for _, same in self._marked(0.95).groupby("contrast", sort=False):
@@ -135,12 +192,56 @@ def compare_methods(
     random_seed: Seed = None,
     n_jobs: int = 1,
 ) -> MethodComparison:
-    """The RD, RR and OR by every method, on the same rows. One that fails says why in its row.
+    """Estimate the RD, RR and OR by every method, on the same rows.
 
-    `methods` picks some by name. `values` and `shift` are as for `effects()`. `strata` names the
-    columns that Mantel-Haenszel and direct standardisation use in place of the covariates. `priors`
-    maps a link to its Bayesian model's priors. `resamples` adds a bootstrap, on `n_jobs` workers.
+    A method that fails says why in its row. Crude effects are not adjusted. Marginal ones compare
+    everyone exposed with everyone unexposed. Conditional ones compare people with the same
+    covariates.
 
+    Parameters
+    ----------
+    formula : str
+        The outcome, the exposure and any covariates, as in "y ~ treated + age".
+    data : pandas.DataFrame or dict
+        The table, with a row for each person or group of people.
+    exposure : str, optional
+        The variable whose effect is wanted. Needed unless the formula has only one.
+    methods : str or list of str, optional
+        Any of "2x2 table", "Bayesian logistic", "Bayesian log-binomial",
+        "Bayesian identity-binomial", "logistic", "log-binomial", "identity-binomial", "probit",
+        "linear probability", "modified Poisson", "IPTW", "direct standardisation",
+        "Mantel-Haenszel" and "logistic, bootstrap". By default all but the last.
+    values : tuple, optional
+        Two values `(a, b)` of the exposure, to compare everyone at b with everyone at a.
+    shift : float, optional
+        An amount to add to everyone's exposure instead. By default levels are compared with the
+        reference, and a continuous exposure is shifted by 1.
+    strata : str or list of str, optional
+        The columns that Mantel-Haenszel and direct standardisation use in place of the covariates.
+    cluster : str, optional
+        The column of clusters, for cluster-robust errors. Methods that have none say so.
+    priors : dict, optional
+        Maps a link to its Bayesian model's priors, as in `{"log": {"treated": bb.Normal(0, 1)}}`.
+    resamples : int, optional
+        Adds a bootstrap with this many resamples.
+    trials : str, optional
+        The column of each row's number of people, where the outcome counts their events.
+    weights : str, optional
+        The column of frequencies: how many times each row occurs.
+    event : str, number or bool, optional
+        The outcome's value that counts as the event, where that is not 1, True or "yes".
+    random_seed : int or numpy.random.Generator, optional
+        Makes the result repeatable.
+    n_jobs : int, default 1
+        The number of worker processes for the bootstrap, or -1 for every core.
+
+    Returns
+    -------
+    MethodComparison
+        Print it, or use its `summary()` and `plot()`.
+
+    Examples
+    --------
     >>> import bayesbin as bb
     >>> compared = bb.compare_methods(
     ...     "switch ~ assoc + arsenic", bb.load_data("wells"), "assoc", methods=["logistic", "IPTW"]
@@ -149,31 +250,32 @@ def compare_methods(
     ['marginal', 'marginal', 'conditional']
     """
     routes = _chosen(methods, resamples is not None)
-    model = Model(formula, data, exposure=exposure, trials=trials, weights=weights, event=event)
-    exposure = choose_exposure(model.design, exposure)
-    compared = contrasts(model.design, exposure, values, shift, False)
-    if cluster is not None:
-        clusters_of(model, cluster)
+    spec = ModelSpec.read(
+        formula, data, exposure=exposure, trials=trials, weights=weights, event=event
+    )
+    exposure = choose_exposure(spec.design, exposure)
+    compared = contrasts(spec.design, exposure, values, shift, False)
+    spec.sampling.clustered(cluster)
     if not isinstance(priors, Mapping | None):
         raise BayesbinError("priors= maps a link to its priors: {'log': {'x': bb.Normal(0, 1)}}.")
     for link, given in (priors or {}).items():
         require_option("link in priors=", link, BAYESIAN.values())
-        model.with_priors(given)
+        spec.with_priors(given)
     resamples = 1000 if resamples is None else resamples
     require_resampling(resamples, n_jobs)
     analysis = Analysis(
-        models={"logit": model},
+        specs={"logit": spec},
         exposure=exposure,
         contrasts=compared,
         asked={"exposure": exposure, "values": values, "shift": shift},
-        strata=named_strata(model, exposure, strata),
+        strata=named_strata(spec, exposure, strata),
         cluster=cluster,
         priors=priors or {},
         seed=resolve_seed(random_seed),
         resampling={"resamples": resamples, "n_jobs": n_jobs},
     )
     attempts = tracked((_attempt(route, analysis) for route in routes), "Comparing", len(routes))
-    facts = model.facts | {"Figures": "estimate or posterior median (95% interval)"}
+    facts = spec.facts | {"Figures": "estimate or posterior median (95% interval)"}
     if analysis.strata:
         facts["Strata"] = ", ".join(analysis.strata)
     if cluster is not None:

@@ -23,7 +23,7 @@ from bayesbin.design.columns import (
 from bayesbin.effects.interventions import choose_exposure, contrasts
 from bayesbin.effects.population import part_described
 from bayesbin.errors import BayesbinError, plural, require_option
-from bayesbin.model import Model
+from bayesbin.model import ModelSpec
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,8 +37,8 @@ class Arms:
     contrasts: list[str]
 
     @classmethod
-    def of(cls, model: Model, exposure: str | None, values: Any = None) -> "Arms":
-        design, exposure = model.design, choose_exposure(model.design, exposure)
+    def of(cls, spec: ModelSpec, exposure: str | None, values: Any = None) -> "Arms":
+        design, exposure = spec.design, choose_exposure(spec.design, exposure)
         design.require_known(exposure)
         if (levels := design.levels(exposure)) is None:
             raise BayesbinError(
@@ -56,7 +56,7 @@ class Arms:
                 for intervention in compared.interventions
             ]
         )
-        pairs, codes = chosen[np.array(compared.pairs)], coded(model.frame.columns[exposure])
+        pairs, codes = chosen[np.array(compared.pairs)], coded(spec.frame.columns[exposure])
         return cls(exposure, design.level_names(exposure), codes, pairs, compared.labels)
 
     @property
@@ -88,9 +88,9 @@ class Counts:
     notes: tuple[str, ...]
 
     @classmethod
-    def of(cls, model: Model, arms: Arms | None, strata: Columns) -> "Counts":
-        require_plain_terms(model)
-        frame = model.frame
+    def of(cls, spec: ModelSpec, arms: Arms | None, strata: Columns) -> "Counts":
+        require_plain_terms(spec)
+        frame = spec.frame
         known = np.ones(len(frame.used), dtype=bool)
         for column in strata.values():
             known &= ~is_missing(column)
@@ -125,18 +125,18 @@ class Counts:
         return pd.concat([pd.DataFrame(cells), figures], axis=1)
 
 
-def require_plain_terms(model: Model) -> None:
-    if model.design.groups:
+def require_plain_terms(spec: ModelSpec) -> None:
+    if spec.design.groups:
         raise BayesbinError("This method has no varying terms. Remove (... | group), or use fit().")
-    if model.design.formula.offsets:
+    if spec.design.formula.offsets:
         raise BayesbinError("This method has no use for an offset. Remove it from the formula.")
 
 
-def formula_strata(model: Model, exposure: str | None) -> Columns:
+def formula_strata(spec: ModelSpec, exposure: str | None) -> Columns:
     """The formula's covariates, as it transforms them: I(age > 50) makes two strata."""
-    frame = model.frame
+    frame = spec.frame
     strata: Columns = {}
-    for part in model.design.formula.factors.values():
+    for part in spec.design.formula.factors.values():
         others = {name: frame.columns[name] for name in part.variables if name != exposure}
         if exposure in part.variables or part.factored:
             strata |= others
@@ -146,10 +146,10 @@ def formula_strata(model: Model, exposure: str | None) -> Columns:
     return strata
 
 
-def named_strata(model: Model, exposure: str | None, strata: Any) -> Columns:
+def named_strata(spec: ModelSpec, exposure: str | None, strata: Any) -> Columns:
     names = [] if strata is None else strata if isinstance(strata, list | tuple) else [strata]
-    series = [pick(model.frame.table, name).iloc[model.frame.used] for name in names]
-    for name in (exposure, *model.design.formula.outcome_columns):
+    series = [pick(spec.frame.table, name).iloc[spec.frame.used] for name in names]
+    for name in (exposure, *spec.design.formula.outcome_columns):
         if name in names:
             raise BayesbinError(f"'{name}' is the exposure or the outcome. Remove it from strata=.")
     return {str(column.name): _stratifier(column) for column in series}
@@ -162,5 +162,5 @@ def _stratifier(series: pd.Series) -> Column:
     return convert(series)
 
 
-def all_strata(model: Model, exposure: str | None, strata: Any) -> Columns:
-    return formula_strata(model, exposure) | named_strata(model, exposure, strata)
+def all_strata(spec: ModelSpec, exposure: str | None, strata: Any) -> Columns:
+    return formula_strata(spec, exposure) | named_strata(spec, exposure, strata)

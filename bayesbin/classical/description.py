@@ -23,7 +23,8 @@ from bayesbin.design.frame import people_in
 from bayesbin.design.origin import variable_label
 from bayesbin.design.transforms import weighted_quantile
 from bayesbin.errors import BayesbinError, listing, plural, unknown
-from bayesbin.results.display import Printable, Summary, number
+from bayesbin.io.rounding import number
+from bayesbin.results.display import Printable, Summary
 
 _MOST_LEVELS = 30
 _FIGURES = ["people", "missing", "count", "share", "mean", "sd", "median", "q1", "q3", "smd"]
@@ -31,7 +32,21 @@ _FIGURES = ["people", "missing", "count", "share", "mean", "sd", "median", "q1",
 
 @dataclass(frozen=True, eq=False, repr=False)
 class TableOne(Printable):
-    """`table` is laid out for a paper, and `summary()` has the same figures as numbers."""
+    """A description of the people by exposure, as `table_one` returns it.
+
+    Attributes
+    ----------
+    table : pandas.DataFrame
+        Text laid out for a paper. `summary()` has the same figures as numbers.
+    notes : tuple of str
+        How to read the table, and what was left out.
+
+    Examples
+    --------
+    >>> import bayesbin as bb
+    >>> list(bb.classical.table_one(bb.load_data("wells"), "assoc").table)
+    ['Variable', 'Overall', 'assoc = 0', 'assoc = 1', 'SMD']
+    """
 
     title: str
     table: pd.DataFrame
@@ -39,10 +54,26 @@ class TableOne(Printable):
     notes: tuple[str, ...]
 
     def summary(self) -> pd.DataFrame:
-        """One row for each `variable`, `level` and `group`, not rounded."""
+        """Return the figures as numbers, not rounded.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each `variable`, `level` and `group`, with the `people` who have a value and
+            those `missing` one. A level has `count` and `share`, and a numeric variable has `mean`,
+            `sd`, `median`, `q1` and `q3`. `smd` is the standardised difference from the reference
+            group.
+
+        Examples
+        --------
+        >>> import bayesbin as bb
+        >>> described = bb.classical.table_one(bb.load_data("wells"), "assoc", ["arsenic"])
+        >>> described.summary()["mean"].round(2).tolist()
+        [1.66, 1.68, 1.62]
+        """
         return self.figures.copy()
 
-    def sheet(self) -> Summary:
+    def _printed(self) -> Summary:
         return Summary(self.title, {}, self.table, self.notes)
 
 
@@ -62,13 +93,35 @@ def table_one(
     trials: str | None = None,
     weights: str | None = None,
 ) -> TableOne:
-    """Counts and shares, or means and SDs, by level of `exposure`, with standardised differences.
+    """Describe the people at each level of an exposure, as a paper's Table 1 does.
 
-    `variables` are all other columns by default. Numbers named in `categorical` are counted, as
-    those with two values are anyway. Those in `skewed` get medians and quartiles.
+    Categories get counts and shares, and numbers get means and SDs. The groups are compared by
+    standardised mean differences (SMD), not by p-values.
 
+    Parameters
+    ----------
+    data : pandas.DataFrame or dict
+        The table, with a row for each person or group of people.
+    exposure : str
+        The column whose levels form the groups.
+    variables : str or list of str, optional
+        The columns to describe. By default all the others.
+    categorical : str or list of str, optional
+        Numeric columns to count by value, as those with two values are anyway.
+    skewed : str or list of str, optional
+        Numeric columns to describe by medians and quartiles.
+    trials, weights : str, optional
+        Columns that count each row's people. Every variable is taken to hold for all of them.
+
+    Returns
+    -------
+    TableOne
+        Its `table` is laid out for a paper, and its `summary()` has the numbers.
+
+    Examples
+    --------
     >>> import bayesbin as bb
-    >>> table_one(bb.load_data("wells"), "assoc", ["arsenic"]).table.iloc[1].tolist()
+    >>> bb.classical.table_one(bb.load_data("wells"), "assoc", ["arsenic"]).table.iloc[1].tolist()
     ['arsenic, mean (SD)', '1.66 (1.11)', '1.68 (1.11)', '1.62 (1.10)', '-0.05']
     """
     table = as_table(data)

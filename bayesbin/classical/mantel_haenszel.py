@@ -19,7 +19,7 @@ from bayesbin.classical.results import (
     with_errors,
 )
 from bayesbin.errors import BayesbinError, require_option
-from bayesbin.model import Model
+from bayesbin.model import ModelSpec
 from bayesbin.results.display import Summary
 
 _FEW_PEOPLE = 10  # in a typical stratum
@@ -27,13 +27,29 @@ _FEW_PEOPLE = 10  # in a typical stratum
 
 @dataclass(frozen=True, eq=False, repr=False)
 class MantelHaenszel(ByMeasure):
-    """`counts` has each stratum's events, people and risks, and `tests` the chi-squared tests."""
+    """The RD, RR and OR that strata share, as `mantel_haenszel` returns them.
+
+    Attributes
+    ----------
+    counts : pandas.DataFrame
+        The `events`, `people` and `risk` of each stratum and level.
+    tests : pandas.DataFrame
+        The chi-squared tests of no effect and of homogeneity: `contrast`, `test`, `statistic`, `df`
+        and `p_value`.
+
+    Examples
+    --------
+    >>> import bayesbin as bb
+    >>> pooled = bb.classical.mantel_haenszel("outcome ~ rx + male", bb.load_data("indo_rct"), "rx")
+    >>> pooled.tests.test.tolist()
+    ['Test of no effect', 'Homogeneity of RD', 'Homogeneity of RR', 'Homogeneity of OR']
+    """
 
     counts: pd.DataFrame
     tests: pd.DataFrame
 
-    def sheet(self) -> Summary:
-        return replace(super().sheet(), facts=self.facts | tests_as_facts(self.tests))
+    def _printed(self) -> Summary:
+        return replace(super()._printed(), facts=self.facts | tests_as_facts(self.tests))
 
 
 def mantel_haenszel(
@@ -48,20 +64,50 @@ def mantel_haenszel(
     event: Any = None,
     rd_variance: str = "sato",
 ) -> MantelHaenszel:
-    """The RD, RR and OR that strata have in common, with tests of no effect and of homogeneity.
+    """Pool the RD, RR and OR over strata, with tests of no effect and of homogeneity.
 
     The strata are the combinations of the formula's other variables and the columns in `strata`.
-    `rd_variance` is "sato", which also holds for small strata, or "greenland-robins".
+    The effects are conditional on them, and are taken to be the same in each.
 
+    Parameters
+    ----------
+    formula : str
+        The outcome, the exposure and any stratifying variables, as in "y ~ treated + sex".
+    data : pandas.DataFrame or dict
+        The table, with a row for each person or group of people.
+    exposure : str, optional
+        The variable whose effect is wanted. Needed unless the formula has only one.
+    strata : str or list of str, optional
+        Further columns to stratify by, such as matched sets.
+    values : tuple, optional
+        Two levels `(a, b)`, to compare b with a. By default each level is compared with the
+        reference.
+    trials : str, optional
+        The column of each row's number of people, where the outcome counts their events.
+    weights : str, optional
+        The column of frequencies: how many times each row occurs.
+    event : str, number or bool, optional
+        The outcome's value that counts as the event, where that is not 1, True or "yes".
+    rd_variance : {"sato", "greenland-robins"}, default "sato"
+        The formula for the RD's variance. Sato's also holds for small strata.
+
+    Returns
+    -------
+    MantelHaenszel
+        Its `summary()` has the RD, RR and OR with Wald limits, and its `tests` the p-values.
+
+    Examples
+    --------
     >>> import bayesbin as bb
-    >>> pooled = mantel_haenszel("outcome ~ rx", bb.load_data("indo_rct"), strata="site")
+    >>> trial = bb.load_data("indo_rct")
+    >>> pooled = bb.classical.mantel_haenszel("outcome ~ rx", trial, strata="site")
     >>> pooled.summary().estimate.round(2).tolist()
     [-0.07, 0.55, 0.5]
     """
     require_option("rd_variance", rd_variance, ["sato", "greenland-robins"])
-    model = Model(formula, data, trials=trials, weights=weights, event=event)
-    arms = Arms.of(model, exposure, values)
-    return pool(Counts.of(model, arms, all_strata(model, arms.exposure, strata)), arms, rd_variance)
+    spec = ModelSpec.read(formula, data, trials=trials, weights=weights, event=event)
+    arms = Arms.of(spec, exposure, values)
+    return pool(Counts.of(spec, arms, all_strata(spec, arms.exposure, strata)), arms, rd_variance)
 
 
 def pool(counts: Counts, arms: Arms, rd_variance: str = "sato") -> MantelHaenszel:

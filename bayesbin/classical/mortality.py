@@ -19,22 +19,55 @@ from bayesbin.classical.standardisation import averaged, by_stratum
 from bayesbin.classical.teaching import numbers
 from bayesbin.effects.measures import Measure, risk_ratio
 from bayesbin.errors import BayesbinError
-from bayesbin.model import Model
-from bayesbin.results.display import number
+from bayesbin.io.rounding import number
+from bayesbin.model import ModelSpec
 
 _SMR = {"SMR": Measure("Standardised mortality ratio", risk_ratio, null=1, log_scale=True)}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class MortalityRatio(ByMeasure):
-    """`observed` and `expected` are the events of each contrast."""
+    """A standardised mortality ratio, as `smr` and `smr_from_counts` return it.
+
+    Attributes
+    ----------
+    observed, expected : numpy.ndarray
+        The events of each contrast.
+    exact : bool
+        Whether the expected events are taken as known, so that the limits are exact Poisson ones.
+
+    Examples
+    --------
+    >>> import bayesbin as bb
+    >>> result = bb.classical.smr_from_counts([4, 6], [2, 3])
+    >>> result.observed.tolist(), result.expected.tolist()
+    ([10.0], [5.0])
+    """
 
     observed: Array
     expected: Array
     exact: bool  # whether the expected events are known, and the limits therefore Poisson
 
     def summary(self, ci_prob: float = 0.95) -> pd.DataFrame:
-        """The tidy table. Against outside risks, its limits are exact Poisson ones."""
+        """Tabulate the ratio. Against outside risks, its limits are exact Poisson ones.
+
+        Parameters
+        ----------
+        ci_prob : float, default 0.95
+            The probability of the intervals.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The columns are `contrast`, `measure`, `estimate`, `std_error`, `ci_lower` and
+            `ci_upper`.
+
+        Examples
+        --------
+        >>> import bayesbin as bb
+        >>> bb.classical.smr_from_counts(10, 5).summary().estimate.item()
+        2.0
+        """
         table = super().summary(ci_prob)
         if self.exact:
             lower = np.nan_to_num(special.gammaincinv(self.observed, (1 - ci_prob) / 2))
@@ -55,27 +88,56 @@ def smr(
     weights: str | None = None,
     event: Any = None,
 ) -> MortalityRatio:
-    """The standardised mortality ratio: events observed, over those expected at reference risks.
+    """Find the standardised mortality ratio (SMR): events observed over events expected.
 
-    `reference` is a dict or Series from each stratum to its risk in an outside population. There is
-    then one ratio for everyone, or one for each level of an `exposure`. Without it the risks are
-    those of the exposure's reference level, and the interval counts their error too.
+    This is indirect standardisation. The expected events are those that the same people would have
+    at the reference risks of their strata.
 
+    Parameters
+    ----------
+    formula : str
+        The outcome, any exposure and the stratifying variables, as in "deaths ~ age_group".
+    data : pandas.DataFrame or dict
+        The table, with a row for each person or group of people.
+    exposure : str, optional
+        The variable whose levels each get a ratio. With a `reference` and no exposure, there is one
+        ratio for everyone.
+    strata : str or list of str, optional
+        Further columns to stratify by.
+    reference : dict or pandas.Series, optional
+        Maps each stratum to its risk in an outside population. Without it the risks are those of
+        the exposure's reference level, and the interval counts their error too.
+    values : tuple, optional
+        Two levels `(a, b)`, to judge b at the risks of a. Not with `reference`.
+    trials : str, optional
+        The column of each row's number of people, where the outcome counts their events.
+    weights : str, optional
+        The column of frequencies: how many times each row occurs.
+    event : str, number or bool, optional
+        The outcome's value that counts as the event, where that is not 1, True or "yes".
+
+    Returns
+    -------
+    MortalityRatio
+        Its limits are exact Poisson ones against a `reference`, and Wald ones otherwise.
+
+    Examples
+    --------
+    >>> import bayesbin as bb
     >>> cohort = {"age": ["old", "young"], "deaths": [24, 6], "n": [200, 500]}
-    >>> result = smr("deaths ~ age", cohort, trials="n", reference={"old": 0.075, "young": 0.01})
+    >>> risks = {"old": 0.075, "young": 0.01}
+    >>> result = bb.classical.smr("deaths ~ age", cohort, trials="n", reference=risks)
     >>> result.summary().estimate.item()
     1.5
     """
-    model = Model(formula, data, trials=trials, weights=weights, event=event)
+    spec = ModelSpec.read(formula, data, trials=trials, weights=weights, event=event)
     if reference is None:
-        arms = Arms.of(model, exposure, values)
-        return _against_level(
-            Counts.of(model, arms, all_strata(model, arms.exposure, strata)), arms
-        )
+        arms = Arms.of(spec, exposure, values)
+        return _against_level(Counts.of(spec, arms, all_strata(spec, arms.exposure, strata)), arms)
     if values is not None:
         raise BayesbinError("Give values= or reference=, not both.")
-    groups = None if exposure is None else Arms.of(model, exposure)
-    counts = Counts.of(model, groups, all_strata(model, exposure, strata))
+    groups = None if exposure is None else Arms.of(spec, exposure)
+    counts = Counts.of(spec, groups, all_strata(spec, exposure, strata))
     risks, _ = by_stratum(counts, reference, "reference", 1)
     if np.isnan(risks).any():
         stratum = counts.name(int(np.isnan(risks).argmax()))
@@ -99,9 +161,25 @@ def _against_level(counts: Counts, arms: Arms) -> MortalityRatio:
 
 
 def smr_from_counts(observed: Any, expected: Any) -> MortalityRatio:
-    """The SMR with exact Poisson limits. Counts that are given by stratum are added up.
+    """Find the standardised mortality ratio from counts, with exact Poisson limits.
 
-    >>> smr_from_counts(10, 5).summary()[["ci_lower", "ci_upper"]].round(3).to_numpy().tolist()
+    Parameters
+    ----------
+    observed : int or array_like
+        The events seen. Counts that are given by stratum are added up.
+    expected : float or array_like
+        The events expected, which are added up too and taken as known.
+
+    Returns
+    -------
+    MortalityRatio
+        The ratio of the two totals.
+
+    Examples
+    --------
+    >>> import bayesbin as bb
+    >>> table = bb.classical.smr_from_counts(10, 5).summary()
+    >>> table[["ci_lower", "ci_upper"]].round(3).to_numpy().tolist()
     [[0.959, 3.678]]
     """
     seen, due = (

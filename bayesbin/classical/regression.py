@@ -7,7 +7,7 @@ core's Newton method and sandwich do the work, since they count people and not r
 from abc import abstractmethod
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,19 +15,16 @@ import pandas as pd
 from bayesbin._numerics.arrays import NUMPY, Array, Namespace
 from bayesbin.classical.results import announced, checked_risks
 from bayesbin.effects.estimand import Estimand
-from bayesbin.effects.interventions import Intervention
 from bayesbin.effects.measures import Measure, first_risk
 from bayesbin.effects.uncertainty import Uncertain
 from bayesbin.errors import BayesbinError, require_option, warn
 from bayesbin.families import Binomial, Part
+from bayesbin.inference.sandwich import COVARIANCES
+from bayesbin.io.rounding import number
 from bayesbin.links import LINKS
-from bayesbin.model import Model
-from bayesbin.model.estimation.rowwise import read_rows, summarise_rows
-from bayesbin.model.solutions.likelihood_maximum import MaximumLikelihood, MleOptions, fit_maximum
-from bayesbin.model.solutions.solution import Fit
-from bayesbin.results.display import number
-from bayesbin.results.effects import Effects
-from bayesbin.results.robust import COVARIANCES, few_clusters
+from bayesbin.model import Fit, Model, ModelSpec
+from bayesbin.model.estimation.rowwise import predictions
+from bayesbin.model.solutions.likelihood_maximum import LikelihoodMaximum, MleOptions
 
 _ROUNDING = 1e-9
 _UNBOUNDED_RISK = Measure("Risk", first_risk)
@@ -35,6 +32,8 @@ _UNBOUNDED_RISK = Measure("Risk", first_risk)
 
 class Working(Binomial):
     """An exponential family under its canonical link, with outcomes of 1 and 0."""
+
+    has_likelihood = False
 
     @abstractmethod
     def cumulant(self, eta: Array) -> Array: ...
@@ -78,45 +77,19 @@ LEAST_SQUARES = LeastSquares(replace(LINKS["identity"], gives_risk=False))
 POISSON = WorkingPoisson(replace(LINKS["log"], gives_risk=False))
 
 
-class WorkingModel(Model):
-    """A model's formula and people, under a working likelihood."""
-
-    family: Working
-
-    def _refuse(self, *arguments: Any, **options: Any) -> NoReturn:
-        raise BayesbinError(
-            f"{self.family.title} has no true likelihood. Build a bb.Model with "
-            f"link='{self.link}' for that."
-        )
-
-    fit = fit_ml = sample_prior = to_pymc = from_draws = _refuse
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class RobustFit(Fit):
-    """A fit with sandwich errors, whose `summary`, `predict` and `effects` are as for any other."""
-
-    model: WorkingModel
-    solution: MaximumLikelihood
+class WorkingMaximum(LikelihoodMaximum):
+    """Its risks may lie outside 0 to 1."""
 
     @cached_property
     def fitted_risks(self) -> pd.Series:
-        """For each row used. They may lie outside 0 to 1."""
-        eta = self.model.rows.eta(self.coefficients.points[0])
-        risks = self.model.family.link.inverse(eta, NUMPY)
-        return pd.Series(risks, self.model.frame.index, name="risk")
+        eta = self.spec.data.rows.eta(self.coefficients.points[0])
+        risks = self.spec.family.link.inverse(eta, NUMPY)
+        return pd.Series(risks, self.spec.frame.index, name="risk")
 
-    @property
-    def people_above_1(self) -> int:
-        return int(self.model.frame.people @ (self.fitted_risks > 1 + _ROUNDING))
-
-    @property
-    def people_below_0(self) -> int:
-        return int(self.model.frame.people @ (self.fitted_risks < -_ROUNDING))
-
-    @property
-    def figures(self) -> str:
-        return self.solution.figures
+    def people_beyond(self, bound: int) -> int:
+        return int(
+            self.spec.frame.people @ ((self.fitted_risks - bound) * (2 * bound - 1) > _ROUNDING)
+        )
 
     @property
     def without_data(self) -> str:
@@ -124,60 +97,97 @@ class RobustFit(Fit):
 
     @property
     def cautions(self) -> tuple[str, ...]:
-        everyone = self.model.frame.people.sum()
-        strays = [
-            ("above 1", self.people_above_1, self.fitted_risks.max()),
-            ("below 0", self.people_below_0, self.fitted_risks.min()),
-        ]
-        return few_clusters(self.solution.clusters) + tuple(
-            f"The model predicts risks {side} for {people:,} of {everyone:,.0f} people, as far as "
-            f"{number(farthest)}."
-            for side, people, farthest in strays
-            if people
+        everyone, risks = self.spec.frame.people.sum(), self.fitted_risks
+        return super().cautions + tuple(
+            f"The model predicts risks {side} {bound} for {people:,} of {everyone:,.0f} people, as "
+            f"far as {number(farthest)}."
+            for side, bound, farthest in [("above", 1, risks.max()), ("below", 0, risks.min())]
+            if (people := self.people_beyond(bound))
         )
 
-    @property
-    def reported(self) -> Uncertain:
-        return self.solution.reported
-
     def answer(self, estimand: Estimand, work: int = 0) -> Uncertain:
-        averages = self.solution.answer(estimand, work)
+        averages = super().answer(estimand, work)
         if estimand.of_logs:
             return averages
         averages, notes = checked_risks(averages)
         announced(notes)
         return averages
 
-    def effects(self, exposure: str | None = None, **asked: Any) -> Effects:
-        """Standardised risks and their RD, RR and OR, with the arguments of `Fit.effects`."""
-        effects = super().effects(exposure, **asked)
-        if not np.isnan(effects.averages.points).any():
-            return effects
-        _, notes = checked_risks(self.solution.answer(effects.estimand))
-        return replace(effects, notes=(*notes, *effects.notes))
+    def notes_on(self, estimand: Estimand, averages: Uncertain) -> list[str]:
+        is_whole = estimand.of_logs or not np.isnan(averages.points).any()
+        return [] if is_whole else checked_risks(super().answer(estimand))[1]
 
-    def summary(self, ci_prob: float = 0.95) -> pd.DataFrame:
-        """The coefficients, with sandwich errors, Wald limits and `p_value`s."""
-        return self.solution.summary(ci_prob)
+    @property
+    def heading(self) -> tuple[str, dict[str, str]]:
+        span = f"{number(self.fitted_risks.min())} to {number(self.fitted_risks.max())}"
+        return self.spec.family.title, {"Fitted risks": span}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class RobustFit(Fit):
+    """A fit with sandwich errors, as `linear_probability` and `modified_poisson` return it.
+
+    Its `summary`, `predict` and `effects` are as for any other fit, but its risks may lie outside 0
+    to 1. It has no true likelihood, so it cannot be checked, reported or saved.
+
+    Attributes
+    ----------
+    model : Model
+        The formula and the people, under the working likelihood.
+
+    Examples
+    --------
+    >>> import bayesbin as bb
+    >>> fit = bb.classical.linear_probability("outcome ~ rx", bb.load_data("indo_rct"))
+    >>> fit.summary().estimate.round(3).to_dict()
+    {'Intercept': 0.169, 'rx': -0.078}
+    """
+
+    solution: WorkingMaximum
+
+    @property
+    def fitted_risks(self) -> pd.Series:
+        """The risk of each row used, which may lie outside 0 to 1."""
+        return self.solution.fitted_risks
+
+    @property
+    def people_above_1(self) -> int:
+        """How many people are given a risk above 1."""
+        return self.solution.people_beyond(1)
+
+    @property
+    def people_below_0(self) -> int:
+        """How many people are given a risk below 0."""
+        return self.solution.people_beyond(0)
 
     def predict(self, new_data: Any = None, *, ci_prob: float = 0.95) -> pd.DataFrame:
-        """Each row's risk as the model gives it. One outside 0 to 1 has a `note` that says so."""
-        rows = read_rows(self, new_data)
-        (table,) = summarise_rows(self, rows, [Intervention()], [_UNBOUNDED_RISK], ci_prob)
+        """Predict each row's risk as the model gives it, even outside 0 to 1.
+
+        Parameters
+        ----------
+        new_data : DataFrame or dict, optional
+            The rows to use. By default, those of the model's table.
+        ci_prob : float, default 0.95
+            The probability of the interval.
+
+        Returns
+        -------
+        DataFrame
+            By row: `estimate`, `std_error`, `ci_lower` and `ci_upper`, and a `note` if a risk
+            is outside 0 to 1.
+
+        Examples
+        --------
+        >>> import bayesbin as bb
+        >>> fit = bb.classical.linear_probability("switch ~ arsenic", bb.load_data("wells"))
+        >>> fit.predict({"arsenic": [9]}).note.tolist()
+        ['This is outside 0 to 1.']
+        """
+        table = predictions(self.solution, new_data, ci_prob, _UNBOUNDED_RISK)
         if (outside := (table.estimate - 0.5).abs() > 0.5 + _ROUNDING).any():
             warn(f"The predicted risk is outside 0 to 1 in {outside.sum():,} of the rows.")
             table["note"] = np.where(outside, "This is outside 0 to 1.", table.get("note", ""))
         return table
-
-    def _refuse(self, *arguments: Any, **options: Any) -> NoReturn:
-        self.model._refuse()
-
-    check = report = save = _refuse
-
-    def _heading(self) -> tuple[str, dict[str, str]]:
-        risks = self.fitted_risks
-        span = f"{number(risks.min())} to {number(risks.max())}"
-        return self.model.family.title, {"Fitted risks": span}
 
 
 def require_sandwich(covariance: str, cluster: str | None) -> None:
@@ -188,18 +198,18 @@ def require_sandwich(covariance: str, cluster: str | None) -> None:
         raise BayesbinError(f"{covariance} is for independent people. With cluster=, use 'HC1'.")
 
 
-def fit_working(model: Model, family: Working, covariance: str, cluster: str | None) -> RobustFit:
-    """`model` has the logit link, and so no region of valid risks."""
+def fit_working(
+    spec: ModelSpec, family: Working, covariance: str, cluster: str | None
+) -> RobustFit:
     require_sandwich(covariance, cluster)
-    if model.frame.events.sum() in (0, model.frame.people.sum()):
+    if spec.frame.events.sum() in (0, spec.frame.people.sum()):
         raise BayesbinError(
             "The outcome never varies, so no error can be found. Use a Bayesian fit."
         )
-    working = WorkingModel.under(family, model)
-    solution = fit_maximum(working, MleOptions(False, covariance, cluster), None)
-    fit = RobustFit(working, solution.coefficients, None, solution)
-    announced(fit.notes)
-    return fit
+    working, options = spec.replace(family=family), MleOptions(False, covariance, cluster)
+    return RobustFit(
+        Model.from_spec(working), WorkingMaximum.of(working, options, None).announced()
+    )
 
 
 def linear_probability(
@@ -213,17 +223,45 @@ def linear_probability(
     weights: str | None = None,
     event: Any = None,
 ) -> RobustFit:
-    """Least squares on a yes/no outcome, whose slopes are risk differences, with sandwich errors.
+    """Fit a yes/no outcome by least squares, so that the slopes are risk differences.
 
-    `covariance` is "HC0" to "HC3", and `cluster` names a column of clusters. `trials`, `weights`
-    and `event` are as for `Model`.
+    The standard errors are sandwich ones. Nothing keeps the fitted risks within 0 to 1.
 
+    Parameters
+    ----------
+    formula : str
+        The outcome, the exposure and any covariates, as in "y ~ treated + age".
+    data : pandas.DataFrame or dict
+        The table, with a row for each person or group of people.
+    exposure : str, optional
+        The variable that `effects()` contrasts by default.
+    covariance : {"HC0", "HC1", "HC2", "HC3"}, default "HC0"
+        The kind of sandwich error. "HC3" is the safer choice in a small study.
+    cluster : str, optional
+        The column of clusters, for cluster-robust errors and t intervals. It needs "HC0" or "HC1".
+    trials : str, optional
+        The column of each row's number of people, where the outcome counts their events.
+    weights : str, optional
+        The column of frequencies: how many times each row occurs.
+    event : str, number or bool, optional
+        The outcome's value that counts as the event, where that is not 1, True or "yes".
+
+    Returns
+    -------
+    RobustFit
+        A fit with `summary`, `predict` and `effects`.
+
+    Examples
+    --------
     >>> import bayesbin as bb
-    >>> linear_probability("switch ~ assoc + arsenic", bb.load_data("wells")).people_above_1
+    >>> fit = bb.classical.linear_probability("switch ~ assoc + arsenic", bb.load_data("wells"))
+    >>> fit.people_above_1
     9
     """
-    model = Model(formula, data, exposure=exposure, trials=trials, weights=weights, event=event)
-    return fit_working(model, LEAST_SQUARES, covariance, cluster)
+    spec = ModelSpec.read(
+        formula, data, exposure=exposure, trials=trials, weights=weights, event=event
+    )
+    return fit_working(spec, LEAST_SQUARES, covariance, cluster)
 
 
 def modified_poisson(
@@ -237,14 +275,43 @@ def modified_poisson(
     weights: str | None = None,
     event: Any = None,
 ) -> RobustFit:
-    """Zou's Poisson regression of a yes/no outcome, whose slopes are log risk ratios.
+    """Fit Zou's Poisson regression of a yes/no outcome, whose slopes are log risk ratios.
 
-    The arguments are those of `linear_probability`.
+    The standard errors are sandwich ones. Nothing keeps the fitted risks below 1.
 
+    Parameters
+    ----------
+    formula : str
+        The outcome, the exposure and any covariates, as in "y ~ treated + age".
+    data : pandas.DataFrame or dict
+        The table, with a row for each person or group of people.
+    exposure : str, optional
+        The variable that `effects()` contrasts by default.
+    covariance : {"HC0", "HC1", "HC2", "HC3"}, default "HC0"
+        The kind of sandwich error. "HC3" is the safer choice in a small study.
+    cluster : str, optional
+        The column of clusters, for cluster-robust errors and t intervals. It needs "HC0" or "HC1".
+    trials : str, optional
+        The column of each row's number of people, where the outcome counts their events.
+    weights : str, optional
+        The column of frequencies: how many times each row occurs.
+    event : str, number or bool, optional
+        The outcome's value that counts as the event, where that is not 1, True or "yes".
+
+    Returns
+    -------
+    RobustFit
+        A fit with `summary`, `predict` and `effects`. `conditional_effects` gives its slopes as
+        RRs.
+
+    Examples
+    --------
     >>> import bayesbin as bb
-    >>> fit = modified_poisson("chd69 ~ dibpat + age", bb.load_data("wcgs"))
+    >>> fit = bb.classical.modified_poisson("chd69 ~ dibpat + age", bb.load_data("wcgs"))
     >>> round(float(fit.conditional_effects().estimate["dibpat"]), 2)
     2.09
     """
-    model = Model(formula, data, exposure=exposure, trials=trials, weights=weights, event=event)
-    return fit_working(model, POISSON, covariance, cluster)
+    spec = ModelSpec.read(
+        formula, data, exposure=exposure, trials=trials, weights=weights, event=event
+    )
+    return fit_working(spec, POISSON, covariance, cluster)

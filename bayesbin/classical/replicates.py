@@ -10,12 +10,12 @@ from bayesbin._numerics.design_matrix import DesignMatrix
 from bayesbin.classical.propensity import Weighting
 from bayesbin.classical.weighting import WeightedEffects
 from bayesbin.design.columns import distinct
-from bayesbin.design.frame import ModelFrame
+from bayesbin.design.sampling import SamplingDesign
 from bayesbin.effects.estimand import Estimand, invalid_draws
 from bayesbin.inference.likelihood import Likelihood
 from bayesbin.inference.mle import maximise_likelihood
 from bayesbin.inference.separation import moves, separation_directions
-from bayesbin.model.solutions.likelihood_maximum import MaximumLikelihood
+from bayesbin.model.solutions.likelihood_maximum import LikelihoodMaximum
 
 type Statistic = Callable[[Array, Array], Array]  # from each kind's events and people
 
@@ -28,13 +28,15 @@ class Kinds:
     events: Array
     people: Array
     clusters: Array | None
+    sampling: SamplingDesign
 
     @classmethod
-    def of(cls, frame: ModelFrame, clusters: Array | None, *marks: Array) -> "Kinds":
+    def of(cls, sampling: SamplingDesign, *marks: Array) -> "Kinds":
+        frame, clusters = sampling.frame, sampling.clusters
         keys = [*frame.columns.values(), *marks, *([] if clusters is None else [clusters])]
         first, place = distinct(keys, len(frame.people))
         events, people = np.bincount(place, frame.events), np.bincount(place, frame.people)
-        return cls(first, events, people, None if clusters is None else clusters[first])
+        return cls(first, events, people, None if clusters is None else clusters[first], sampling)
 
     def draw(self, rng: np.random.Generator) -> tuple[Array, Array]:
         """The events and people of each kind in one resample."""
@@ -50,8 +52,8 @@ class Kinds:
         return events, events + rest
 
 
-def of_weighting(result: WeightedEffects, clusters: Array | None) -> tuple[Kinds, Statistic]:
-    kinds = Kinds.of(result.model.frame, clusters)
+def of_weighting(result: WeightedEffects, sampling: SamplingDesign) -> tuple[Kinds, Statistic]:
+    kinds = Kinds.of(sampling)
     whole, pairs = result.weighting, result.arms.pairs
 
     def risks(events: Array, people: Array) -> Array:
@@ -74,25 +76,32 @@ def _places(estimand: Estimand, length: int) -> dict[int, Array]:
 
 
 def of_regression(
-    fit: MaximumLikelihood, estimand: Estimand, pairs: Array, clusters: Array | None
+    solution: LikelihoodMaximum, estimand: Estimand, pairs: Array, sampling: SamplingDesign
 ) -> tuple[Kinds, Statistic]:
-    model, scaling, link, firth = fit.model, fit.model.scaling, estimand.link, fit.options.firth
-    places = _places(estimand, len(model.frame.people))
-    kinds = Kinds.of(model.frame, clusters, *places.values())
+    spec, scaling, link, firth = (
+        solution.spec,
+        solution.spec.scaling,
+        estimand.link,
+        solution.options.firth,
+    )
+    places = _places(estimand, len(spec.frame.people))
+    kinds = Kinds.of(sampling, *places.values())
     places = {number: place[kinds.first] + 1 for number, place in places.items()}
-    design_rows = scaling.rows(model.rows[kinds.first])
+    design_rows = scaling.rows(spec.data.rows[kinds.first])
     scenarios = [[scaling.rows(rows) for rows in stratum] for stratum in estimand.scenarios()]
     strata = [(s.number, s.people, s.weights) for s in estimand.strata]
     # As in effects(): the rows to be averaged are constrained only where they prove invalid.
-    problems = [model.log_likelihood(fit.extra_rows)]
+    problems = [spec.data.log_likelihood(solution.extra_rows)]
     if link.bounded:
         needed = [rows for stratum in estimand.scenarios() for rows in stratum]
         problems.append(
-            model.log_likelihood(DesignMatrix.stack([*needed, *filter(None, [fit.extra_rows])]))
+            spec.data.log_likelihood(
+                DesignMatrix.stack([*needed, *filter(None, [solution.extra_rows])])
+            )
         )
-    family = model.family
+    family = spec.family
     # Under a boundary or separation, the data's own estimate is too far out to start from.
-    start = None if link.bounded or fit.separated else fit.maximum.theta
+    start = None if link.bounded or solution.maximum.separation.size else solution.maximum.theta
 
     def risks(events: Array, people: Array) -> Array:
         here = people > 0

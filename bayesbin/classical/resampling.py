@@ -2,7 +2,6 @@
 
 from collections import Counter
 from dataclasses import dataclass, replace
-from inspect import signature
 from typing import Any
 
 import numpy as np
@@ -17,13 +16,12 @@ from bayesbin.classical.results import announced
 from bayesbin.classical.weighting import WeightedEffects
 from bayesbin.effects.estimand import valid_risks
 from bayesbin.effects.uncertainty import Draws, Uncertain
-from bayesbin.errors import BayesbinError, require_option, whole_number
+from bayesbin.errors import BayesbinError, whole_number
 from bayesbin.inference.samplers.run import resolve_seed
 from bayesbin.links import LINKS, Link
-from bayesbin.model import Model, Seed
-from bayesbin.model.solutions.likelihood_maximum import MaximumLikelihood
+from bayesbin.model import MaximumLikelihood, Model, Seed
+from bayesbin.model.estimation.scope import effect_options
 from bayesbin.results.estimates import Estimates
-from bayesbin.results.robust import clusters_of, few_clusters
 
 _BATCH = 50
 _NO_ESTIMATE = "Separation, an empty cell or an empty subgroup left no estimate."
@@ -38,6 +36,9 @@ class Resampled(Uncertain):
     def held(self) -> Array:
         return self.points[:1]
 
+    def p_value(self, null: float, scale: Link = LINKS["identity"]) -> Array:
+        raise BayesbinError("A bootstrap gives intervals here. For tests, use fit_ml().effects().")
+
     def summary(self, ci_prob: float, scale: Link = LINKS["identity"]) -> Array:
         values = self.points[1:]
         table = Draws(values).summary(ci_prob)
@@ -51,13 +52,29 @@ class Resampled(Uncertain):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Bootstrap(Estimates):
-    """The data's estimates, with the resamples' SD and percentile limits."""
+    """The data's estimates with the resamples' SD and percentile limits, from `bootstrap`.
+
+    Attributes
+    ----------
+    failures : dict of str to int
+        How many resamples failed for each reason.
+    random_seed : int
+        The seed that repeats the resamples, also when none was given.
+
+    Examples
+    --------
+    >>> import bayesbin as bb
+    >>> model = bb.logistic("mi ~ aspirin", bb.load_data("aspirin"), trials="total")
+    >>> list(bb.classical.bootstrap(model, resamples=50, random_seed=1).resamples)
+    ['resample', 'contrast', 'risk0', 'risk1', 'RD', 'RR', 'OR']
+    """
 
     failures: dict[str, int]  # how many resamples failed for each reason
     random_seed: int
 
     @property
     def failed(self) -> int:
+        """The number of resamples that gave no estimate, and were left out."""
         return sum(self.failures.values())
 
     @property
@@ -69,9 +86,6 @@ class Bootstrap(Estimates):
         numbered = pd.DataFrame({"resample": np.arange(count).repeat(cells)})
         return pd.concat([numbered, labels, pd.DataFrame(figures)], axis=1)
 
-    def p_values(self) -> pd.DataFrame:
-        raise BayesbinError("A bootstrap gives intervals here. For tests, use fit_ml().effects().")
-
 
 def bootstrap(
     method: Any,
@@ -81,21 +95,56 @@ def bootstrap(
     cluster: str | None = None,
     random_seed: Seed = None,
     n_jobs: int = 1,
-    **asked: Any,
+    values: Any = None,
+    shift: float | None = None,
+    by: str | list[str] | None = None,
+    at: Any = None,
+    population: Any = None,
+    weights: str | None = None,
+    covariates: str = "sampled",
+    pairs: bool = False,
+    check_link: bool = True,
 ) -> Bootstrap:
-    """Percentile intervals for marginal effects, from refitting to resamples of the people.
+    """Find percentile intervals for marginal effects, by refitting to resamples of the people.
 
-    `method` is a model, which is fitted by maximum likelihood, or the result of `fit_ml`,
-    `linear_probability`, `modified_poisson` or `iptw`. Whole clusters are drawn if `cluster` names
-    a column, here or in that result. Other arguments, such as `by`, are those of `effects()`.
+    It is for a yes/no outcome in a cohort or a trial. A resample without an estimate is left out,
+    with a warning.
 
+    Parameters
+    ----------
+    method : Model, Fit or WeightedEffects
+        A model, which is fitted by maximum likelihood, or the result of `fit_ml`,
+        `linear_probability`, `modified_poisson` or `iptw`.
+    exposure : str, optional
+        The variable whose effect is wanted. By default the model's exposure, or its only variable.
+    resamples : int, default 1000
+        The number of resamples.
+    cluster : str, optional
+        A column whose clusters are drawn whole. By default the one that `method` was given, if any.
+    random_seed : int or numpy.random.Generator, optional
+        Makes the result repeatable.
+    n_jobs : int, default 1
+        The number of worker processes, or -1 for every core. It does not change the numbers.
+    values, shift, by, at, population, weights, covariates, pairs, check_link : optional
+        As for `Fit.effects`. Not for the result of `iptw`, where these choices were already made.
+
+    Returns
+    -------
+    Bootstrap
+        Its `summary()` has the data's own estimates, the resamples' SD as `std_error`, and
+        percentile limits.
+
+    Examples
+    --------
     >>> import bayesbin as bb
     >>> model = bb.logistic("mi ~ aspirin", bb.load_data("aspirin"), trials="total")
-    >>> bootstrap(model, resamples=100, random_seed=1).failed
+    >>> bb.classical.bootstrap(model, resamples=100, random_seed=1).failed
     0
     """
     require_resampling(resamples, n_jobs)
     seed = resolve_seed(random_seed)
+    contrast, whom = (values, shift), (by, at, population, weights, covariates)
+    asked = effect_options(*contrast, *whom, pairs, False, check_link)
     original, cluster, kinds, statistic = _prepared(method, exposure, cluster, asked)
     estimate = original.averages.points[0]
     if not ((estimate > 0) & (estimate < 1)).all(axis=-1).any():
@@ -111,7 +160,7 @@ def bootstrap(
         f"interval too narrow. {reason}"
         for reason, count in failures.items()
     ]
-    notes += [note for note in few_clusters(kinds.clusters) if note not in original.notes]
+    notes += [note for note in kinds.sampling.cautions if note not in original.notes]
     unit = "people" if cluster is None else f"clusters ({cluster})"
     facts = {
         "Figures": "estimate, bootstrap SD and 95% percentile interval",
@@ -142,32 +191,29 @@ def _prepared(
         if asked or exposure not in (None, method.arms.exposure):
             raise BayesbinError("Choose the exposure and the population in iptw(), not here.")
         cluster = method.cluster if cluster is None else cluster
-        clusters = None if cluster is None else clusters_of(method.model, cluster)
-        return method, cluster, *of_weighting(method, clusters)
+        return method, cluster, *of_weighting(method, method.spec.sampling.clustered(cluster))
     fit = method.fit_ml() if isinstance(method, Model) else method
     if not isinstance(fit, MaximumLikelihood | RobustFit):
         raise BayesbinError(
             "bootstrap() takes a model, or the result of fit_ml(), linear_probability(), "
             f"modified_poisson() or iptw(), not {type(method).__name__}."
         )
-    if not fit.model.frame.is_binary or fit.model.case_control:
+    if not fit.spec.frame.is_binary or fit.spec.sampling.by_outcome:
         raise BayesbinError(
             "bootstrap() is for a yes/no outcome in a cohort or a trial. Use fit(), or "
             "fit_ml(covariance='HC0')."
         )
-    for name in asked:
-        require_option("argument", name, signature(MaximumLikelihood.effects).parameters)
-    effects = fit.effects(exposure, **asked)
-    solution = fit.solution if isinstance(fit, RobustFit) else fit
+    effects, solution = fit.effects(exposure, **asked), fit.solution
     cluster = solution.options.cluster if cluster is None else cluster
-    clusters = None if cluster is None else clusters_of(fit.model, cluster)
     pairs = np.array(effects.contrasts.pairs)
-    solution = replace(solution, extra_rows=effects.fit.extra_rows)
+    solution = replace(solution, extra_rows=effects.fit.solution.extra_rows)
     # The fit's note on its own kind of limits does not describe these.
-    kept = tuple(note for note in effects.notes if note not in solution.cautions)
+    kept = tuple(note for note in effects.notes if note not in solution.cautions_on_limits)
     if solution.on_boundary:
         kept += announced(["The maximum lies on the boundary, where a bootstrap is unreliable."])
-    prepared = of_regression(solution, effects.estimand, pairs, clusters)
+    prepared = of_regression(
+        solution, effects.estimand, pairs, fit.spec.sampling.clustered(cluster)
+    )
     return replace(effects, notes=kept), cluster, *prepared
 
 

@@ -10,7 +10,7 @@ from bayesbin._numerics.arrays import Array
 from bayesbin.effects.measures import MEASURES
 from bayesbin.effects.uncertainty import DeltaMethod, Uncertain
 from bayesbin.errors import choose, warn
-from bayesbin.results.display import number
+from bayesbin.io.rounding import number
 from bayesbin.results.estimates import Estimates
 
 CONTRASTS = {name: MEASURES[name] for name in ("RD", "RR", "OR")}
@@ -23,6 +23,10 @@ class ByMeasure(Estimates):
     """Measures that do not follow from one pair of risks: `averages` holds the measures."""
 
     def measure(self, name: str) -> Uncertain:
+        """Return a measure's values in each cell, with their uncertainty.
+
+        :meta private:
+        """
         place = choose("measure", name, {key: j for j, key in enumerate(self.measures)})
         return self.averages.map(lambda values: values[..., place])
 

@@ -20,9 +20,8 @@ from bayesbin.classical.weighting import weigh
 from bayesbin.design.columns import Columns, is_factor
 from bayesbin.effects.interventions import Contrasts
 from bayesbin.errors import BayesbinError
-from bayesbin.model import Model
-from bayesbin.model.estimation.g_computation import link_doubts
-from bayesbin.model.solutions.solution import Fit
+from bayesbin.model import Fit, Model, ModelSpec
+from bayesbin.model.estimation.link_check import link_doubts
 from bayesbin.results.estimates import Estimates
 
 _MOST_VALUES = 12  # of a numeric covariate that still makes strata
@@ -42,7 +41,7 @@ _SLOPES = {
 class Analysis:
     """One question, with the fits that its routes share."""
 
-    models: dict[str, Model]  # by link, each built when a route first needs it
+    specs: dict[str, ModelSpec]  # by link, each built when a route first needs it
     exposure: str
     contrasts: Contrasts
     asked: dict[str, Any]  # the values or the shift
@@ -54,19 +53,19 @@ class Analysis:
     fits: dict[str, Fit] = field(default_factory=dict)
 
     @property
-    def model(self) -> Model:
-        return self.models["logit"]
+    def spec(self) -> ModelSpec:
+        return self.specs["logit"]
 
-    def _under(self, link: str) -> Model:
-        if link not in self.models:
-            self.models[link] = self.model.with_link(link)
-        return self.models[link]
+    def _under(self, link: str) -> ModelSpec:
+        if link not in self.specs:
+            self.specs[link] = self.spec.with_link(link)
+        return self.specs[link]
 
     @cached_property
     def arms(self) -> Arms:
         if self.asked["shift"] is not None:
             raise BayesbinError("This method compares groups, and cannot shift an exposure.")
-        return Arms.of(self.model, self.exposure, self.asked["values"])
+        return Arms.of(self.spec, self.exposure, self.asked["values"])
 
     def _require_independence(self) -> None:
         if self.cluster is not None:
@@ -74,28 +73,28 @@ class Analysis:
 
     def crude(self) -> Estimates:
         self._require_independence()
-        return crude(self.model, self.arms)
+        return crude(self.spec, self.arms)
 
     def stratified(self, method: Callable[[Counts, Arms], Estimates]) -> Estimates:
         self._require_independence()
-        arms, strata = self.arms, self.strata or formula_strata(self.model, self.exposure)
+        arms, strata = self.arms, self.strata or formula_strata(self.spec, self.exposure)
         for name, column in strata.items():
             if not self.strata and not is_factor(column) and len(np.unique(column)) > _MOST_VALUES:
                 raise BayesbinError(
                     f"This method needs strata, and '{name}' is continuous. Cut it into bands, "
                     "and name them with strata=."
                 )
-        return method(Counts.of(self.model, arms, strata), arms)
+        return method(Counts.of(self.spec, arms, strata), arms)
 
     def weighted(self) -> Estimates:
-        return weigh(self.model, self.arms, self.cluster)
+        return weigh(self.spec, self.arms, self.cluster)
 
     def _fit(self, name: str) -> Fit:
         if name not in self.fits:
             self.fits[name] = (
-                fit_working(self.model, _WORKING[name], "HC0", self.cluster)
+                fit_working(self.spec, _WORKING[name], "HC0", self.cluster)
                 if name in _WORKING
-                else self._under(_BINOMIAL[name]).fit_ml(cluster=self.cluster)
+                else Model.from_spec(self._under(_BINOMIAL[name])).fit_ml(cluster=self.cluster)
             )
         return self.fits[name]
 
@@ -116,14 +115,14 @@ class Analysis:
     def bayesian(self, name: str) -> Estimates:
         self._require_independence()
         link = BAYESIAN[name]
-        model = self._under(link).with_priors(self.priors.get(link, {}))
-        self.fits[f"Bayesian {name}"] = fit = model.fit(random_seed=self.seed)
+        spec = self._under(link).with_priors(self.priors.get(link, {}))
+        self.fits[f"Bayesian {name}"] = fit = Model.from_spec(spec).fit(random_seed=self.seed)
         return self._contrasted(fit)
 
     @cached_property
     def _steps(self) -> Array:
         """How far each contrast moves each design column, and last the offset."""
-        design, frame = self.model.design, self.model.frame
+        design, frame = self.spec.design, self.spec.frame
         columns, length, steps = frame.columns, len(frame.people), []
         for pair in self.contrasts.pairs:
             interventions = (self.contrasts.interventions[j] for j in pair)
@@ -143,16 +142,21 @@ class Analysis:
         """The contrast of linear predictors, where that is the same for everyone."""
         fit, measure = self._fit(name), CONTRASTS[_SLOPES[name]]
         slopes, offsets = self._steps[:-1], self._steps[-1]
-        unknown = np.isin(self.model.design.names, fit.undetermined_coefficients) @ (slopes != 0)
+        unknown = np.isin(self.spec.design.names, fit.solution.undetermined_coefficients) @ (
+            slopes != 0
+        )
 
         def contrast(coef: Any) -> Any:
             gap = np.where(unknown, np.nan, coef @ slopes + offsets)
             return measure.scale.inverse(gap, NUMPY)[..., None]
 
-        facts = fit.model.facts | {"Figures": fit.figures}
+        facts = fit.spec.facts | {"Figures": fit.solution.figures}
         labels = pd.DataFrame({"contrast": self.contrasts.labels})
-        values, title = fit.coefficients.map(contrast), f"Conditional effect of {self.exposure}"
-        notes = *fit.notes, *link_doubts(fit, self.exposure)
+        values, title = (
+            fit.solution.coefficients.map(contrast),
+            f"Conditional effect of {self.exposure}",
+        )
+        notes = *fit.notes, *link_doubts(fit.solution, self.exposure)
         return ByMeasure(title, facts, labels, {_SLOPES[name]: measure}, values, notes)
 
 

@@ -16,17 +16,31 @@ from bayesbin.classical.results import (
 )
 from bayesbin.classical.teaching import numbers
 from bayesbin.design.columns import as_table, convert, label, pick
-from bayesbin.design.frame import people_in
 from bayesbin.effects.measures import MEASURES
+from bayesbin.effects.population import people_by_row
 from bayesbin.effects.uncertainty import DeltaMethod
 from bayesbin.errors import BayesbinError, listing
-from bayesbin.model import Model
+from bayesbin.model import ModelSpec
 from bayesbin.results.estimates import Estimates
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Standardised(Estimates):
-    """`counts` has each stratum's events, people, risks and `share` of the standard."""
+    """Risks in a standard population and their contrasts, from `direct_standardisation`.
+
+    Attributes
+    ----------
+    counts : pandas.DataFrame
+        The `events`, `people` and `risk` of each stratum and level, and the stratum's `share` of
+        the standard.
+
+    Examples
+    --------
+    >>> import bayesbin as bb
+    >>> trial = bb.load_data("indo_rct")
+    >>> list(bb.classical.direct_standardisation("outcome ~ rx", trial, strata="male").counts)
+    ['male', 'rx', 'events', 'people', 'risk', 'share']
+    """
 
     counts: pd.DataFrame
 
@@ -43,24 +57,54 @@ def direct_standardisation(
     weights: str | None = None,
     event: Any = None,
 ) -> Standardised:
-    """Each level's stratum risks, averaged over one standard population that is taken as fixed.
+    """Average each level's stratum risks over one standard population.
 
     The strata are the combinations of the formula's other variables and the columns in `strata`.
-    `population` is "everyone", "exposed", "unexposed", a dict or Series from each stratum to its
-    size, or a table of people, whose own `trials` or `weights` column counts them if it has one.
+    The standard population is taken as fixed.
 
+    Parameters
+    ----------
+    formula : str
+        The outcome, the exposure and any stratifying variables, as in "y ~ treated + sex".
+    data : pandas.DataFrame or dict
+        The table, with a row for each person or group of people.
+    exposure : str, optional
+        The variable whose effect is wanted. Needed unless the formula has only one.
+    strata : str or list of str, optional
+        Further columns to stratify by.
+    population : str, dict, pandas.Series or pandas.DataFrame, default "everyone"
+        The standard: "everyone", "exposed", "unexposed", a dict or Series from each stratum to its
+        size, or a table of people, whose own `trials` or `weights` column counts them if it has
+        one. With several stratifying columns, a stratum is a tuple.
+    values : tuple, optional
+        Two levels `(a, b)`, to compare b with a. By default each level is compared with the
+        reference.
+    trials : str, optional
+        The column of each row's number of people, where the outcome counts their events.
+    weights : str, optional
+        The column of frequencies: how many times each row occurs.
+    event : str, number or bool, optional
+        The outcome's value that counts as the event, where that is not 1, True or "yes".
+
+    Returns
+    -------
+    Standardised
+        Its `summary()` has the two risks and their RD, RR and OR, with Wald limits.
+
+    Examples
+    --------
     >>> import bayesbin as bb
-    >>> result = direct_standardisation(
+    >>> result = bb.classical.direct_standardisation(
     ...     "outcome ~ rx", bb.load_data("indo_rct"), strata="male", population={0: 50, 1: 50}
     ... )
     >>> result.counts.share.tolist()
     [0.5, 0.5, 0.5, 0.5]
     """
-    model = Model(formula, data, trials=trials, weights=weights, event=event)
-    arms = Arms.of(model, exposure, values)
-    counts = Counts.of(model, arms, all_strata(model, arms.exposure, strata))
+    spec = ModelSpec.read(formula, data, trials=trials, weights=weights, event=event)
+    arms = Arms.of(spec, exposure, values)
+    counts = Counts.of(spec, arms, all_strata(spec, arms.exposure, strata))
     if isinstance(population, pd.DataFrame) and counts.strata:
-        population = _people_by_stratum(model, list(counts.strata), population)
+        population = _people_by_stratum(spec, list(counts.strata), population)
     return standardise(counts, arms, population)
 
 
@@ -126,17 +170,15 @@ def by_stratum(counts: Counts, given: Any, role: str, most: float) -> tuple[Arra
     return found, left
 
 
-def _people_by_stratum(model: Model, strata: list[str], population: pd.DataFrame) -> pd.Series:
+def _people_by_stratum(spec: ModelSpec, strata: list[str], population: pd.DataFrame) -> pd.Series:
     table = as_table(population, "population")
     columns = pd.DataFrame({name: convert(pick(table, name)) for name in strata})
-    counted = [name for name in (model.trials, model.weights) if name in table.columns]
-    people = pd.Series(people_in(table, *counted))
+    sizes, counted = people_by_row(spec.design.formula, table, spec.size_columns)
+    people = pd.Series(sizes)
     if columns.isna().any(axis=None) or people.isna().any():
         raise BayesbinError("The population has missing values. Fill them in, or drop them.")
     figures = [name for name in table.select_dtypes("number") if name not in strata]
-    formula = model.design.formula
-    has_cbind = len(formula.outcome) > 1 and not set(formula.outcome_columns).isdisjoint(figures)
-    if figures and not counted and (has_cbind or not columns.duplicated().any()):
+    if figures and not counted and not columns.duplicated().any():
         raise BayesbinError(
             f"The population's rows look like groups, not people, with their sizes in one of "
             f"{listing(figures)}. Pass the sizes: table.groupby({strata})['{figures[-1]}'].sum()."

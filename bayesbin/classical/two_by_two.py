@@ -22,9 +22,9 @@ from bayesbin.classical.results import (
 )
 from bayesbin.effects.measures import MEASURES, Measure, odds_ratio
 from bayesbin.effects.uncertainty import Draws
-from bayesbin.errors import BayesbinError, finite_number, listing, require_option
+from bayesbin.errors import BayesbinError, finite_number, listing
 from bayesbin.inference.samplers.run import resolve_seed
-from bayesbin.model import Model, Seed
+from bayesbin.model import ModelSpec, Seed
 from bayesbin.results.display import Summary
 
 _DRAWS = 4000
@@ -41,7 +41,30 @@ _ON_LOG_SCALE = np.array([measure.log_scale for measure in _MEASURES.values()])
 
 @dataclass(frozen=True, eq=False, repr=False)
 class TwoByTwo(ByMeasure):
-    """`summary()` has the classical figures, and `posterior` the Bayesian ones."""
+    """Crude risks, odds and their contrasts, as `two_by_two` returns them.
+
+    `summary()` has the classical figures, and `posterior` the Bayesian ones.
+
+    Attributes
+    ----------
+    counts : pandas.DataFrame
+        The `events`, `people` and `risk` of each level.
+    cells : numpy.ndarray
+        By contrast and arm, the events and the non-events.
+    corrected : bool
+        Whether a `correction` for zero cells was asked for.
+    prior : tuple of float
+        The two shapes of each risk's Beta prior.
+    random_seed : int
+        The seed of the posterior's draws.
+
+    Examples
+    --------
+    >>> import bayesbin as bb
+    >>> table = bb.classical.two_by_two("outcome ~ rx", bb.load_data("indo_rct"))
+    >>> table.counts.events.tolist(), table.counts.people.tolist()
+    ([52, 27], [307, 295])
+    """
 
     counts: pd.DataFrame
     cells: Array  # by contrast and arm, the events and the non-events
@@ -50,7 +73,30 @@ class TwoByTwo(ByMeasure):
     random_seed: int
 
     def summary(self, ci_prob: float = 0.95) -> pd.DataFrame:
-        """The tidy table: Wald limits, or Wilson, MOVER and exact ones where a cell is 0."""
+        """Tabulate the classical risks, odds, RD, RR and OR.
+
+        The limits are Wald's. Where a cell is 0 they are Wilson's for risks and odds, MOVER's for
+        the RD and RR, and exact for the OR, unless a `correction` was given for the odds and
+        ratios.
+
+        Parameters
+        ----------
+        ci_prob : float, default 0.95
+            The probability of the intervals.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The columns are `contrast`, `measure`, `estimate`, `std_error`, `ci_lower` and
+            `ci_upper`.
+
+        Examples
+        --------
+        >>> import bayesbin as bb
+        >>> table = bb.classical.two_by_two("outcome ~ rx", bb.load_data("indo_rct"))
+        >>> table.summary().measure.tolist()
+        ['risk0', 'risk1', 'odds0', 'odds1', 'RD', 'RR', 'OR']
+        """
         table = super().summary(ci_prob)
         replaced = ~(_ON_LOG_SCALE & self.corrected)
         for name, cells in zip(self.labels.contrast, self.cells, strict=True):
@@ -91,22 +137,61 @@ class TwoByTwo(ByMeasure):
         return tests_table(rows)
 
     def side_by_side(self, ci_prob: float = 0.95) -> pd.DataFrame:
-        """The classical and the posterior figures in one tidy table, told apart by `method`."""
+        """Tabulate the classical and the posterior figures together.
+
+        Parameters
+        ----------
+        ci_prob : float, default 0.95
+            The probability of the intervals.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The columns of `summary`, after a `method` that is "classical" or "posterior".
+
+        Examples
+        --------
+        >>> import bayesbin as bb
+        >>> table = bb.classical.two_by_two("outcome ~ rx", bb.load_data("indo_rct"))
+        >>> table.side_by_side().query("measure == 'RD'").estimate.round(2).tolist()
+        [-0.08, -0.08]
+        """
         tables = {"classical": self.summary(ci_prob), "posterior": self.posterior.summary(ci_prob)}
         both = pd.concat(tables, names=["method"]).reset_index("method")
         return both.sort_index(kind="stable").reset_index(drop=True)
 
-    def plot(self, ax: Any = None, *, ci_prob: float = 0.95, **options: Any) -> Any:
-        """Draw the classical and the posterior RD, RR and OR, or one `measure`, on axes `ax`."""
+    def plot(  # type: ignore[override]  # it has its own posterior, and no prior to overlay
+        self, ax: Any = None, *, ci_prob: float = 0.95, measure: str | list[str] | None = None
+    ) -> Any:
+        """Draw the classical and the posterior intervals, with a panel for each measure.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes or sequence of Axes, optional
+            Where to draw, with one for each panel. By default a new figure is made.
+        ci_prob : float, default 0.95
+            The probability of the intervals.
+        measure : str or list of str, optional
+            The measures to draw, such as "RR". By default the contrasts: RD, RR and OR.
+
+        Returns
+        -------
+        matplotlib.axes.Axes or numpy.ndarray
+            The axes that were drawn on, as an array if there are several.
+
+        Examples
+        --------
+        >>> import bayesbin as bb
+        >>> table = bb.classical.two_by_two("outcome ~ rx", bb.load_data("indo_rct"))
+        >>> ax = table.plot(measure="RR")
+        """
         from bayesbin.plots.classical import plot_methods
         from bayesbin.plots.effects import chosen_measures
 
-        for name in options:
-            require_option("argument", name, ["measure"])
-        measures = chosen_measures(self.measures, options.get("measure"))
+        measures = chosen_measures(self.measures, measure)
         return plot_methods(self.side_by_side(ci_prob), measures, self.title, ax, "method")
 
-    def sheet(self) -> Summary:
+    def _printed(self) -> Summary:
         arms = (f"{row[0]}: {row[1]:,} of {row[2]:,}" for row in self.counts.to_numpy())
         facts = self.facts | {
             "Posterior": f"exact, {self._prior_name} priors; median, MAD_SD and 95% interval",
@@ -129,19 +214,50 @@ def two_by_two(
     prior: tuple[float, float] = (1, 1),
     random_seed: Seed = None,
 ) -> TwoByTwo:
-    """Crude risks, odds, RD, RR and OR for `outcome ~ exposure`, each level against the reference.
+    """Analyse a 2x2 table: crude risks, odds, RD, RR and OR, and their exact posterior.
 
-    A zero cell leaves a ratio at 0 or infinity, with limits that hold there. `correction=0.5`
-    instead adds that much to the four cells of such a table, for the odds and the ratios. `prior`
-    holds the shapes of each risk's Beta prior. `random_seed` matters only to `.posterior.draws`.
+    Nothing is adjusted for. A zero cell leaves a ratio at 0 or infinity, with limits that hold
+    there.
 
+    Parameters
+    ----------
+    formula : str
+        The outcome and the exposure alone, as in "y ~ treated".
+    data : pandas.DataFrame or dict
+        The table, with a row for each person or group of people.
+    values : tuple, optional
+        Two levels `(a, b)`, to compare b with a. By default each level is compared with the
+        reference.
+    trials : str, optional
+        The column of each row's number of people, where the outcome counts their events.
+    weights : str, optional
+        The column of frequencies: how many times each row occurs.
+    event : str, number or bool, optional
+        The outcome's value that counts as the event, where that is not 1, True or "yes".
+    correction : float, default 0
+        An amount, such as 0.5, to add to the four cells of a table that has a zero cell. It is used
+        for the odds and the ratios.
+    prior : tuple of float, default (1, 1)
+        The two shapes of each risk's Beta prior. The default is uniform, and (0.5, 0.5) is
+        Jeffreys'.
+    random_seed : int or numpy.random.Generator, optional
+        Matters only to `.posterior.draws`.
+
+    Returns
+    -------
+    TwoByTwo
+        It has the classical `summary()` and `tests`, and the `posterior`.
+
+    Examples
+    --------
+    >>> import bayesbin as bb
     >>> trial = {"treated": [0, 1], "events": [0, 5], "n": [10, 10]}
-    >>> table = two_by_two("events ~ treated", trial, trials="n")
+    >>> table = bb.classical.two_by_two("events ~ treated", trial, trials="n")
     >>> round(table.posterior.probability("RD", above=0), 4)
     0.9938
     """
-    model = Model(formula, data, trials=trials, weights=weights, event=event)
-    if len(model.design.formula.predictors) != 1:
+    spec = ModelSpec.read(formula, data, trials=trials, weights=weights, event=event)
+    if len(spec.design.formula.predictors) != 1:
         raise BayesbinError(
             f"A 2x2 table needs 'outcome ~ exposure', not '{formula}'. To adjust for other "
             "variables, use mantel_haenszel() or a regression."
@@ -151,18 +267,18 @@ def two_by_two(
     first, second = (finite_number("A shape of the prior", s, positive=True) for s in prior)
     if finite_number("correction", correction) < 0:
         raise BayesbinError(f"correction must be 0 or more, such as 0.5, not {correction!r}.")
-    arms = Arms.of(model, None, values)
-    return crude(model, arms, correction, (first, second), resolve_seed(random_seed))
+    arms = Arms.of(spec, None, values)
+    return crude(spec, arms, correction, (first, second), resolve_seed(random_seed))
 
 
 def crude(
-    model: Model,
+    spec: ModelSpec,
     arms: Arms,
     correction: float = 0,
     prior: tuple[float, float] = (1, 1),
     seed: int = 0,
 ) -> TwoByTwo:
-    counts = Counts.of(model, arms, {})
+    counts = Counts.of(spec, arms, {})
     cells = np.stack([counts.events[0], (counts.people - counts.events)[0]], axis=-1)[arms.pairs]
     sparse = ~cells.all(axis=(1, 2))
     padded = cells + correction * sparse[:, None, None]

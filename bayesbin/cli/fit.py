@@ -158,10 +158,10 @@ def run(arguments: argparse.Namespace) -> None:
     asked = {name: getattr(arguments, name) for name in ("values", "shift", "by")}
     wants_effects = (
         arguments.format == "csv"
-        or len(model.design.formula.contrastable) == 1
+        or len(model.spec.design.formula.contrastable) == 1
         or any(value is not None for value in (arguments.exposure, *asked.values()))
     )
-    exposure = choose_exposure(model.design, arguments.exposure) if wants_effects else None
+    exposure = choose_exposure(model.spec.design, arguments.exposure) if wants_effects else None
     settings = {"draws": arguments.draws, "sampler": arguments.sampler}
     fit = model.fit_ml() if arguments.ml else model.fit(random_seed=arguments.seed, **settings)
     how = {"covariates": arguments.covariates, "check_link": arguments.check_link}
@@ -177,7 +177,7 @@ def _show(fit: Any, effects: Any, form: str) -> None:
     model = fit.model
     if effects is None:
         hint = "\n\nName an --exposure to see its marginal effects."
-        print(f"{fit}{hint if model.design.formula.contrastable else ''}")
+        print(f"{fit}{hint if model.spec.design.formula.contrastable else ''}")
         return
     if form == "text":
         print(f"{fit}\n\n{effects}")

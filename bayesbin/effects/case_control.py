@@ -14,25 +14,19 @@ from scipy import sparse, special
 from bayesbin._numerics.arrays import NUMPY, Array, distinct_rows
 from bayesbin._numerics.blocks import BLOCK_CELLS, each, slices
 from bayesbin._numerics.design_matrix import DesignMatrix
+from bayesbin.design.sampling import SamplingDesign
 from bayesbin.effects.strata import Stratum
 
 
 @dataclass(frozen=True, eq=False)
 class CaseControl:
     rows: DesignMatrix  # of the sample, with the shift that sampling by outcome gives
-    events: Array
-    people: Array
-    prevalence: float
-
-    @property
-    def _sizes(self) -> Array:
-        """The numbers of cases and of controls."""
-        return np.array([self.events.sum(), (self.people - self.events).sum()])
+    sampling: SamplingDesign
 
     @property
     def intercept_variance(self) -> float:
         """What a prospective likelihood adds to the intercept's, as if the numbers were random."""
-        return float((1 / self._sizes).sum())
+        return float((1 / self.sampling.outcome_totals).sum())
 
     def _by_block(
         self,
@@ -43,6 +37,7 @@ class CaseControl:
         seed: int,
     ) -> Array:
         """`work` takes draws with the population's intercept, and each row's share of it."""
+        sizes, prevalence = self.sampling.outcome_totals, self.sampling.prevalence or 0.0
         spans = slices(len(coef), max(BLOCK_CELLS // len(rows), 8))
 
         def of_span(number: int) -> Array:
@@ -53,9 +48,9 @@ class CaseControl:
             controls = weights - cases
             totals = cases.sum(axis=1, keepdims=True), controls.sum(axis=1, keepdims=True)
             log_odds = np.log(totals[0] / totals[1])[:, 0]
-            some[:, 0] += special.logit(self._sizes[0] / self._sizes.sum()) - log_odds
-            cases *= self.prevalence / totals[0]
-            return work(some, cases + controls * ((1 - self.prevalence) / totals[1]))
+            some[:, 0] += special.logit(sizes[0] / sizes.sum()) - log_odds
+            cases *= prevalence / totals[0]
+            return work(some, cases + controls * ((1 - prevalence) / totals[1]))
 
         cells = 3 * len(coef) * len(rows)
         return np.concatenate([*each(of_span, range(len(spans)), cells=cells, label="Averaging")])
@@ -63,7 +58,7 @@ class CaseControl:
     def coefficients(self, coef: Array, seed: int) -> Array:
         """The draws, with the intercept that gives the prevalence."""
         first, place = distinct_rows(self.rows.columns, len(self.rows))
-        people = np.bincount(place, self.people)
+        people = np.bincount(place, self.sampling.frame.people)
         return self._by_block(lambda some, _: some, self.rows[first], people, coef, seed)
 
     def averages(
@@ -76,17 +71,18 @@ class CaseControl:
         seed: int,
     ) -> Array:
         """By draw, stratum and change. `origin` counts the sample's cases, then its controls."""
-        length = len(self.people)
+        frame = self.sampling.frame
+        length = len(frame.people)
         subgroup = np.zeros(2 * length, dtype=int)
         for stratum in strata:
             subgroup[origin[stratum.members]] = stratum.number + 1
-        counts = np.concatenate([self.events, self.people - self.events])
+        counts = np.concatenate([frame.events, frame.people - frame.events])
         (entries,) = np.nonzero(counts)
         rows = self.rows[entries % length]
         first, place = distinct_rows([*rows.columns, subgroup[entries]], len(entries))
         unit, people = np.zeros(2 * length, dtype=int), np.bincount(place, counts[entries])
         unit[entries] = place
-        by_design = np.repeat([self.prevalence, 1 - self.prevalence] / self._sizes, length)
+        by_design = np.repeat(self.sampling.outcome_weights, length)
 
         def gathering(stratum: Stratum) -> sparse.csr_array:
             own = origin[stratum.members]

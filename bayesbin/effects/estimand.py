@@ -182,7 +182,10 @@ class Estimand:
         fixed = estimate.map(self.averages)
         if not self.resamples_people:
             return fixed
-        return influence().unconditional(fixed, self._own_influence(estimate.points[0]))
+        centre, own = fixed.points[0], self._own_influence(estimate.points[0])
+        gradient = fixed.loadings.reshape(len(fixed.loadings), centre.size)
+        loadings = influence().unconditional(gradient, own).reshape(-1, *centre.shape)
+        return replace(fixed, points=DeltaMethod.around(centre, loadings).points)
 
     def _own_influence(self, estimate: Array) -> Iterator[tuple[Array, Array]]:
         """For each average, sample rows and how far one of their people moves it by being there."""

@@ -20,6 +20,7 @@ class Measure:
     log_scale: bool = False
     bounds: tuple[float, float] = (-float("inf"), float("inf"))
     log_of_log_odds: Callable[..., Array] | None = None  # a ratio's log, where risks lose digits
+    role: str = ""  # "reference", "comparison", "difference" or "ratio", whatever the outcome
 
     @property
     def scale(self) -> Link:
@@ -64,10 +65,10 @@ def _log_odds_ratio(log_odds0: Array, log_odds1: Array) -> Array:
 
 
 MEASURES = {
-    "risk0": Measure("Reference risk", first_risk, bounds=(0, 1)),
-    "risk1": Measure("Comparison risk", second_risk, bounds=(0, 1)),
-    "RD": Measure("Risk difference", risk_difference, null=0, bounds=(-1, 1)),
-    "RR": Measure("Risk ratio", risk_ratio, 1, True, log_of_log_odds=_log_risk_ratio),
+    "risk0": Measure("Reference risk", first_risk, bounds=(0, 1), role="reference"),
+    "risk1": Measure("Comparison risk", second_risk, bounds=(0, 1), role="comparison"),
+    "RD": Measure("Risk difference", risk_difference, null=0, bounds=(-1, 1), role="difference"),
+    "RR": Measure("Risk ratio", risk_ratio, 1, True, log_of_log_odds=_log_risk_ratio, role="ratio"),
     "OR": Measure("Odds ratio", odds_ratio, 1, True, log_of_log_odds=_log_odds_ratio),
 }
 
@@ -78,15 +79,37 @@ def measures_for(outcome: str, are_rates: bool, can_be_negative: bool) -> dict[s
         return MEASURES
     noun = "rate" if are_rates else "mean"
     bounds = (0 if outcome == "count" else -np.inf, np.inf)
+    like, title = MEASURES, noun.capitalize()
     return {
-        f"{noun}0": Measure(f"Reference {noun}", first_risk, bounds=bounds),
-        f"{noun}1": Measure(f"Comparison {noun}", second_risk, bounds=bounds),
-        f"{noun}_difference": Measure(f"{noun.capitalize()} difference", risk_difference, null=0),
-        f"{noun}_ratio": Measure(f"{noun.capitalize()} ratio", risk_ratio, 1, not can_be_negative),
+        f"{noun}0": replace(like["risk0"], title=f"Reference {noun}", bounds=bounds),
+        f"{noun}1": replace(like["risk1"], title=f"Comparison {noun}", bounds=bounds),
+        f"{noun}_difference": Measure(f"{title} difference", risk_difference, 0, role="difference"),
+        f"{noun}_ratio": Measure(
+            f"{title} ratio", risk_ratio, 1, not can_be_negative, role="ratio"
+        ),
     }
 
 
-def slope(below: Array, above: Array, step: float) -> Array:
+def with_roles(measures: dict[str, Measure], *roles: str) -> dict[str, Measure]:
+    return {name: measure for name, measure in measures.items() if measure.role in roles}
+
+
+def name_for_role(measures: dict[str, Measure], role: str) -> str:
+    (name,) = with_roles(measures, role)
+    return name
+
+
+def outcome_noun(measures: dict[str, Measure]) -> str:
+    """One of "risk", "rate" and "mean"."""
+    return name_for_role(measures, "reference").removesuffix("0")
+
+
+def outcome_measure(measures: dict[str, Measure]) -> Measure:
+    """That of a single risk, rate or mean."""
+    return measures[name_for_role(measures, "reference")]
+
+
+def risk_slope(below: Array, above: Array, step: float) -> Array:
     return (above - below) / (2 * step)
 
 

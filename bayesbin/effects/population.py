@@ -9,9 +9,10 @@ import pandas as pd
 from bayesbin._numerics.arrays import Array
 from bayesbin.design.columns import Columns, as_factor, as_table, convert, is_factor, pick, take
 from bayesbin.design.formula import Formula
-from bayesbin.design.frame import ModelFrame, people_in
+from bayesbin.design.frame import people_in
 from bayesbin.design.matrix import Design
 from bayesbin.design.outcome import counts
+from bayesbin.design.sampling import SamplingDesign
 from bayesbin.errors import BayesbinError, listing, plural, require_option
 
 
@@ -26,22 +27,19 @@ class Population:
     origin: Array | None  # rows of the sample; None for an outside population, which is fixed
 
     @classmethod
-    def of(cls, frame: ModelFrame, prevalence: float | None = None) -> "Population":
-        """Given the `prevalence`, cases and controls are weighted to their shares of it.
+    def of(cls, sampling: SamplingDesign) -> "Population":
+        """Given a prevalence, cases and controls are weighted to their shares of it.
 
         Each row then enters twice, and its controls' `origin` lies one sample's length further on.
         """
-        count = len(frame.people)
+        frame, prevalence, count = sampling.frame, sampling.prevalence, len(sampling.frame.people)
         everyone, weights, people = np.arange(count), np.ones(count), frame.people
         if prevalence is None:
             return cls(
                 "everyone", frame.table, frame.used, frame.columns, people, weights, everyone
             )
         people = np.concatenate([frame.events, people - frame.events])
-        weights = np.repeat(
-            [prevalence / people[:count].sum(), (1 - prevalence) / people[count:].sum()], count
-        )
-        twice = np.tile(everyone, 2)
+        weights, twice = np.repeat(sampling.outcome_weights, count), np.tile(everyone, 2)
         arrays = (
             frame.used[twice],
             take(frame.columns, twice),
@@ -81,10 +79,7 @@ def outside_population(
     """
     table, formula = as_table(data, "population"), design.formula
     columns, complete = design.read(table, tuple(n for n in unread if n not in table.columns))
-    counted = [name for name in sizes if name in table.columns]
-    people = people_in(table, *(name for name in counted if name not in formula.outcome_columns))
-    if set(counted) & set(formula.outcome_columns):
-        people *= _cbind_trials(formula, table)
+    people, counted = people_by_row(formula, table, sizes)
     if not (complete := complete & ~np.isnan(people)).all():
         raise BayesbinError(
             f"The population has missing values in {plural(int((~complete).sum()), 'row')}, first "
@@ -96,6 +91,17 @@ def outside_population(
     rows, ones = np.arange(len(table)), np.ones(len(table))
     whole = Population(description, table, rows, columns, people, ones, None)
     return whole.subset(people > 0, description)
+
+
+def people_by_row(
+    formula: Formula, table: pd.DataFrame, sizes: list[str]
+) -> tuple[Array, list[str]]:
+    """The people in each row of an outside table, and which of the columns `sizes` counted them."""
+    counted = [name for name in sizes if name in table.columns]
+    people = people_in(table, *(name for name in counted if name not in formula.outcome_columns))
+    if set(counted) & set(formula.outcome_columns):
+        people *= _cbind_trials(formula, table)
+    return people, counted
 
 
 def _cbind_trials(formula: Formula, table: pd.DataFrame) -> Array:

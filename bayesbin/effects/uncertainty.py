@@ -15,7 +15,7 @@ from scipy import special
 
 from bayesbin._numerics.arrays import NUMPY, Array
 from bayesbin._numerics.blocks import BLOCK_CELLS
-from bayesbin.errors import BayesbinError
+from bayesbin.errors import BayesbinError, finite_number
 from bayesbin.links import LINKS, Link
 
 COLUMNS = ["estimate", "std_error", "ci_lower", "ci_upper"]
@@ -67,6 +67,19 @@ class Draws(Uncertain):
         return self.points
 
     @property
+    def _weights(self) -> Array:
+        return np.ones(len(self.points))
+
+    def within(self, low: float, high: float) -> Array:
+        """Whether each draw lies between the limits of a `span`."""
+        return (self.points > low) & ((self.points < high) | (high == np.inf))
+
+    def probability(self, low: float, high: float) -> Array:
+        """Of lying between them, among the draws that are not left out."""
+        with np.errstate(invalid="ignore"):
+            return self._weights @ self.within(low, high) / (self._weights @ ~np.isnan(self.points))
+
+    @property
     def by_chain(self) -> Array:
         return self.points.reshape(self.chains, -1, *self.points.shape[1:])
 
@@ -91,6 +104,50 @@ class Draws(Uncertain):
                 deviation = _quantiles(np.sort(np.abs(ordered - median)), valid, probabilities[:1])
         table = np.concatenate([median, deviation / MAD_OF_NORMAL, quantiles[..., 1:]], axis=-1)
         return np.where(valid < LEAST_VALID_SHARE * len(self.points), np.nan, table)
+
+
+@dataclass(frozen=True, eq=False)
+class WeightedDraws(Draws):
+    """Draws that each count by a weight."""
+
+    weights: Array = field(kw_only=True)
+
+    @property
+    def _weights(self) -> Array:
+        return self.weights
+
+    def summary(self, ci_prob: float, scale: Link = LINKS["identity"]) -> Array:
+        columns = self.points.reshape(len(self.points), -1).T
+        figures = [self._figures(values, ci_prob) for values in columns]
+        return np.array(figures).reshape(*self.points.shape[1:], len(COLUMNS))
+
+    def _figures(self, values: Array, ci_prob: float) -> list[float]:
+        order = values.argsort()[: len(values) - np.count_nonzero(np.isnan(values))]
+        if not len(order):
+            return [np.nan] * len(COLUMNS)
+        ordered, weights = values[order], self.weights[order]
+        reached = weights.cumsum()
+        below = (reached - weights / 2) / reached[-1]
+        median, lower, upper = np.interp(
+            [0.5, (1 - ci_prob) / 2, (1 + ci_prob) / 2], below, ordered
+        )
+        # The distribution function gives the median deviation too, which spares a second sort.
+        upper_half = slice(max(ordered.searchsorted(median) - 1, 0), None)
+        reach = ordered[upper_half] - median
+        within = below[upper_half] - np.interp(median - reach, ordered, below)
+        deviation = np.interp(0.5, within, reach)
+        return [median, deviation / MAD_OF_NORMAL, lower, upper]
+
+
+def span(below: float | None, above: float | None) -> tuple[float, float]:
+    """The limits of the event that a quantity lies below a value, above one, or between two."""
+    if below is None and above is None:
+        raise BayesbinError("Give below=, above= or both, as in ('RR', below=1).")
+    low = -np.inf if above is None else finite_number("above", above)
+    high = np.inf if below is None else finite_number("below", below)
+    if low >= high:
+        raise BayesbinError(f"No value lies above {low:g} and below {high:g}. Swap them.")
+    return low, high
 
 
 def _median_deviation(ordered: Array, median: Array) -> Array:

@@ -4,9 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayesbin._numerics.arrays import Array, Namespace, Tensor, covariance_root
-from bayesbin._numerics.parameters import Layout
-from bayesbin.inference.constraints import ValidRegion
+from bayesbin._numerics.arrays import Array, covariance_root
 from bayesbin.inference.density import LogPosterior
 from bayesbin.inference.modes import Mode
 from bayesbin.inference.transforms import Gentle, Soft
@@ -36,11 +34,3 @@ class Coordinates:
 def moments(points: Array) -> tuple[Array, Array]:
     """The mean, and a root of the covariance."""
     return points.mean(axis=0), covariance_root(np.atleast_2d(np.cov(points.T)))
-
-
-def parameters(
-    position: Tensor, layout: Layout, region: ValidRegion | None, transform: Soft, xp: Namespace
-) -> tuple[Tensor, Tensor]:
-    """The parameters at a position, and the log Jacobian of keeping their risks valid."""
-    theta = layout.with_effects(position, xp)
-    return (theta, 0.0) if region is None else region.theta(theta, transform, xp)

@@ -5,12 +5,15 @@ from functools import partial
 
 import numpy as np
 
-from bayesbin._numerics.arrays import Array, distinct_rows
+from bayesbin._numerics.arrays import NUMPY, Array, Namespace, Tensor, distinct_rows
 from bayesbin._numerics.design_matrix import DesignMatrix
 from bayesbin._numerics.newton import Optimum, maximise
 from bayesbin._numerics.parameters import Layout
+from bayesbin.errors import BayesbinError, listing
 from bayesbin.inference.constraints import ValidRegion
 from bayesbin.inference.likelihood import Likelihood
+from bayesbin.inference.separation import separation_directions
+from bayesbin.inference.transforms import BoundaryTransform
 from bayesbin.priors.joint import JointPrior
 from bayesbin.priors.log_odds import LogOddsCoordinates
 
@@ -58,14 +61,53 @@ class LogPosterior:
         likelihood = replace(self.likelihood, rows=held(self.likelihood.rows))
         return LogPosterior(likelihood, self.prior.first(size), region, self.has_intercept, layout)
 
-    def log_density(self, theta: Array) -> Array:
-        """At each of many valid parameter vectors, up to a constant. For models without groups."""
-        return self.likelihood.at_each(theta) + self.prior.log_density(theta)
+    def log_density(self, theta: Tensor, xp: Namespace = NUMPY) -> Tensor:
+        """At valid parameters, up to a constant: many vectors of them, or one symbolic one.
+
+        Learnt scales and the groups' effects have `prior.learning` and `log_group_density` too.
+        """
+        if xp is NUMPY:
+            return self.likelihood.at_each(theta) + self.prior.log_density(theta)
+        likelihood = self.likelihood.symbolic(theta, self.layout.coefficients, xp)
+        return self.prior.log_density(theta, xp) + likelihood
+
+    def gradient(self, theta: Array) -> Array:
+        """Of `log_density`, to some five digits. For models without an auxiliary parameter."""
+        return self.likelihood.rough_gradients(theta) + self.prior.gradient(theta)
+
+    def parameters(
+        self, position: Tensor, transform: BoundaryTransform, xp: Namespace
+    ) -> tuple[Tensor, Tensor]:
+        """The parameters at an unbounded, non-centred position, and the log Jacobian."""
+        theta = self.layout.with_effects(position, xp)
+        return (theta, 0.0) if self.region is None else self.region.theta(theta, transform, xp)
+
+    def log_group_density(self, position: Tensor, theta: Tensor, xp: Namespace) -> Tensor:
+        """Of the groups' standard normal entries, whose effects the region may have squeezed."""
+        if self.region is None or not self.region.two_sided:
+            return -(position[self.layout.with_priors :] ** 2).sum() / 2
+        # A bounded link has varying intercepts only, so each effect has an SD of its own.
+        scaled = (theta[t.effects[0]] / xp.exp(theta[t.log_sd[0]]) for t in self.layout.terms)
+        return -sum((z**2).sum() for z in scaled) / 2
 
     def draw_prior(self, rng: np.random.Generator, count: int) -> Array:
         """Draws from the prior before it is cut off to valid risks."""
         standard = rng.standard_normal((count, self.size - self.layout.with_priors))
         return self.layout.with_effects(np.hstack([self.prior.draw(rng, count), standard]))
+
+    def require_proper(self, names: list[str]) -> None:
+        """`names` are the coefficients'."""
+        size, flat = self.layout.coefficients, self.prior.flat
+        if not flat.any():
+            return
+        among = self.prior.directions[:size, :size][flat[:size]].T
+        if (free := separation_directions(self.likelihood, self.region, among)).size:
+            loose = listing(np.compress(np.abs(free).max(axis=1) > 1e-6, names))
+            cause = "separation or an empty cell" if self.likelihood.people.any() else "no data"
+            raise BayesbinError(
+                f"With a flat prior on {loose} the distribution is improper, since nothing limits "
+                f"it ({cause}). Use a proper prior, such as the default."
+            )
 
     def start(self) -> Array:
         """A valid point that gives everyone about the overall outcome."""

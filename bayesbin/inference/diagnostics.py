@@ -14,7 +14,34 @@ LEAST_ESS_SHARE = 0.25
 
 @dataclass(frozen=True, eq=False)
 class Diagnostics:
-    """How a run went. The arrays have one entry for each coefficient."""
+    """How a sampler's run went, as a posterior's `fit.diagnostics` holds it.
+
+    The arrays have one entry for each coefficient.
+
+    Attributes
+    ----------
+    sampler : str
+        The sampler that made the draws.
+    draws : int
+        The number of draws, in all chains.
+    ess : numpy.ndarray
+        The bulk effective sample size: how many independent draws they are worth.
+    ess_tail : numpy.ndarray
+        The same for the 5% and 95% quantiles.
+    r_hat : numpy.ndarray
+        Rank-normalised split R-hat. It is below 1.01 if the chains agree.
+    pareto_k : float or None
+        The tail index of the independence sampler's weights, which should be below 0.7.
+    divergences : int
+        The number of NUTS transitions that diverged, which should be 0.
+
+    Examples
+    --------
+    >>> import bayesbin as bb
+    >>> fit = bb.logistic("outcome ~ rx", bb.load_data("indo_rct")).fit(random_seed=1)
+    >>> fit.diagnostics.problems
+    []
+    """
 
     sampler: str
     draws: int
@@ -28,7 +55,10 @@ class Diagnostics:
     def of(
         cls, sampler: str, coef: Array, *, pareto_k: float | None = None, divergences: int = 0
     ) -> "Diagnostics":
-        """`coef` has the axes chain, draw and coefficient."""
+        """Judge the draws `coef`, which have the axes chain, draw and coefficient.
+
+        :meta private:
+        """
         from arviz_stats.base import array_stats
 
         if len(coef) == 1:
@@ -52,6 +82,7 @@ class Diagnostics:
 
     @property
     def least_ess(self) -> float:
+        """The smallest effective sample size, bulk or tail, of any coefficient."""
         return float(np.minimum(self.ess, self.ess_tail).min())
 
     @property

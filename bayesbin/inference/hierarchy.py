@@ -1,24 +1,13 @@
-"""The normal distribution of groups' effects, for those observed and for a new one."""
+"""The effects of a group that the model has not seen."""
 
 from dataclasses import replace
 
 import numpy as np
 from scipy import special
 
-from bayesbin._numerics.arrays import NUMPY, Array, Namespace, Tensor
+from bayesbin._numerics.arrays import NUMPY, Array
 from bayesbin._numerics.parameters import Layout
 from bayesbin.inference.constraints import ValidRegion
-
-
-def log_density(
-    layout: Layout, position: Tensor, theta: Tensor, bent: bool, xp: Namespace
-) -> Tensor:
-    """Of the standard normal entries of `position`, whose effects the region may have `bent`."""
-    if not bent:
-        return -(position[layout.with_priors :] ** 2).sum() / 2
-    # A bounded link has varying intercepts only, so each effect has an SD of its own.
-    scaled = (theta[term.effects[0]] / xp.exp(theta[term.log_sd[0]]) for term in layout.terms)
-    return -sum((z**2).sum() for z in scaled) / 2
 
 
 def with_new_group(

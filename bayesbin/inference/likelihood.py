@@ -1,12 +1,12 @@
 """The log-likelihood of standardised parameters, for many sets of them at once."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from bayesbin._numerics.arrays import NUMPY, Array, Tensor
+from bayesbin._numerics.arrays import NUMPY, Array, Namespace, Tensor, gram
 from bayesbin._numerics.blocks import BLOCK_CELLS, BLOCK_ROWS, each, over_blocks, slices
 from bayesbin._numerics.design_matrix import DesignMatrix
 from bayesbin.families import Family, Observed, Part
@@ -51,6 +51,16 @@ class Likelihood:
 
     def family_at(self, theta: Array) -> Family:
         return self.family.given(theta, self.rows.matrix.shape[1])
+
+    def tempered(self, power: float) -> "Likelihood":
+        if power == 1:
+            return self
+        return replace(self, events=power * self.events, people=power * self.people)
+
+    def symbolic(self, theta: Tensor, coefficients: int, xp: Namespace) -> Tensor:
+        """At one point, as a plain sum over the rows, which PyTensor can differentiate."""
+        family = self.family.given(theta, coefficients, xp)
+        return family.kernel(self.rows.eta(theta), self.events, self.people, xp).sum()
 
     def without_outcomes(self) -> "Likelihood":
         return Likelihood(self.family, self.rows[:1], np.zeros(1), np.zeros(1))
@@ -147,11 +157,3 @@ class Likelihood:
             curvature = (2 * here - above - below) / _AUXILIARY_STEP**2
             information[size, size] = max(curvature, abs(gradient[size]) / 2, 1e-9)
         return gradient, information
-
-
-def gram(matrix: Array, weights: Array) -> Array:
-    """The weighted sum of the rows' outer products."""
-    if len(matrix) > BLOCK_ROWS:
-        return np.sum([gram(matrix[b], weights[b]) for b in slices(len(matrix), BLOCK_ROWS)], 0)
-    rooted = matrix * np.sqrt(weights)[:, None]
-    return rooted.T @ rooted

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayesbin._numerics.arrays import NUMPY, Array
+from bayesbin._numerics.arrays import NUMPY, Array, gram
 from bayesbin._numerics.newton import Optimum, maximise, solve
 from bayesbin.errors import BayesbinError
 from bayesbin.inference.density import LogPosterior
-from bayesbin.inference.likelihood import Likelihood, gram
+from bayesbin.inference.likelihood import Likelihood
 from bayesbin.inference.separation import moves, null_space
 
 _TOLERANCE = 1e-13

@@ -4,10 +4,9 @@ from enum import IntEnum
 
 import numpy as np
 
-from bayesbin._numerics.arrays import NUMPY, Array
+from bayesbin._numerics.arrays import NUMPY, Array, gram
 from bayesbin._numerics.newton import solve
 from bayesbin.inference.density import LogPosterior
-from bayesbin.inference.likelihood import gram
 
 _CLEAR, _GROSS = 2, 6  # standard errors
 

@@ -14,8 +14,7 @@ from bayesbin._numerics.symbolic import PYTENSOR
 from bayesbin.design.frame import ModelFrame
 from bayesbin.design.matrix import INTERCEPT, Design
 from bayesbin.families import Family
-from bayesbin.inference import hierarchy
-from bayesbin.inference.coordinates import Coordinates, parameters
+from bayesbin.inference.coordinates import Coordinates
 from bayesbin.inference.density import LogPosterior
 from bayesbin.inference.modes import find_modes
 from bayesbin.inference.naming import Namer
@@ -141,13 +140,11 @@ def build_model(
         standard = [_standard_effects(model, group, bent, name_for) for group in design.groups]
         position = pt.concatenate([coefficients, *(entry[None] for entry in entries), *standard])
 
-        theta, log_jacobian = parameters(position, layout, region, coordinates.transform, PYTENSOR)
+        theta, log_jacobian = posterior.parameters(position, coordinates.transform, PYTENSOR)
         if region is not None:
             pm.Potential("jacobian", log_jacobian)
         if bent and design.groups:
-            pm.Potential(
-                "groups_prior", hierarchy.log_density(layout, position, theta, bent, PYTENSOR)
-            )
+            pm.Potential("groups_prior", posterior.log_group_density(position, theta, PYTENSOR))
         for j in np.flatnonzero(moved).tolist():
             named.potential(j, named.rows[j] @ theta[:size])
         if log_odds := posterior.prior.log_odds:

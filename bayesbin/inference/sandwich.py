@@ -1,7 +1,7 @@
-"""Influence functions: how far each person or cluster moves a maximum-likelihood estimate."""
+"""Sandwich errors, from how far each person or cluster moves a maximum-likelihood estimate."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -9,9 +9,11 @@ import numpy as np
 from scipy import sparse
 
 from bayesbin._numerics.arrays import Array, covariance_root
-from bayesbin._numerics.design_matrix import take_rows
-from bayesbin.effects.uncertainty import DeltaMethod
+from bayesbin._numerics.design_matrix import DesignMatrix, take_rows
+from bayesbin.design.sampling import SamplingDesign
+from bayesbin.families import Family
 
+COVARIANCES = ["model", "HC0", "HC1", "HC2", "HC3"]
 _FEW_AVERAGES = 8
 
 
@@ -39,8 +41,11 @@ class InfluenceFunctions:
     def pieces(self) -> Array:
         return self._gathered(self.effect)
 
-    def unconditional(self, fixed: DeltaMethod, own: Iterable[tuple[Array, Array]]) -> DeltaMethod:
-        """Add the error from sampling the covariates to averages that hold them fixed."""
+    def unconditional(self, gradient: Array, own: Iterable[tuple[Array, Array]]) -> Array:
+        """Loadings of averages' errors, with that from sampling the covariates.
+
+        `gradient` has their loadings with the covariates held fixed.
+        """
         rows, values = zip(*own, strict=True)
         starts = np.cumsum([0, *map(len, rows)])
         shape = (self.row.max() + 1, len(rows))
@@ -51,7 +56,6 @@ class InfluenceFunctions:
             take_rows(by_row.toarray(), self.row) if is_dense else by_row.tocsr()[self.row]
         )
         covariance = direct.T @ direct if is_dense else (direct.T @ direct).toarray()
-        gradient = fixed.loadings.reshape(len(fixed.loadings), len(rows))
         if self.effect is None:
             covariance += gradient.T @ gradient
         else:
@@ -65,8 +69,39 @@ class InfluenceFunctions:
                 mean = direct.T @ roots
                 mean += 0 if self.effect is None else roots @ self.pieces @ gradient
                 covariance -= np.outer(mean, mean)
-        loadings = factor_covariance(covariance).reshape(-1, *fixed.points.shape[1:])
-        return replace(fixed, points=DeltaMethod.around(fixed.points[0], loadings).points)
+        return factor_covariance(covariance)
+
+
+def scores(
+    sampling: SamplingDesign,
+    rows: DesignMatrix,
+    family: Family,
+    theta: Array,
+    root: Array,
+    covariance: str,
+) -> InfluenceFunctions:
+    """Each unit's effect on the parameters, in the coordinates z of theta + root @ z."""
+    frame, size, eta = sampling.frame, rows.matrix.shape[1], rows.eta(theta)
+    whitened, mean = (root[:size].T @ rows.matrix.T).T, frame.events / frame.people
+    inflation, by_outcome, units = np.ones(len(eta)), sampling.prevalence is not None, []
+    if covariance in ("HC2", "HC3"):
+        leverage = family.information(eta) * np.vecdot(whitened, whitened)
+        inflation = np.maximum(1 - leverage, 1e-12) ** (-0.5 if covariance == "HC2" else -1)
+    for number, part in enumerate(family.parts):
+        count = part.count(frame.events, frame.people)
+        row = np.flatnonzero(count)
+        # A population that is weighted by outcome tells a row's cases from its controls.
+        origin = row + number * len(eta) * by_outcome
+        units.append((row, origin, count[row], part.score(eta[row], mean[row]) * inflation[row]))
+    row, origin, count, residual = map(np.concatenate, zip(*units, strict=True))
+    cluster = None if sampling.clusters is None else sampling.clusters[row]
+    effect, is_case = (
+        take_rows(whitened, row) * residual[:, None],
+        origin < len(eta) if by_outcome else None,
+    )
+    return InfluenceFunctions(
+        origin, count, effect, sampling.correction(covariance, size), cluster, is_case
+    )
 
 
 def factor_covariance(covariance: Array) -> Array:

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from bayesbin._numerics.arrays import Array
+from bayesbin._numerics.arrays import Array, gram
 from bayesbin._numerics.newton import solve
 from bayesbin.inference.constraints import ValidRegion
-from bayesbin.inference.likelihood import Likelihood, gram
+from bayesbin.inference.likelihood import Likelihood
 
 _ZERO = 1e-7  # the design is standardised, so one threshold serves
 

@@ -18,13 +18,28 @@ _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 
 
 def to_csv(table: pd.DataFrame, path: str | Path | None = None) -> str | None:
-    """A table as CSV, not rounded: the text, or with a `path` a UTF-8 file.
+    """Export a table as CSV, not rounded.
 
-    A label that a spreadsheet would run as a formula gets a leading quote. An index other than
-    0, 1, 2 and so on, such as the terms of `fit.summary()`, becomes the first column.
+    A label that a spreadsheet would run as a formula gets a leading quote. An index other than 0,
+    1, 2 and so on, such as the terms of `fit.summary()`, becomes the first column.
 
+    Parameters
+    ----------
+    table : pandas.DataFrame or pandas.Series
+        Any table, such as `fit.summary()`.
+    path : str or pathlib.Path, optional
+        The file to write, in UTF-8.
+
+    Returns
+    -------
+    str or None
+        The text, or None if it was written to `path`.
+
+    Examples
+    --------
+    >>> import bayesbin as bb
     >>> import pandas as pd
-    >>> print(to_csv(pd.DataFrame({"arm": ["=1+1"], "RD": [-0.123456]})), end="")
+    >>> print(bb.report.to_csv(pd.DataFrame({"arm": ["=1+1"], "RD": [-0.123456]})), end="")
     arm,RD
     '=1+1,-0.123456
     """
@@ -33,12 +48,27 @@ def to_csv(table: pd.DataFrame, path: str | Path | None = None) -> str | None:
 
 
 def to_markdown(table: pd.DataFrame, path: str | Path | None = None) -> str | None:
-    """A table as Markdown, rounded as results print: the text, or with a `path` a UTF-8 file.
+    """Export a table as Markdown, rounded as results print.
 
     Labels are escaped, so that they stay text.
 
+    Parameters
+    ----------
+    table : pandas.DataFrame or pandas.Series
+        Any table, such as `fit.summary()`.
+    path : str or pathlib.Path, optional
+        The file to write, in UTF-8.
+
+    Returns
+    -------
+    str or None
+        The text, or None if it was written to `path`.
+
+    Examples
+    --------
+    >>> import bayesbin as bb
     >>> import pandas as pd
-    >>> print(to_markdown(pd.DataFrame({"arm": ["a|b"], "RD": [-0.123456]})), end="")
+    >>> print(bb.report.to_markdown(pd.DataFrame({"arm": ["a|b"], "RD": [-0.123456]})), end="")
     | arm | RD |
     | --- | ---: |
     | a\\|b | -0.123 |

@@ -1,5 +1,9 @@
-"""The model: its data and likelihood, its priors, and the ways to fit it."""
+"""Models, and the fits that they give."""
 
-from bayesbin.model.model import Model, Priors, Seed
+from bayesbin.model.fit import Fit
+from bayesbin.model.maximum_likelihood import MaximumLikelihood
+from bayesbin.model.model import Model, Seed
+from bayesbin.model.posterior import Posterior
+from bayesbin.model.spec import ModelSpec, Priors
 
-__all__ = ["Model", "Priors", "Seed"]
+__all__ = ["Fit", "MaximumLikelihood", "Model", "ModelSpec", "Posterior", "Priors", "Seed"]

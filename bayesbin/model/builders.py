@@ -1,42 +1,225 @@
 """The three models that most analyses want, each a `Model` with its link fixed."""
 
-from typing import Any
+from typing import Any, Literal
 
 from bayesbin.errors import BayesbinError
-from bayesbin.model import Model
+from bayesbin.families import Family, make_family
+from bayesbin.model.model import Model
+from bayesbin.model.spec import ModelSpec, Priors
 
 
-def logistic(formula: str, data: Any, **options: Any) -> Model:
-    """Logistic regression, whose slopes are log odds ratios. `options` are those of `Model`.
+def logistic(
+    formula: str,
+    data: Any,
+    *,
+    link: Literal["logit"] = "logit",
+    family: str = "binomial",
+    exposure: str | None = None,
+    priors: Priors | None = None,
+    trials: str | None = None,
+    weights: str | None = None,
+    event: Any = None,
+    case_control: bool = False,
+    prevalence: float | None = None,
+) -> Model:
+    """Build a logistic regression, whose slopes are log odds ratios.
 
+    Every link gives the marginal risk difference, risk ratio and odds ratio, by `Fit.effects`.
+
+    Parameters
+    ----------
+    formula : str
+        As in R, such as ``"died ~ drug + age"``.
+    data : DataFrame or dict
+        A pandas, polars or Arrow table. Rows with a missing value are dropped, and counted.
+    link : {"logit"}
+        For another link, use `Model`.
+    family : {"binomial", "poisson", "negative_binomial", "gaussian"}, default "binomial"
+        The outcome's distribution.
+    exposure : str, optional
+        The variable that `effects` contrasts. Under the log and identity links, everyone's
+        risk is kept valid at each of its levels.
+    priors : dict, optional
+        From a coefficient, a term or ``"Intercept"`` to its prior. The others keep their
+        wide defaults.
+    trials : str, optional
+        For grouped rows, the column of people. The outcome then counts their events.
+    weights : str, optional
+        A column of frequencies: how many people each row stands for.
+    event : scalar, optional
+        The outcome's value that counts as the event, if it is not 1, True or "yes".
+    case_control : bool, default False
+        Whether people were sampled by their outcome.
+    prevalence : float, optional
+        For case-control data, the outcome's risk in the population. Risks need it.
+
+    Returns
+    -------
+    Model
+        The model, not yet fitted.
+
+    Examples
+    --------
     >>> import bayesbin as bb
-    >>> bb.logistic("switch ~ assoc + arsenic", bb.load_data("wells"), exposure="assoc").link
+    >>> model = bb.logistic("switch ~ assoc + arsenic", bb.load_data("wells"), exposure="assoc")
+    >>> model.link
     'logit'
     """
-    return _with_link("logit", formula, data, options)
+    options = (
+        exposure,
+        trials,
+        weights,
+        event,
+        _family(family, link, "logit"),
+        case_control,
+        prevalence,
+    )
+    return _built(ModelSpec.read(formula, data, *options), priors)
 
 
-def log_binomial(formula: str, data: Any, **options: Any) -> Model:
-    """Log-binomial regression, whose slopes are log risk ratios. `options` are those of `Model`.
+def log_binomial(
+    formula: str,
+    data: Any,
+    *,
+    link: Literal["log"] = "log",
+    family: str = "binomial",
+    exposure: str | None = None,
+    priors: Priors | None = None,
+    trials: str | None = None,
+    weights: str | None = None,
+    event: Any = None,
+    case_control: bool = False,
+    prevalence: float | None = None,
+) -> Model:
+    """Build a log-binomial regression, whose slopes are log risk ratios.
 
+    Every link gives the marginal risk difference, risk ratio and odds ratio, by `Fit.effects`.
+
+    Parameters
+    ----------
+    formula : str
+        As in R, such as ``"died ~ drug + age"``.
+    data : DataFrame or dict
+        A pandas, polars or Arrow table. Rows with a missing value are dropped, and counted.
+    link : {"log"}
+        For another link, use `Model`.
+    family : {"binomial", "poisson", "negative_binomial", "gaussian"}, default "binomial"
+        The outcome's distribution.
+    exposure : str, optional
+        The variable that `effects` contrasts. Under the log and identity links, everyone's
+        risk is kept valid at each of its levels.
+    priors : dict, optional
+        From a coefficient, a term or ``"Intercept"`` to its prior. The others keep their
+        wide defaults.
+    trials : str, optional
+        For grouped rows, the column of people. The outcome then counts their events.
+    weights : str, optional
+        A column of frequencies: how many people each row stands for.
+    event : scalar, optional
+        The outcome's value that counts as the event, if it is not 1, True or "yes".
+    case_control : bool, default False
+        Whether people were sampled by their outcome.
+    prevalence : float, optional
+        For case-control data, the outcome's risk in the population. Risks need it.
+
+    Returns
+    -------
+    Model
+        The model, not yet fitted.
+
+    Examples
+    --------
     >>> import bayesbin as bb
-    >>> bb.log_binomial("cbind(mi, total - mi) ~ aspirin", bb.load_data("aspirin")).link
+    >>> model = bb.log_binomial("cbind(mi, total - mi) ~ aspirin", bb.load_data("aspirin"))
+    >>> model.link
     'log'
     """
-    return _with_link("log", formula, data, options)
+    options = (
+        exposure,
+        trials,
+        weights,
+        event,
+        _family(family, link, "log"),
+        case_control,
+        prevalence,
+    )
+    return _built(ModelSpec.read(formula, data, *options), priors)
 
 
-def identity_binomial(formula: str, data: Any, **options: Any) -> Model:
-    """Binomial regression whose slopes are risk differences. `options` are those of `Model`.
+def identity_binomial(
+    formula: str,
+    data: Any,
+    *,
+    link: Literal["identity"] = "identity",
+    family: str = "binomial",
+    exposure: str | None = None,
+    priors: Priors | None = None,
+    trials: str | None = None,
+    weights: str | None = None,
+    event: Any = None,
+    case_control: bool = False,
+    prevalence: float | None = None,
+) -> Model:
+    """Build a binomial regression whose slopes are risk differences.
 
+    Every link gives the marginal risk difference, risk ratio and odds ratio, by `Fit.effects`.
+
+    Parameters
+    ----------
+    formula : str
+        As in R, such as ``"died ~ drug + age"``.
+    data : DataFrame or dict
+        A pandas, polars or Arrow table. Rows with a missing value are dropped, and counted.
+    link : {"identity"}
+        For another link, use `Model`.
+    family : {"binomial", "poisson", "negative_binomial", "gaussian"}, default "binomial"
+        The outcome's distribution.
+    exposure : str, optional
+        The variable that `effects` contrasts. Under the log and identity links, everyone's
+        risk is kept valid at each of its levels.
+    priors : dict, optional
+        From a coefficient, a term or ``"Intercept"`` to its prior. The others keep their
+        wide defaults.
+    trials : str, optional
+        For grouped rows, the column of people. The outcome then counts their events.
+    weights : str, optional
+        A column of frequencies: how many people each row stands for.
+    event : scalar, optional
+        The outcome's value that counts as the event, if it is not 1, True or "yes".
+    case_control : bool, default False
+        Whether people were sampled by their outcome.
+    prevalence : float, optional
+        For case-control data, the outcome's risk in the population. Risks need it.
+
+    Returns
+    -------
+    Model
+        The model, not yet fitted.
+
+    Examples
+    --------
     >>> import bayesbin as bb
-    >>> bb.identity_binomial("chd69 ~ dibpat", bb.load_data("wcgs")).link
+    >>> model = bb.identity_binomial("chd69 ~ dibpat", bb.load_data("wcgs"))
+    >>> model.link
     'identity'
     """
-    return _with_link("identity", formula, data, options)
+    options = (
+        exposure,
+        trials,
+        weights,
+        event,
+        _family(family, link, "identity"),
+        case_control,
+        prevalence,
+    )
+    return _built(ModelSpec.read(formula, data, *options), priors)
 
 
-def _with_link(link: str, formula: str, data: Any, options: dict[str, Any]) -> Model:
-    if options.setdefault("link", link) != link:
-        raise BayesbinError(f"This builder's link is {link}. Use bb.Model for {options['link']!r}.")
-    return Model(formula, data, **options)
+def _family(name: str, link: str, own: str) -> Family:
+    if link != own:
+        raise BayesbinError(f"This builder's link is {own}. Use bb.Model for {link!r}.")
+    return make_family(name, link)
+
+
+def _built(spec: ModelSpec, priors: Priors | None) -> Model:
+    return Model.from_spec(spec if priors is None else spec.with_priors(priors))

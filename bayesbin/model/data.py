@@ -1,130 +1,96 @@
-"""The part of a model that priors do not touch: its data, design and likelihood."""
+"""What a table gives under a formula and a family: its rows, likelihood and valid region."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
-from scipy import special
 
 from bayesbin import limits
 from bayesbin._numerics.arrays import NUMPY, Array
 from bayesbin._numerics.blocks import numerical_work
 from bayesbin._numerics.design_matrix import DesignMatrix
-from bayesbin.design.columns import Columns, as_factor, coded_table, distinct, take
-from bayesbin.design.formula import parse_formula
-from bayesbin.design.frame import model_frame
-from bayesbin.design.matrix import Design
-from bayesbin.effects.case_control import CaseControl
-from bayesbin.effects.interventions import Intervention, each_level, require_predictor
+from bayesbin.design.columns import Columns, as_factor, distinct, take
+from bayesbin.design.frame import ModelFrame
+from bayesbin.design.matrix import INTERCEPT, Design
+from bayesbin.design.sampling import SamplingDesign
+from bayesbin.effects.interventions import Intervention, each_level
 from bayesbin.effects.measures import Measure, measures_for
-from bayesbin.effects.population import Population
-from bayesbin.errors import BayesbinError, proportion
-from bayesbin.families import Family, make_family
+from bayesbin.errors import BayesbinError
+from bayesbin.families import Family
 from bayesbin.inference.constraints import ValidRegion
-from bayesbin.inference.density import merge
+from bayesbin.inference.density import LogPosterior, merge
 from bayesbin.inference.likelihood import Likelihood
 from bayesbin.inference.naming import Namer
 from bayesbin.inference.redundancy import refuse_redundant
 from bayesbin.inference.scaling import Scaling
 from bayesbin.inference.separation import separation_directions
-from bayesbin.model.priors.bulk import Bulk
-from bayesbin.model.priors.indicators import Indicators, is_two_valued
+from bayesbin.model.bulk import Bulk
+from bayesbin.model.indicators import Indicators, is_two_valued
+from bayesbin.priors.joint import JointPrior
 
 _AS_OBSERVED = Intervention()
 _SHUFFLED = 4000
 
 
+@dataclass(frozen=True, eq=False)
 class ModelData:
-    """Reads and checks everything that `Model` is given, apart from the priors."""
+    sampling: SamplingDesign
+    design: Design
+    exposure: str | None  # at each of whose levels the risks are kept valid
+    distinct_columns: Columns  # one row for each distinct kind of person
+    distinct_people: Array
+    scaling: Scaling
+    likelihood: Likelihood
 
-    def __init__(
-        self,
-        formula: str,
-        data: Any,
-        link: str | None,
-        family: str,
-        exposure: str | None,
-        trials: str | None,
-        weights: str | None,
-        event: Any,
-        case_control: bool,
-        prevalence: float | None,
-    ) -> None:
-        self.family, self.family_name = make_family(family, link), family
-        table, codes = coded_table(data)
-        others = tuple(name for name in table.columns if name not in (trials, weights))
-        parsed = parse_formula(formula, others)
-        self.formula, self.link, self.exposure = parsed.text, self.family.link.name, exposure
-        self.trials, self.weights, self.event = trials, weights, event
-        self.case_control, self.prevalence = bool(case_control), prevalence
-        self.frame = frame = model_frame(
-            parsed, table, trials, weights, event, self.family.outcome, codes
-        )
-        self.design = design = Design(parsed, frame, self.family.auxiliary_name is not None)
-        if exposure is not None:
-            require_predictor(design, exposure)
-        reserved = self.parameter_names[len(design.names) :]
-        if clash := set(design.names) & {self.family.auxiliary_key, *reserved}:
+    def __post_init__(self) -> None:
+        reserved = {self.family.auxiliary_key, *self.parameter_names[len(self.design.names) :]}
+        if clash := reserved.intersection(self.design.names):
             raise BayesbinError(f"The model has its own '{clash.pop()}'. Rename that column.")
-        self._sampling_shift = self._case_control_shift()
-        with numerical_work():
-            # Yes/no outcomes add up. Other people merge only if they share an outcome too.
-            apart = () if self.family.outcome == "binary" else (frame.events / frame.people,)
-            first, place = distinct([*frame.columns.values(), *apart], len(frame.people))
-            counts = [np.bincount(place, count) for count in (frame.events, frame.people)]
-            self.distinct_columns, self.distinct_people = take(frame.columns, first), counts[1]
-            rows, (events, people) = merge(
-                self._fitted_rows(self.distinct_columns, len(first)),
-                *counts,
-                apart=tuple(y[first] for y in apart),
-            )
-            self.scaling = Scaling.of(rows, people, design.has_intercept)
-            self.likelihood = Likelihood(self.family, self.scaling.rows(rows), events, people)
-            refuse_redundant(design, rows.matrix, self.likelihood.rows.matrix)
-            self._region = self._valid_region([])
+        self.region()  # so that a model without one is refused at once
 
     @classmethod
-    def under(cls, family: Family, other: "ModelData") -> Self:
-        """The people and design of `other`, shared and not read again, under another family.
+    @numerical_work()
+    def of(
+        cls,
+        sampling: SamplingDesign,
+        design: Design,
+        family: Family,
+        exposure: str | None,
+        scaling: Scaling | None = None,
+    ) -> "ModelData":
+        """The `scaling` is learnt from these rows, unless it is given."""
+        frame, is_first = sampling.frame, scaling is None
+        # Yes/no outcomes add up. Other people merge only if they share an outcome too.
+        apart = () if family.outcome == "binary" else (frame.events / frame.people,)
+        first, place = distinct([*frame.columns.values(), *apart], len(frame.people))
+        counts = [np.bincount(place, count) for count in (frame.events, frame.people)]
+        columns = take(frame.columns, first)
+        rows = design.rows(columns, len(first)).affine(plus=sampling.log_odds_shift)
+        rows, (events, people) = merge(rows, *counts, apart=tuple(y[first] for y in apart))
+        scaling = scaling or Scaling.of(rows, people, design.has_intercept)
+        likelihood = Likelihood(family, scaling.rows(rows), events, people)
+        if is_first:
+            refuse_redundant(design, rows.matrix, likelihood.rows.matrix)
+        return cls(sampling, design, exposure, columns, counts[1], scaling, likelihood)
 
-        Both families must have the same kind of outcome.
-        """
-        data, likelihood = cls.__new__(cls), replace(other.likelihood, family=family)
-        for name, value in vars(other).items():
-            if not isinstance(getattr(cls, name, None), cached_property):
-                vars(data)[name] = value
-        vars(data).update(family=family, link=family.link.name, likelihood=likelihood)
-        with numerical_work():
-            vars(data)["_region"] = data._valid_region([])
-        return data
+    def under(self, family: Family) -> "ModelData":
+        return replace(self, likelihood=replace(self.likelihood, family=family))
 
-    def _case_control_shift(self) -> float:
-        """How far sampling by outcome raises the log odds, where the prevalence tells."""
-        if not self.case_control:
-            if self.prevalence is not None:
-                raise BayesbinError("prevalence= is for case-control data. Add case_control=True.")
-            return 0.0
-        if self.link != "logit" or not self.design.has_intercept or self.design.groups:
-            raise BayesbinError(
-                "Case-control data need the logit link, an intercept and no varying terms: only "
-                "then does sampling by outcome leave the slopes as they are."
-            )
-        if not 0 < (share := self.frame.events.sum() / self.frame.people.sum()) < 1:
-            raise BayesbinError("Case-control data need both cases and controls.")
-        if self.prevalence is None:
-            return 0.0
-        return special.logit(share) - special.logit(proportion("prevalence", self.prevalence))
+    @property
+    def frame(self) -> ModelFrame:
+        return self.sampling.frame
 
-    def _fitted_rows(self, columns: Columns, length: int) -> DesignMatrix:
-        rows = self.design.rows(columns, length)
-        return replace(rows, offset=rows.offset + self._sampling_shift)
+    @property
+    def family(self) -> Family:
+        return self.likelihood.family
 
     @cached_property
     def rows(self) -> DesignMatrix:
         """The design whose linear predictors the likelihood sees, one row for each row used."""
-        return self._fitted_rows(self.frame.columns, len(self.frame.people))
+        rows = self.design.rows(self.frame.columns, len(self.frame.people))
+        return rows.affine(plus=self.sampling.log_odds_shift)
 
     def rows_at_each_level(self, exposure: str | None) -> Iterator[DesignMatrix]:
         """Everyone's design rows at each of an exposure's levels; none for a continuous one."""
@@ -225,6 +191,16 @@ class ModelData:
             self.distinct_people, continuous(variables), continuous(terms), self.indicators
         )
 
+    def log_likelihood(self, extra_rows: DesignMatrix | None = None) -> LogPosterior:
+        """As a log posterior under flat priors."""
+        design, flat = self.design, JointPrior.flat_on(self.design.layout.size)
+        region = self.region(extra_rows)
+        return LogPosterior(self.likelihood, flat, region, design.has_intercept, design.layout)
+
+    @cached_property
+    def _region(self) -> ValidRegion | None:
+        return self._valid_region([])
+
     def region(self, extra_rows: DesignMatrix | None = None) -> ValidRegion | None:
         """Where the observed rows, the exposure's and any others all have valid risks."""
         return self._region if extra_rows is None else self._valid_region([extra_rows])
@@ -239,14 +215,10 @@ class ModelData:
         region = self.region(extra_rows)
         return None if region is None else self.scaling.unscaled(region.rows)
 
-    @property
-    def sampling_by_outcome(self) -> CaseControl | None:
-        if self.prevalence is None:
-            return None
-        return CaseControl(self.rows, self.frame.events, self.frame.people, self.prevalence)
-
+    @numerical_work()
     def _valid_region(self, extra_rows: list[DesignMatrix]) -> ValidRegion | None:
-        if self.link != "logit" and any(g.columns != ["Intercept"] for g in self.design.groups):
+        has_slopes = any(group.columns != [INTERCEPT] for group in self.design.groups)
+        if has_slopes and self.family.link.name != "logit":
             raise BayesbinError("Varying slopes need the logit link. Here, write (1 | group).")
         if not self.family.link.bounded:
             return None
@@ -265,14 +237,6 @@ class ModelData:
         with numerical_work():
             return separation_directions(self.likelihood)
 
-    def require_risks(self) -> None:
-        if self.case_control and self.prevalence is None:
-            raise BayesbinError(
-                "Case-control data identify only the conditional odds ratio, which "
-                "conditional_effects() gives. For risks, RD, RR or the marginal OR, give the "
-                "outcome's prevalence= in the population."
-            )
-
     @property
     def gives_rates(self) -> bool:
         """Whether effects are for each unit of the person-time whose log is the offset."""
@@ -284,18 +248,6 @@ class ModelData:
         return measures_for(
             self.family.outcome, self.gives_rates, bool(self.frame.events.min() < 0)
         )
-
-    @property
-    def size_columns(self) -> list[str]:
-        """The columns that say how many people a row stands for."""
-        formula = self.design.formula
-        in_cbind = formula.outcome_columns if len(formula.outcome) > 1 else ()
-        return [*in_cbind, *filter(None, [self.trials, self.weights])]
-
-    def population(self) -> Population:
-        """The people whom risks are averaged over by default."""
-        self.require_risks()
-        return Population.of(self.frame, self.prevalence)
 
     @property
     def parameter_names(self) -> list[str]:
@@ -334,28 +286,3 @@ class ModelData:
     def outcome_name(self) -> str:
         """A name for the outcome that PyMC and netCDF accept."""
         return Namer()(self.design.formula.outcome_columns[0])
-
-    @property
-    def title(self) -> str:
-        return f"{self.family.title} regression, {self.link} link"
-
-    @property
-    def facts(self) -> dict[str, str]:
-        """What a printed result states about the model and its data."""
-        design, references = self.design, self.design.references
-        if self.exposure and design.is_numeric(self.exposure) and design.levels(self.exposure):
-            references[self.exposure] = design.level_names(self.exposure)[0]
-        facts = {"Formula": self.formula, **self.frame.facts}
-        if references:
-            facts["Reference"] = ", ".join(
-                f"{name} = {level}" for name, level in references.items()
-            )
-        if design.groups:
-            facts["Groups"] = ", ".join({f"{g.name}: {len(g.levels):,}": 0 for g in design.groups})
-        if self.case_control:
-            facts["Design"] = "case-control; " + (
-                "the intercept reflects the sampling, not the risk"
-                if self.prevalence is None
-                else f"corrected to a prevalence of {self.prevalence:g}"
-            )
-        return facts

@@ -1,63 +1,70 @@
-"""The model: a basis of data and likelihood, with priors, and the ways to fit it."""
+"""The model that users hold: a specification, and the ways to fit it."""
 
 from collections.abc import Mapping
-from copy import copy
-from dataclasses import replace
-from functools import cached_property
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from bayesbin import limits
-from bayesbin._numerics.arrays import Array
 from bayesbin._numerics.blocks import numerical_work
-from bayesbin._numerics.design_matrix import DesignMatrix
-from bayesbin.effects.estimand import Estimand
-from bayesbin.effects.uncertainty import Draws
-from bayesbin.errors import BayesbinError, listing, warn
 from bayesbin.families import make_family
-from bayesbin.inference.density import LogPosterior
-from bayesbin.inference.hierarchy import with_new_group
-from bayesbin.inference.samplers import selection as sampling
 from bayesbin.inference.samplers.run import Settings, resolve_seed
-from bayesbin.inference.separation import separation_directions
-from bayesbin.model.data import ModelData
-from bayesbin.model.priors.choice import Statement, checked, keyed_priors, parameters_of
-from bayesbin.model.priors.combinations import Combinations, PriorSpec
-from bayesbin.model.priors.default import DefaultPrior
-from bayesbin.model.priors.table import JOINT, Entry, prior_table
-from bayesbin.model.solutions.effect_prior import spec_for_effects
-from bayesbin.model.solutions.likelihood_maximum import MaximumLikelihood, MleOptions, fit_maximum
-from bayesbin.model.solutions.posterior_sample import Posterior
-from bayesbin.model.solutions.solution import Fit
+from bayesbin.model.maximum_likelihood import MaximumLikelihood
+from bayesbin.model.posterior import Posterior
+from bayesbin.model.priors.table import JOINT
+from bayesbin.model.solutions.likelihood_maximum import LikelihoodMaximum, MleOptions
+from bayesbin.model.solutions.posterior_sample import PosteriorSample
+from bayesbin.model.solutions.supplied import supplied_posterior
+from bayesbin.model.spec import ModelSpec, Priors
 from bayesbin.priors.distributions import Prior
-from bayesbin.priors.joint import JointPrior
 from bayesbin.results.display import Printable, Summary
 
 if TYPE_CHECKING:
     import pymc as pm
 
 type Seed = int | np.random.Generator | None
-type Priors = Mapping[str, Prior | Statement]
 
 
-class Model(ModelData, Printable):
+class Model(Printable):
     """A regression with its priors. It cannot be changed once built.
 
-    `formula` is written as in R. `link` is "logit" (the default), "log", "identity", "probit" or
-    "cloglog". `family` is "binomial", "poisson", "negative_binomial" or "gaussian". `exposure`
-    names the variable that `effects()` contrasts. `priors` maps a coefficient, a term or
-    "Intercept" to a prior. `trials` and `weights` name columns of trials and of frequencies.
-    `event` is the outcome's value that counts, where that is not 1, True or "yes".
-    `case_control=True` declares sampling by outcome, and risks then need the `prevalence`.
+    Parameters
+    ----------
+    formula : str
+        As in R, such as ``"died ~ drug + age"``.
+    data : DataFrame or dict
+        A pandas, polars or Arrow table. Rows with a missing value are dropped, and counted.
+    link : {"logit", "log", "identity", "probit", "cloglog"}, optional
+        By default logit for a yes/no outcome, log for counts, and identity for a Gaussian one.
+    family : {"binomial", "poisson", "negative_binomial", "gaussian"}, default "binomial"
+        The outcome's distribution.
+    exposure : str, optional
+        The variable that `effects` contrasts. Under the log and identity links, everyone's
+        risk is kept valid at each of its levels.
+    priors : dict, optional
+        From a coefficient, a term or ``"Intercept"`` to its prior. The others keep their
+        wide defaults.
+    trials : str, optional
+        For grouped rows, the column of people. The outcome then counts their events.
+    weights : str, optional
+        A column of frequencies: how many people each row stands for.
+    event : scalar, optional
+        The outcome's value that counts as the event, if it is not 1, True or "yes".
+    case_control : bool, default False
+        Whether people were sampled by their outcome.
+    prevalence : float, optional
+        For case-control data, the outcome's risk in the population. Risks need it.
 
+    Examples
+    --------
     >>> import bayesbin as bb
     >>> model = bb.Model("mi ~ aspirin", bb.load_data("aspirin"), link="log", trials="total")
     >>> model.priors["aspirin"]
     Normal(mu=0, sigma=2.5)
     """
+
+    __slots__ = ("_spec",)
 
     def __init__(
         self,
@@ -74,240 +81,279 @@ class Model(ModelData, Printable):
         case_control: bool = False,
         prevalence: float | None = None,
     ) -> None:
-        options = exposure, trials, weights, event, case_control, prevalence
-        super().__init__(formula, data, link, family, *options)
-        self.prior_spec = PriorSpec()
-        if priors is not None:
-            self.prior_spec = self.with_priors(priors).prior_spec
-        self._frozen = True
+        options = trials, weights, event, make_family(family, link), case_control, prevalence
+        spec = ModelSpec.read(formula, data, exposure, *options)
+        self._spec = spec if priors is None else spec.with_priors(priors)
 
-    def __setattr__(self, name: str, value: Any) -> None:
-        if "_frozen" in self.__dict__:
-            raise AttributeError("A Model cannot be changed. Build another, or use with_priors().")
-        super().__setattr__(name, value)
+    @classmethod
+    def from_spec(cls, spec: ModelSpec) -> "Model":
+        """Make a model of a specification, without reading the data again.
 
-    @cached_property
-    def default_prior(self) -> DefaultPrior:
-        with numerical_work():
-            return DefaultPrior.of(self)
+        Parameters
+        ----------
+        spec : ModelSpec
+            Such as a model's `spec` after a change.
 
-    @cached_property
-    def combinations(self) -> Combinations:
-        return Combinations(self, self.default_prior, self.prior_spec)
+        Returns
+        -------
+        Model
+            The model that it specifies.
 
-    @cached_property
-    def prior_entries(self) -> dict[str, Entry]:
-        with numerical_work():
-            return prior_table(self.combinations)
+        Examples
+        --------
+        >>> import bayesbin as bb
+        >>> trial = bb.load_data("indo_rct")
+        >>> model = bb.logistic("outcome ~ rx", trial)
+        >>> bb.Model.from_spec(model.spec.with_link("log")).link
+        'log'
+        """
+        model = cls.__new__(cls)
+        model._spec = spec
+        return model
 
     @property
-    def _prior_names(self) -> list[str]:
-        return [*self.design.names, *self.default_prior.scales]
+    def spec(self) -> ModelSpec:
+        """The specification, with the design and the likelihood. It is for extending bayesbin."""
+        return self._spec
+
+    @property
+    def formula(self) -> str:
+        """The formula, as it was given."""
+        return self.spec.formula
+
+    @property
+    def family(self) -> str:
+        """The name of the outcome's distribution."""
+        return self.spec.family.name
+
+    @property
+    def link(self) -> str:
+        """The name of the link."""
+        return self.spec.link
+
+    @property
+    def exposure(self) -> str | None:
+        """The variable that `effects` contrasts by default, if one was named."""
+        return self.spec.exposure
 
     @property
     def priors(self) -> Mapping[str, Prior]:
         """The prior of every parameter, defaults included. A joint one's marginal is given."""
-        return MappingProxyType({n: self.prior_entries[n].prior for n in self._prior_names})
+        return MappingProxyType(self.spec.marginal_priors)
 
     @property
     def given_priors(self) -> Mapping[str, Prior]:
         """The priors that are not defaults, by the parameter whose default they replace."""
-        return MappingProxyType(self.prior_spec.given)
+        return MappingProxyType(self.spec.priors.given)
 
     @property
     def stated_priors(self) -> Mapping[str, str]:
         """For priors that were stated on an effect: what was said, and what that implies."""
-        return MappingProxyType(self.prior_spec.stated)
-
-    def with_spec(self, spec: PriorSpec, **others: Any) -> "Model":
-        """This model under other priors. The data and all that was derived from them are shared."""
-        default = others.get("default_prior") or self.default_prior
-        changed = copy(self)
-        for derived in ("combinations", "prior_entries"):
-            vars(changed).pop(derived, None)
-        vars(changed).update(others, prior_spec=spec, default_prior=default, _frozen=True)
-        return changed
+        return MappingProxyType(self.spec.priors.stated)
 
     def with_priors(self, priors: Priors) -> "Model":
-        """This model with some of its priors replaced."""
-        spec, design = self.prior_spec, self.design
-        given, averaged, stated = dict(spec.given), dict(spec.averaged), dict(spec.stated)
-        for key, entry in keyed_priors(design, self._prior_names, priors).items():
-            found: dict[str, Any] = dict.fromkeys(parameters_of(design, key), (None, entry, None))
-            if isinstance(entry, Statement):
-                found = {placed.effect.coefficient: placed for placed in entry.resolve(self, key)}
-            for name, (effect, prior, sentence) in found.items():
-                given[name] = checked(design, name, prior)
-                averaged[name], stated[name] = effect, sentence
-        averaged = {name: effect for name, effect in averaged.items() if effect}
-        stated = {name: sentence for name, sentence in stated.items() if sentence}
-        return self.with_spec(replace(spec, given=given, averaged=averaged, stated=stated))
+        """Make the same model with some of its priors replaced.
 
-    def with_link(self, link: str) -> "Model":
-        """The same formula and people under another link, with its default priors."""
-        changed = Model.under(make_family(self.family_name, link), self)
-        vars(changed)["prior_spec"] = PriorSpec()
-        return changed
+        Parameters
+        ----------
+        priors : dict
+            From a coefficient, a term or ``"Intercept"`` to its prior.
 
-    def tempered(self, prior: float, likelihood: float) -> "Model":
-        """This model with its priors and its likelihood raised to powers, for power-scaling."""
-        data, spec = self.likelihood, replace(self.prior_spec, power=prior * self.prior_spec.power)
-        data = replace(data, events=likelihood * data.events, people=likelihood * data.people)
-        return self.with_spec(spec, likelihood=data)
+        Returns
+        -------
+        Model
+            A new model. This one is unchanged.
 
-    def for_effects(
-        self, exposure: str, estimand: Estimand | None, extra_rows: DesignMatrix | None, near: Array
-    ) -> "Model":
-        """The model whose prior an effect rests on, which is this one unless risks are cut off.
-
-        Without a `estimand`, the effect is the exposure's coefficients. `near` is a posterior mean.
+        Examples
+        --------
+        >>> import bayesbin as bb
+        >>> trial = bb.load_data("indo_rct")
+        >>> model = bb.logistic("outcome ~ rx", trial)
+        >>> model.with_priors({"rx": bb.Normal(0, 0.5)}).priors["rx"]
+        Normal(mu=0, sigma=0.5)
         """
-        spec = spec_for_effects(self, exposure, estimand, extra_rows, near)
-        return self if spec is self.prior_spec else self.with_spec(spec)
+        return self.from_spec(self.spec.with_priors(priors))
 
     def prior_summary(self) -> pd.DataFrame:
-        """Each parameter's prior, where it came from, and what it applies to.
+        """List each parameter's prior, where it came from, and what it applies to.
 
         A slope whose prior is joint with others' shows its marginal.
+
+        Returns
+        -------
+        DataFrame
+            By `term`: the `prior`, its `source`, and what it is `on`.
+
+        Examples
+        --------
+        >>> import bayesbin as bb
+        >>> trial = bb.load_data("indo_rct")
+        >>> model = bb.logistic("outcome ~ rx", trial)
+        >>> model.prior_summary().source.tolist()
+        ['default', 'default']
         """
-        entries = self.prior_entries
+        entries = self.spec.prior_entries
         rows = [(repr(entry.prior), entry.source, entry.on) for entry in entries.values()]
         return pd.DataFrame(rows, pd.Index(entries, name="term"), ["prior", "source", "on"])
 
     def fit(
         self, *, draws: int = 1000, chains: int = 4, sampler: str = "auto", random_seed: Seed = None
     ) -> Posterior:
-        """Sample the posterior. `sampler="nuts"` goes straight to NUTS, which compiles first."""
+        """Draw from the posterior.
+
+        Parameters
+        ----------
+        draws : int, default 1000
+            The draws to keep in each chain.
+        chains : int, default 4
+            The number of chains.
+        sampler : {"auto", "nuts"}, default "auto"
+            "auto" takes the quickest sampler that passes its diagnostics. NUTS compiles first.
+        random_seed : int or Generator, optional
+            Repeats a run. Without one, a seed is drawn and recorded.
+
+        Returns
+        -------
+        Posterior
+            The fit.
+
+        Examples
+        --------
+        >>> import bayesbin as bb
+        >>> trial = bb.load_data("indo_rct")
+        >>> model = bb.logistic("outcome ~ rx", trial)
+        >>> model.fit(random_seed=1).sampler
+        'independence'
+        """
         settings = Settings(draws, chains, sampler, resolve_seed(random_seed))
-        return _announced(self._sample(settings, None, prior_only=False))
+        return Posterior(self, PosteriorSample.of(self.spec, settings, None, False).announced())
 
     def sample_prior(
         self, *, draws: int = 1000, chains: int = 4, random_seed: Seed = None
     ) -> Posterior:
-        """A fit that saw no outcome, whose `effects()` show what the priors imply."""
+        """Draw from the priors alone, without looking at the outcome.
+
+        Parameters
+        ----------
+        draws : int, default 1000
+            The draws to keep in each chain.
+        chains : int, default 4
+            The number of chains.
+        random_seed : int or Generator, optional
+            Repeats a run. Without one, a seed is drawn and recorded.
+
+        Returns
+        -------
+        Posterior
+            A fit whose `effects` show what the priors imply.
+
+        Examples
+        --------
+        >>> import bayesbin as bb
+        >>> trial = bb.load_data("indo_rct")
+        >>> model = bb.logistic("outcome ~ rx", trial)
+        >>> chance = model.sample_prior(random_seed=1).effects().probability("RR", below=1)
+        >>> round(chance, 1)
+        0.5
+        """
         settings = Settings(draws, chains, "auto", resolve_seed(random_seed))
-        return _announced(self._sample(settings, None, prior_only=True))
+        return Posterior(self, PosteriorSample.of(self.spec, settings, None, True).announced())
 
     def fit_ml(
         self, *, firth: bool = False, covariance: str = "model", cluster: str | None = None
     ) -> MaximumLikelihood:
-        """Maximum likelihood, which ignores the priors and keeps every risk valid.
+        """Fit by maximum likelihood, which ignores the priors and keeps every risk valid.
 
-        `firth=True` applies Firth's correction. `covariance` is "model", or "HC0" to "HC3" for
-        sandwich errors. `cluster` names a column of clusters for cluster-robust errors.
+        Parameters
+        ----------
+        firth : bool, default False
+            Whether to apply Firth's correction, which gives finite estimates under separation.
+        covariance : {"model", "HC0", "HC1", "HC2", "HC3"}, default "model"
+            Model-based standard errors, or a kind of sandwich error.
+        cluster : str, optional
+            A column of clusters, for cluster-robust errors.
+
+        Returns
+        -------
+        MaximumLikelihood
+            The fit.
+
+        Examples
+        --------
+        >>> import bayesbin as bb
+        >>> trial = bb.load_data("indo_rct")
+        >>> model = bb.logistic("outcome ~ rx", trial)
+        >>> round(float(model.fit_ml().summary().estimate["rx"]), 3)
+        -0.705
         """
-        return _announced(fit_maximum(self, MleOptions(bool(firth), covariance, cluster), None))
+        self.spec.require_likelihood()
+        options = MleOptions(bool(firth), covariance, cluster)
+        return MaximumLikelihood(self, LikelihoodMaximum.of(self.spec, options, None).announced())
 
     def to_pymc(self) -> "pm.Model":
-        """The same posterior as a PyMC model, to sample or to extend. Coefficients are `coef`."""
+        """Write the same posterior as a PyMC model, to sample or to extend.
+
+        Returns
+        -------
+        pymc.Model
+            Its variable ``coef`` holds the coefficients, on the data's own scale.
+
+        Examples
+        --------
+        >>> import bayesbin as bb
+        >>> trial = bb.load_data("indo_rct")
+        >>> model = bb.logistic("outcome ~ rx", trial)
+        >>> model.to_pymc().coords["term"]
+        ('Intercept', 'rx')
+        """
         from bayesbin.inference.pymc import build_model
 
+        spec, priors = self.spec, self.spec.combinations
+        spec.require_likelihood()
         with numerical_work():
-            posterior, priors = self._proper(self.log_posterior()), self.combinations
-            named = dict(zip(self.design.names, priors.priors, strict=True)) | priors.scales
-            data = self.design, self.rows, self.frame, self.outcome_name
-            return build_model(posterior, self.scaling, named, priors.own_places, *data)
+            (posterior := spec.log_posterior()).require_proper(spec.design.names)
+            named = dict(zip(spec.design.names, priors.priors, strict=True)) | priors.scales
+            data = spec.design, spec.data.rows, spec.frame, spec.data.outcome_name
+            return build_model(posterior, spec.scaling, named, priors.own_places, *data)
 
     def from_draws(self, draws: Any, *, random_seed: Seed = None) -> Posterior:
-        """A fit from your own draws of `coef`, such as those of an extended `to_pymc()` model.
+        """Make a fit of your own draws, such as those of an extended `to_pymc` model.
 
-        `draws` is what `pm.sample` returned, or an array by chain, draw and coefficient.
+        Parameters
+        ----------
+        draws : DataTree, DataFrame or array
+            What ``pm.sample`` returned, a table with a column for each coefficient, or an array
+            by chain, draw and coefficient.
+        random_seed : int or Generator, optional
+            Repeats a run. Without one, a seed is drawn and recorded.
+
+        Returns
+        -------
+        Posterior
+            A fit whose effects rest on those draws.
+
+        Examples
+        --------
+        >>> import bayesbin as bb
+        >>> trial = bb.load_data("indo_rct")
+        >>> model = bb.logistic("outcome ~ rx", trial)
+        >>> model.from_draws(model.fit(random_seed=1).idata).sampler
+        'supplied'
         """
-        from bayesbin.model.solutions.supplied import supplied_posterior
-
-        return _announced(supplied_posterior(self, draws, resolve_seed(random_seed)))
-
-    def refit(self, fit: Fit, rows: DesignMatrix | None = None) -> Fit:
-        """This model fitted as `fit` was, on its seed, with these rows' risks kept valid too."""
-        if fit.extra_rows is not None:
-            rows = fit.extra_rows if rows is None else DesignMatrix.stack([fit.extra_rows, rows])
-        if not self.family.link.bounded:
-            rows = None
-        refitted: Fit
-        if isinstance(fit, MaximumLikelihood):
-            refitted = fit_maximum(self, fit.options, rows)
-        elif isinstance(fit, Posterior) and fit.sampler != "supplied":
-            refitted = self._sample(fit.run.settings, rows, fit.prior_only)
-        else:
-            raise BayesbinError(
-                "Your draws give some of the rows needed here a risk outside 0 to 1. Build the "
-                "model with exposure= before calling to_pymc(), or use curve()."
-            )
-        for caution in refitted.cautions:
-            warn(caution)
-        return refitted
-
-    def log_posterior(self, extra_rows: DesignMatrix | None = None) -> LogPosterior:
-        """The posterior on bare arrays, for the algorithms."""
-        with numerical_work():
-            prior, region = self.combinations.joint, self.region(extra_rows)
-        design = self.design
-        return LogPosterior(self.likelihood, prior, region, design.has_intercept, design.layout)
-
-    def log_likelihood(self, extra_rows: DesignMatrix | None = None) -> LogPosterior:
-        """The same without the priors, which maximum likelihood need not wait for."""
-        design = self.design
-        flat = JointPrior.flat_on(design.layout.size)
-        return LogPosterior(
-            self.likelihood, flat, self.region(extra_rows), design.has_intercept, design.layout
+        self.spec.require_likelihood()
+        return Posterior(
+            self, supplied_posterior(self.spec, draws, resolve_seed(random_seed)).announced()
         )
 
-    def _sample(
-        self, settings: Settings, extra_rows: DesignMatrix | None, prior_only: bool
-    ) -> Posterior:
-        advice, total, layout = "Ask for fewer draws.", settings.total, self.design.layout
-        limits.enforce(
-            total * layout.size, limits.DRAWS_TIMES_COEFFICIENTS, "Draws x parameters", advice
-        )
-        limits.enforce(
-            total * len(self.likelihood.rows), limits.DRAWS_TIMES_ROWS, "Draws x rows", advice
-        )
-        with numerical_work():
-            posterior = self.log_posterior(extra_rows)
-            if prior_only:
-                posterior = replace(posterior, likelihood=self.likelihood.without_outcomes())
-            draw = sampling.sample_prior if prior_only else sampling.sample_posterior
-            values, run = draw(self._proper(posterior), self.scaling, settings)
-            values = values.reshape(total, -1)
-            if layout.shapes:
-                rng = np.random.default_rng([settings.seed, 2])
-                theta = with_new_group(layout, posterior.region, self.scaling.theta(values), rng)
-                values = np.hstack([values, theta[:, layout.size :]])
-        values.flags.writeable = False
-        return Posterior(self, Draws(values, settings.chains), extra_rows, run, prior_only)
-
-    def _proper(self, posterior: LogPosterior) -> LogPosterior:
-        size, prior = posterior.layout.coefficients, posterior.prior
-        flat = prior.directions[:size, :size][prior.flat[:size]].T if prior.flat.any() else None
-        if (
-            flat is not None
-            and (free := separation_directions(posterior.likelihood, posterior.region, flat)).size
-        ):
-            names = np.compress(np.abs(free).max(axis=1) > 1e-6, self.design.names)
-            cause = (
-                "separation or an empty cell" if posterior.likelihood.people.any() else "no data"
-            )
-            raise BayesbinError(
-                f"With a flat prior on {listing(names)} the distribution is improper, since "
-                f"nothing limits it ({cause}). Use a proper prior, such as the default."
-            )
-        return posterior
-
-    def sheet(self) -> Summary:
-        notes = list(self.stated_priors.values())
-        if any(entry.on.startswith(JOINT) for entry in self.prior_entries.values()):
+    def _printed(self) -> Summary:
+        spec, notes = self.spec, list(self.stated_priors.values())
+        if any(entry.on.startswith(JOINT) for entry in spec.prior_entries.values()):
             notes.append(
                 "Joint priors are shown by their marginals. The default ones are independent on "
                 "the standardised design, so how the formula is written changes nothing."
             )
-        if self.family.link.bounded:
+        if spec.family.link.bounded:
             notes.append("The priors are cut off, jointly, where a risk would leave 0 to 1.")
         return Summary(
-            f"Model: {self.title}", self.facts, self.prior_summary().reset_index(), notes
+            f"Model: {spec.title}", spec.facts, self.prior_summary().reset_index(), notes
         )
-
-
-def _announced[F: Fit](fit: F) -> F:
-    for note in fit.alerts:
-        warn(note)
-    return fit

@@ -9,17 +9,15 @@ from matplotlib.axes import Axes
 from bayesbin._numerics.arrays import Array
 from bayesbin.design.matrix import INTERCEPT
 from bayesbin.errors import BayesbinError, proportion, require_option
-from bayesbin.model.estimation.g_computation import link_doubts
+from bayesbin.model import Fit, Posterior
+from bayesbin.model.estimation.link_check import link_doubts
 from bayesbin.model.priors.table import LOG_ODDS_RATIO
-from bayesbin.model.solutions.posterior_sample import Posterior
-from bayesbin.model.solutions.solution import Fit
 from bayesbin.plots.marks import PRIOR_STYLE, axis_named, density, intervals, widened
 from bayesbin.plots.style import (
     colour,
     footnote,
     legend,
     measure_axis,
-    no_other_options,
     panel_grid,
     panels,
     returned,
@@ -32,32 +30,28 @@ _MOST_DENSITIES = 12
 
 def plot_coefficients(
     fit: Fit,
-    ax: Any = None,
-    *,
-    terms: str | list[str] | None = None,
-    kind: str = "auto",
-    prior: bool = True,
-    ratios: bool = False,
-    ci_prob: float = 0.95,
-    **others: Any,
+    ax: Any,
+    terms: str | list[str] | None,
+    kind: str,
+    prior: bool,
+    ratios: bool,
+    ci_prob: float,
 ) -> Any:
-    """`kind` is "density" or "forest". `ratios=True` draws conditional ORs or RRs as a forest."""
-    no_other_options(others, ["ax", "terms", "kind", "prior", "ratios", "ci_prob"])
     require_option("kind of plot", kind, ["auto", "density", "forest"])
     proportion("ci_prob", ci_prob)
-    notes = [*fit.notes, *link_doubts(fit)] if ax is None else []
+    notes = [*fit.notes, *link_doubts(fit.solution)] if ax is None else []
     if not isinstance(fit, Posterior) or ratios:
         if kind == "density":
             raise BayesbinError("Densities are of a posterior's coefficients. Use kind='forest'.")
     elif kind == "density" or (kind == "auto" and _have_priors(fit, terms)):
-        names = _chosen(fit, terms, list(fit.model.priors))
+        names = _chosen(fit, terms, list(fit.spec.marginal_priors))
         if kind == "density" or len(names) <= (1 if isinstance(ax, Axes) else _MOST_DENSITIES):
             return footnote(_densities(fit, ax, names, prior, ci_prob), notes)
     return footnote(_forest(fit, ax, terms, ratios, ci_prob), notes)
 
 
 def _have_priors(fit: Fit, terms: Any) -> bool:
-    known = [*fit.model.priors, *fit.model.design.terms]
+    known = [*fit.spec.marginal_priors, *fit.spec.design.terms]
     return terms is None or all(name in known for name in np.atleast_1d(terms))
 
 
@@ -65,7 +59,7 @@ def _chosen(fit: Fit, terms: Any, names: list[str]) -> list[str]:
     """The names that `terms` picks, where a term stands for all its coefficients."""
     if terms is None:
         return names
-    whole = {t: found for t, found in fit.model.design.terms.items() if set(found) <= set(names)}
+    whole = {t: found for t, found in fit.spec.design.terms.items() if set(found) <= set(names)}
     meanings = {name: [name] for name in names} | whole
     wanted = [str(name) for name in np.atleast_1d(terms)]
     if not wanted:
@@ -85,8 +79,8 @@ def _forest(fit: Fit, ax: Any, terms: Any, ratios: bool, ci_prob: float) -> Any:
         names = _chosen(fit, terms, list(table.index))
     else:
         table = fit.summary(ci_prob)
-        measure = axis_named(f"Coefficient, {fit.model.link} scale", null=0)
-        names = fit.model.design.names if terms is None else _chosen(fit, terms, list(table.index))
+        measure = axis_named(f"Coefficient, {fit.spec.link} scale", null=0)
+        names = fit.spec.design.names if terms is None else _chosen(fit, terms, list(table.index))
     size = (4.5 + 0.08 * max(map(len, names)), min(1.4 + 0.3 * len(names), 60))
     (one,) = panels(ax, 1, size)
     intervals(one, table.loc[names], names, measure)
@@ -96,29 +90,29 @@ def _forest(fit: Fit, ax: Any, terms: Any, ratios: bool, ci_prob: float) -> Any:
 
 
 def _densities(fit: Posterior, ax: Any, names: list[str], prior: bool, ci_prob: float) -> Any:
-    model, held = fit.model, fit.coefficients.points
+    spec, held = fit.spec, fit.solution.coefficients.points
     across = ceil(len(names) / ceil(len(names) / 4))
     axes = panel_grid(ax, len(names), across, (3.0, 2.4))
     entries = {}
     for one, name in zip(axes, names, strict=True):
-        place, title = list(model.priors).index(name), name
-        is_positive = place >= len(model.design.names)
+        place, title = list(spec.marginal_priors).index(name), name
+        is_positive = place >= len(spec.design.names)
         draws = np.exp(held[:, place]) if is_positive else held[:, place]
-        if name == INTERCEPT and len(model.design.names) + len(model.design.formula.offsets) > 1:
+        if name == INTERCEPT and len(spec.design.names) + len(spec.design.formula.offsets) > 1:
             # The prior is on this, not on the intercept that summary() reports.
-            draws, title = model.scaling.theta(held)[:, 0], "Intercept, at the columns' means"
+            draws, title = spec.scaling.theta(held)[:, 0], "Intercept, at the columns' means"
         mark = density(one, draws, False, ci_prob, color=colour(0))
         entries["Prior draws" if fit.prior_only else "Posterior"] = mark
-        if prior and model.prior_entries[name].on == LOG_ODDS_RATIO:
+        if prior and spec.prior_entries[name].on == LOG_ODDS_RATIO:
             title += " (prior on the odds ratio)"
-        elif prior and model.priors[name].proper:
-            cut = model.family.link.bounded and not is_positive
-            mark = _prior_density(one, model.priors[name], draws, is_positive)
+        elif prior and spec.marginal_priors[name].proper:
+            cut = spec.family.link.bounded and not is_positive
+            mark = _prior_density(one, spec.marginal_priors[name], draws, is_positive)
             entries.setdefault("Prior, before the cut-off" if cut else "Prior", mark)
         elif prior:
             title += " (flat prior)"
         view = one.get_xlim()
-        is_slope = not is_positive and name not in model.design.baselines
+        is_slope = not is_positive and name not in spec.design.baselines
         measure_axis(one, axis_named(title, null=0 if is_slope else None))
         one.set(xlim=view, ylim=(0, 1.25 * one.get_ylim()[1]))
     if len(entries) > 1:

@@ -19,7 +19,6 @@ from bayesbin.plots.style import (
     footnote,
     legend_beside,
     measure_axis,
-    no_other_options,
     panels,
     returned,
     text,
@@ -37,13 +36,11 @@ def plot_curve(
     data: str | None = "bins",
     bins: int = 10,
     measure: str | list[str] | None = None,
-    **others: Any,
 ) -> Any:
     """One panel for each measure, and one line for each subgroup and contrast.
 
     Beneath a risk curve, `data` draws the outcome in `"bins"`, as a `"lowess"` line, or not at all.
     """
-    no_other_options(others, ["ax", "ci_prob", "data", "bins", "measure"])
     require_option("way to show the data", data or "none", ["bins", "lowess", "none"])
     whole_number("bins", bins, 1)
     measures, table = chosen_measures(curve.measures, measure), curve.summary(ci_prob)
@@ -135,7 +132,7 @@ def _draw_data(
     bins: int,
     ci_prob: float,
 ) -> dict[str, Any]:
-    observed, noun = curve.observed, next(iter(curve.measures))
+    observed, (noun,) = curve.observed, curve.measures
     size = "person_time" if noun == "rate" else "people"
     if size not in observed:
         return {}

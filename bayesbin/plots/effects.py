@@ -1,6 +1,5 @@
 """Pictures of marginal effects."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,13 +7,11 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from bayesbin._numerics.arrays import Array
-from bayesbin._numerics.blocks import numerical_work
-from bayesbin._numerics.design_matrix import DesignMatrix
 from bayesbin.effects.measures import Measure
 from bayesbin.effects.uncertainty import Draws
 from bayesbin.errors import BayesbinError, choose
-from bayesbin.model.solutions.posterior_sample import Posterior
-from bayesbin.model.solutions.solution import Fit
+from bayesbin.io.rounding import number
+from bayesbin.model import Posterior
 from bayesbin.plots.marks import PRIOR_STYLE, density, intervals, widened
 from bayesbin.plots.style import (
     COLOURS,
@@ -22,15 +19,13 @@ from bayesbin.plots.style import (
     footnote,
     legend,
     measure_axis,
-    no_other_options,
     panels,
     returned,
     text,
 )
-from bayesbin.results.display import number
 from bayesbin.results.effects import Effects
 from bayesbin.results.estimates import Estimates
-from bayesbin.sensitivity.implied import as_stated
+from bayesbin.sensitivity.prior_effects import prior_effects
 
 
 def contrasting(measures: dict[str, Measure]) -> dict[str, Measure]:
@@ -51,13 +46,11 @@ def plot_effects(
     ci_prob: float,
     prior: bool | Estimates = False,
     measure: str | list[str] | None = None,
-    **others: Any,
 ) -> Any:
     """Densities for a few contrasts of a posterior, and a forest for anything else.
 
     `prior` overlays what the priors imply: True, or the same estimates from `sample_prior()`.
     """
-    no_other_options(others, ["ax", "ci_prob", "prior", "measure"])
     measures, names = chosen_measures(effects.measures, measure), effects.cell_names
     table, implied = effects.summary(ci_prob), _implied(effects, prior)
     if (
@@ -108,16 +101,7 @@ def _implied(effects: Estimates, prior: bool | Estimates) -> Estimates | None:
             "prior=True is for the effects() of a posterior. For other estimates, make them from "
             "model.sample_prior() too, and pass those as prior=."
         )
-    if (stated := as_stated(effects)) is not None:
-        return replace(effects, averages=stated)
-    model, estimand = effects.fit.model, effects.estimand
-    fit: Fit = model.sample_prior(random_seed=effects.fit.random_seed)
-    if estimand.link.bounded and not estimand.new_group:
-        fit = model.refit(
-            fit, DesignMatrix.stack([rows for part in estimand.scenarios() for rows in part])
-        )
-    with numerical_work():
-        return replace(effects, averages=fit.paired(estimand, effects.contrasts))
+    return prior_effects(effects)
 
 
 def _prior_densities(ax: Axes, posterior: Array, prior: Array, measure: Measure) -> Any:

@@ -2,8 +2,6 @@
 
 from typing import Any
 
-import pandas as pd
-
 from bayesbin.checks.people import unit
 from bayesbin.errors import BayesbinError
 from bayesbin.plots.effects import contrasting, plot_forest
@@ -37,7 +35,7 @@ def plot_power_scaling(scaling: PowerScaling, ax: Any, ci_prob: float) -> Any:
     axes = panels(ax, len(measures), (3.3 * len(measures) + 0.5, 3.3))
     marks = {}
     for index, component in enumerate(["prior", "likelihood"]):
-        table = pd.concat([scaling.scaled(**{component: p}).summary(ci_prob) for p in _POWERS])
+        table = scaling.by_power(component, _POWERS, ci_prob)
         for one, name in zip(axes, measures, strict=True):
             rows = table[table.measure == name]
             one.fill_between(
@@ -61,7 +59,7 @@ def plot_tipping_point(tipping: TippingPoint, ax: Any) -> Any:
         one.plot(tipping.people, needed, "o", color=colour(1))
         title = f"The conclusion tips at about {worth_in_words(found, tipping.prior)}"
         one.set_title(title, size="medium")
-    along = f"Worth of the sceptical prior, in {unit(found.model)}"
+    along = f"Worth of the sceptical prior, in {unit(found.spec)}"
     measure_axis(one, axis_named(along, log_scale=True))
     one.set_ylabel("Posterior probability of the effect's direction")
     return footnote(one, tipping.notes)

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from bayesbin.effects.measures import Measure
-from bayesbin.errors import BayesbinError, require_option
+from bayesbin.errors import BayesbinError
 
 # Okabe and Ito's palette, which readers with any common colour-vision deficiency can tell apart.
 COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"]
@@ -28,11 +28,6 @@ def colour(index: int) -> str:
 def dashes(index: int) -> Any:
     """Tells lines apart once the colours start again."""
     return ["-", "--", "-.", ":"][index // len(COLOURS) % 4]
-
-
-def no_other_options(others: dict[str, Any], known: list[str]) -> None:
-    for name in others:
-        require_option("argument", name, known)
 
 
 def text(label: object) -> str:

@@ -7,14 +7,13 @@ from typing import Any
 import pandas as pd
 
 from bayesbin.errors import BayesbinError
-from bayesbin.model.estimation.g_computation import link_doubts
-from bayesbin.model.solutions.likelihood_maximum import MaximumLikelihood
-from bayesbin.model.solutions.posterior_sample import Posterior
-from bayesbin.model.solutions.solution import Fit
+from bayesbin.model import Fit
+from bayesbin.model.estimation.link_check import link_doubts
 from bayesbin.plots.curves import plot_curve
 from bayesbin.plots.effects import chosen_measures, plot_forest
 from bayesbin.plots.style import colour, footnote, panels, returned, text
 from bayesbin.results.estimates import Estimates, notes_by_name
+from bayesbin.sensitivity.links import under_link
 
 
 def forest(
@@ -24,8 +23,26 @@ def forest(
     measure: str | list[str] | None = None,
     ci_prob: float = 0.95,
 ) -> Any:
-    """A forest of named effects, one panel for each measure. A fit stands for its `effects()`.
+    """Draw several named results in one forest plot, with a panel for each measure.
 
+    Parameters
+    ----------
+    results : dict of str to Estimates or Fit
+        The results, by the names to show. A fit stands for its `effects()`.
+    ax : matplotlib.axes.Axes or sequence of Axes, optional
+        Where to draw, with one for each panel. By default a new figure is made.
+    measure : str or list of str, optional
+        The measures to draw, such as "RR". By default the contrasts that all the results have.
+    ci_prob : float, default 0.95
+        The probability of the intervals.
+
+    Returns
+    -------
+    matplotlib.axes.Axes or numpy.ndarray
+        The axes that were drawn on, as an array if there are several.
+
+    Examples
+    --------
     >>> import bayesbin as bb
     >>> fit = bb.logistic("outcome ~ rx", bb.load_data("indo_rct")).fit_ml()
     >>> bb.plots.forest({"Unadjusted": fit.effects()}, measure="RR").get_xscale()
@@ -60,14 +77,41 @@ def links(
     *,
     data: str | None = "bins",
     ci_prob: float = 0.95,
-    **curve_options: Any,
+    grid: Any = 50,
+    by: str | list[str] | None = None,
+    at: Any = None,
+    population: Any = None,
+    weights: str | None = None,
+    covariates: str = "sampled",
+    new_group: bool = False,
 ) -> Any:
-    """The risk along a variable under the logit, log and identity links, side by side.
+    """Draw the risk along a variable under the logit, log and identity links, side by side.
 
-    One fit is repeated under the other two links, with their default priors, since a prior on one
-    scale means something else on another. A list or dict of fits is drawn as it is. Other
-    arguments go to `fit.curve`.
+    Parameters
+    ----------
+    fit : Fit, list of Fit or dict of str to Fit
+        One fit is repeated under the other two links, with their default priors, since a prior on
+        one scale means something else on another. A list or dict of fits is drawn as it is.
+    variable : str
+        The variable on the horizontal axis.
+    ax : matplotlib.axes.Axes or sequence of Axes, optional
+        Where to draw, with one for each panel. By default a new figure is made.
+    data : {"bins", "lowess", None}, default "bins"
+        How to show the data under each curve: in bins, as a smooth line, or not at all.
+    ci_prob : float, default 0.95
+        The probability of the bands.
+    grid : int or list, default 50
+        The number of points across the variable's range, or the points themselves.
+    by, at, population, weights, covariates, new_group : optional
+        As for `Fit.curve`.
 
+    Returns
+    -------
+    matplotlib.axes.Axes or numpy.ndarray
+        The axes that were drawn on, as an array if there are several.
+
+    Examples
+    --------
     >>> import bayesbin as bb
     >>> fit = bb.logistic("switch ~ dist", bb.load_data("wells")).fit_ml()
     >>> [ax.get_title() for ax in bb.plots.links(fit, "dist", grid=5)]
@@ -75,34 +119,23 @@ def links(
     """
     given: Any = fit
     if isinstance(fit, Fit):
-        given = [_under(fit, link) for link in ("logit", "log", "identity")]
+        given = [under_link(fit, link) for link in ("logit", "log", "identity")]
     fits = list(given.values()) if isinstance(given, Mapping) else given
     if not isinstance(fits, Sequence) or not fits or not all(isinstance(f, Fit) for f in fits):
         raise BayesbinError("Give a fit, or a list or dict of fits, as from model.fit().")
-    names = list(given) if isinstance(given, Mapping) else [f"{f.model.link} link" for f in fits]
-    curves = [one.curve(variable, **curve_options) for one in fits]
-    if len(curves[0].measures) > 1:
-        raise BayesbinError("This picture is of risks. For effects under each link, use forest().")
+    names = list(given) if isinstance(given, Mapping) else [f"{f.spec.link} link" for f in fits]
+    whom = {"by": by, "at": at, "population": population, "weights": weights}
+    curves = [
+        one.curve(variable, grid=grid, covariates=covariates, new_group=new_group, **whom)
+        for one in fits
+    ]
     axes = panels(ax, len(fits), (3.5 * len(fits) + 1.5, 3.6), sharey=True)
     for one, name, curve, shown in zip(axes, names, curves, fits, strict=True):
         plot_curve(replace(curve, notes=()), one, ci_prob, data=data)
-        doubts = link_doubts(shown, curve_options.get("exposure"))
+        doubts = link_doubts(shown.solution)
         one.set_title(text(name) + "\n(cannot describe these data)" * bool(doubts), size="medium")
         if one is not axes[0]:
             one.set_ylabel("")
         if one is not axes[-1] and (key := one.get_legend()):
             key.remove()
     return footnote(returned(axes), notes_by_name(dict(zip(names, curves, strict=True))))
-
-
-def _under(fit: Fit, link: str) -> Fit:
-    model = fit.model
-    if link == model.link:
-        return fit
-    if not model.frame.is_binary or model.case_control:
-        raise BayesbinError("The three links are for a yes/no outcome that was not sampled on.")
-    other = model.with_link(link)
-    if isinstance(fit, MaximumLikelihood):
-        return other.fit_ml(covariance=fit.options.covariance, cluster=fit.options.cluster)
-    assert isinstance(fit, Posterior)
-    return (other.sample_prior if fit.prior_only else other.fit)(random_seed=fit.random_seed)

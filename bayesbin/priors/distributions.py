@@ -16,54 +16,99 @@ from bayesbin.errors import BayesbinError, finite_number
 
 @dataclass(frozen=True, repr=False)
 class Prior(ABC):
-    """Base of the prior distributions."""
+    """The base of the prior distributions, such as `Normal` and `StudentT`.
+
+    Give them to a model in `priors=`, by coefficient or by term. A prior that you give is on the
+    link's scale and in the data's units, and is never rescaled.
+
+    Examples
+    --------
+    >>> import bayesbin as bb
+    >>> priors = {"rx": bb.Normal(0, 0.5)}
+    >>> bb.logistic("outcome ~ rx", bb.load_data("indo_rct"), priors=priors).priors["rx"]
+    Normal(mu=0, sigma=0.5)
+    """
 
     def __repr__(self) -> str:
         shown = ", ".join(f"{name}={value:.4g}" for name, value in self.parameters().items())
         return f"{type(self).__name__}({shown})"
 
     def parameters(self) -> dict[str, Any]:
+        """The distribution's arguments, by name.
+
+        :meta private:
+        """
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
     @property
     def proper(self) -> bool:
+        """Whether the density has a finite area, as all but `Flat` do."""
         return True
 
     @property
     def mixture(self) -> "Mixture | None":
-        """The mixture that this prior is, or is made from."""
+        """The mixture that this prior is, or is made from.
+
+        :meta private:
+        """
         return None
 
     def standard(self) -> tuple["Prior", float, float]:
-        """A shape, a location and a scale. Priors of one shape share their compiled code."""
+        """A shape, a location and a scale. Priors of one shape share their compiled code.
+
+        :meta private:
+        """
         return self, 0.0, 1.0
 
     def rivals(self) -> tuple["Prior", ...]:
-        """Stand-ins under which to seek each mode that this prior could give a posterior."""
+        """Stand-ins under which to seek each mode that this prior could give a posterior.
+
+        :meta private:
+        """
         return ()
 
     def affine(self, times: float, plus: float = 0.0) -> "Prior":
-        """The distribution of `times * x + plus`. For the priors that a coefficient can have."""
+        """The distribution of `times * x + plus`. For the priors that a coefficient can have.
+
+        :meta private:
+        """
         return self
 
     def widened(self, factor: float) -> "Prior":
-        """With its scale multiplied, about the same centre."""
+        """With its scale multiplied, about the same centre.
+
+        :meta private:
+        """
         return self.affine(factor, (1 - factor) * self.standard()[1])
 
     def blurred(self, sd: float) -> "Prior":
-        """With independent normal noise added: exactly, if it is normal or a mixture of those."""
+        """With independent normal noise added: exactly, if it is normal or a mixture of those.
+
+        :meta private:
+        """
         scale = self.standard()[2]
         return self.widened(hypot(scale, sd) / scale)
 
     @abstractmethod
-    def log_density(self, x: Tensor, xp: Namespace = NUMPY) -> Tensor: ...
+    def log_density(self, x: Tensor, xp: Namespace = NUMPY) -> Tensor:
+        """The log density at `x`, in NumPy or as a symbolic graph.
+
+        :meta private:
+        """
 
     @abstractmethod
     def derivatives(self, x: Array) -> tuple[Array, Array]:
-        """The log density's gradient, and a curvature that is never negative, for Newton steps."""
+        """The log density's gradient, and a curvature that is never negative, for Newton steps.
+
+        :meta private:
+        """
 
     @abstractmethod
-    def draw(self, rng: np.random.Generator, size: int) -> Array: ...
+    def draw(self, rng: np.random.Generator, size: int) -> Array:
+        """Independent draws from the distribution.
+
+        :meta private:
+        """
 
 
 @dataclass(frozen=True, repr=False)
@@ -121,9 +166,21 @@ class _LocationScale(Prior):
 
 @dataclass(frozen=True, repr=False)
 class Normal(_LocationScale):
-    """A normal prior with mean `mu` and standard deviation `sigma`.
+    """A normal prior.
 
-    >>> Normal(0, 0.5)
+    About 95% of it lies within two standard deviations of the mean.
+
+    Parameters
+    ----------
+    mu : float, default 0.0
+        The mean.
+    sigma : float, default 1.0
+        The standard deviation, above 0.
+
+    Examples
+    --------
+    >>> import bayesbin as bb
+    >>> bb.Normal(0, 0.5)
     Normal(mu=0, sigma=0.5)
     """
 
@@ -165,9 +222,21 @@ class _HeavyTailed(_LocationScale):
 
 @dataclass(frozen=True, repr=False)
 class StudentT(_HeavyTailed):
-    """A Student t prior with `nu` degrees of freedom, centre `mu` and scale `sigma`.
+    """A Student t prior, whose heavy tails let surprising data overrule it.
 
-    >>> StudentT(3, 0, 2.5)
+    Parameters
+    ----------
+    nu : float
+        The degrees of freedom, above 0. Fewer give heavier tails.
+    mu : float, default 0.0
+        The centre.
+    sigma : float, default 1.0
+        The scale, above 0.
+
+    Examples
+    --------
+    >>> import bayesbin as bb
+    >>> bb.StudentT(3, 0, 2.5)
     StudentT(nu=3, mu=0, sigma=2.5)
     """
 
@@ -178,9 +247,19 @@ class StudentT(_HeavyTailed):
 
 @dataclass(frozen=True, repr=False)
 class Cauchy(_HeavyTailed):
-    """A Cauchy prior with centre `alpha` and scale `beta`.
+    """A Cauchy prior: a Student t with one degree of freedom, and so very heavy tails.
 
-    >>> Cauchy(0, 2.5)
+    Parameters
+    ----------
+    alpha : float, default 0.0
+        The centre.
+    beta : float, default 1.0
+        The scale, above 0. Half of the prior lies within it of the centre.
+
+    Examples
+    --------
+    >>> import bayesbin as bb
+    >>> bb.Cauchy(0, 2.5)
     Cauchy(alpha=0, beta=2.5)
     """
 
@@ -190,9 +269,19 @@ class Cauchy(_HeavyTailed):
 
 @dataclass(frozen=True, repr=False)
 class Laplace(_LocationScale):
-    """A double-exponential prior with centre `mu` and scale `b`.
+    """A double-exponential prior, which has a sharp peak at its centre.
 
-    >>> Laplace(0, 1)
+    Parameters
+    ----------
+    mu : float, default 0.0
+        The centre.
+    b : float, default 1.0
+        The scale, above 0: the mean distance from the centre.
+
+    Examples
+    --------
+    >>> import bayesbin as bb
+    >>> bb.Laplace(0, 1)
     Laplace(mu=0, b=1)
     """
 
@@ -212,9 +301,17 @@ class Laplace(_LocationScale):
 
 @dataclass(frozen=True, repr=False)
 class HalfNormal(Prior):
-    """For a standard deviation: the positive half of a normal distribution of scale `sigma`.
+    """A prior for a standard deviation: the positive half of a normal distribution.
 
-    >>> HalfNormal(0.5)
+    Parameters
+    ----------
+    sigma : float, default 1.0
+        The scale of that normal distribution, above 0.
+
+    Examples
+    --------
+    >>> import bayesbin as bb
+    >>> bb.HalfNormal(0.5)
     HalfNormal(sigma=0.5)
     """
 
@@ -243,9 +340,17 @@ class HalfNormal(Prior):
 
 @dataclass(frozen=True, repr=False)
 class Exponential(Prior):
-    """For a standard deviation: an exponential prior with rate `lam`, and so mean 1 / `lam`.
+    """An exponential prior, for a standard deviation.
 
-    >>> Exponential(2)
+    Parameters
+    ----------
+    lam : float, default 1.0
+        The rate, above 0. The mean is 1 / `lam`.
+
+    Examples
+    --------
+    >>> import bayesbin as bb
+    >>> bb.Exponential(2)
     Exponential(lam=2)
     """
 
@@ -272,9 +377,14 @@ class Exponential(Prior):
 
 @dataclass(frozen=True, repr=False)
 class Flat(Prior):
-    """The same density everywhere. Refused where it would leave the posterior improper.
+    """A prior with the same density everywhere.
 
-    >>> Flat()
+    It is refused where it would leave the posterior improper, as under separation.
+
+    Examples
+    --------
+    >>> import bayesbin as bb
+    >>> bb.Flat()
     Flat()
     """
 
@@ -294,9 +404,21 @@ class Flat(Prior):
 
 @dataclass(frozen=True, repr=False)
 class Mixture(Prior):
-    """A mixture of proper priors, with `weights` that sum to 1.
+    """A mixture of proper priors.
 
-    >>> Mixture([0.8, 0.2], [Normal(-0.7, 0.1), Normal(0, 1.5)])
+    Mixing a wide prior into a narrow one lets data that contradict the narrow one overrule it.
+
+    Parameters
+    ----------
+    weights : sequence of float
+        The probability of each component. They sum to 1.
+    components : sequence of Prior
+        The priors that are mixed. None may be `Flat`.
+
+    Examples
+    --------
+    >>> import bayesbin as bb
+    >>> bb.Mixture([0.8, 0.2], [bb.Normal(-0.7, 0.1), bb.Normal(0, 1.5)])
     Mixture([0.8, 0.2], [Normal(mu=-0.7, sigma=0.1), Normal(mu=0, sigma=1.5)])
     """
 

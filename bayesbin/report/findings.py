@@ -1,6 +1,5 @@
 """The results that a report shows, each from the call that a user would make."""
 
-import inspect
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -12,11 +11,10 @@ from bayesbin.checks.people import unit
 from bayesbin.checks.predictive import Predictive, prior_predictive
 from bayesbin.checks.review import Review, review
 from bayesbin.effects.interventions import choose_exposure
-from bayesbin.errors import BayesbinError, BayesbinWarning, LinkError, require_option
-from bayesbin.model.estimation.g_computation import link_doubts
+from bayesbin.errors import BayesbinError, BayesbinWarning, LinkError
+from bayesbin.model import Fit, Posterior
+from bayesbin.model.estimation.link_check import link_doubts
 from bayesbin.model.estimation.refitting import LEARNT
-from bayesbin.model.solutions.posterior_sample import Posterior
-from bayesbin.model.solutions.solution import Fit
 from bayesbin.results.effects import Effects
 from bayesbin.sensitivity.implied import implied_prior
 from bayesbin.sensitivity.power import PowerScaling, power_scale_of
@@ -61,14 +59,14 @@ class Findings:
     @property
     def failed(self) -> bool:
         """Whether sampling failed its diagnostics."""
-        return not all(fit.run.passed for fit in self.posteriors.values())
+        return not all(fit.solution.run.passed for fit in self.posteriors.values())
 
     @property
     def cautions(self) -> list[str]:
         """What needs care in the estimates themselves."""
         notes = [*self.fit.notes, *getattr(self.effects, "notes", ())]
         if isinstance(self.effects, Absent):
-            notes += link_doubts(self.fit)
+            notes += link_doubts(self.fit.solution)
         notes = [note for note in notes if note != LEARNT]  # a method, not a caution
         if isinstance(self.fit, Posterior):
             notes += [_PRIOR_ONLY] * self.fit.prior_only
@@ -79,7 +77,7 @@ class Findings:
     def problems(self) -> dict[str, tuple[str, ...]]:
         """For each check that ran, what it found wrong, in words that name no row."""
         checks = self.review.checks if isinstance(self.review, Review) else {}
-        influence = (_INFLUENCE.format(unit(self.fit.model)),)
+        influence = (_INFLUENCE.format(unit(self.fit.spec)),)
         return {
             name: influence if name == "influence" and check.problems else check.problems
             for name, check in checks.items()
@@ -94,8 +92,7 @@ class Findings:
 
 
 def gather(fit: Fit, exposure: str | None, options: dict[str, Any]) -> Findings:
-    for name in options:
-        require_option("argument", name, inspect.signature(fit.effects).parameters)
+    fit.spec.require_likelihood()
     effects = _effects(fit, exposure, options)
     found = effects if isinstance(effects, Effects) else None
     exposure = found.exposure if found else exposure
@@ -121,18 +118,18 @@ def gather(fit: Fit, exposure: str | None, options: dict[str, Any]) -> Findings:
 
 def _effects(fit: Fit, exposure: str | None, options: dict[str, Any]) -> Effects | Absent:
     """What was asked for by name must be possible, or the call fails."""
-    model = fit.model
+    spec = fit.spec
     if exposure is None and not options.keys() - {"check_link"}:
         return _attempt(fit.effects, **options)
-    choose_exposure(model.design, exposure, model.exposure)
-    refusal = _attempt(model.require_risks)
+    choose_exposure(spec.design, exposure, spec.exposure)
+    refusal = _attempt(spec.sampling.require_risks)
     return refusal if isinstance(refusal, Absent) else fit.effects(exposure, **options)
 
 
 def _under_the_priors(
     fit: Posterior, effects: Effects | None, options: dict[str, Any]
 ) -> Effects | Predictive:
-    fit.model.require_risks()
+    fit.spec.sampling.require_risks()
     model = fit.model if effects is None else effects.fit.model
     prior = fit if fit.prior_only else model.sample_prior(random_seed=fit.random_seed)
     return prior.effects(effects.exposure, **options) if effects else prior_predictive(prior)

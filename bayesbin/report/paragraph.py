@@ -7,16 +7,16 @@ import pandas as pd
 
 from bayesbin import __version__
 from bayesbin.design.matrix import INTERCEPT
+from bayesbin.effects.measures import name_for_role, outcome_noun, with_roles
 from bayesbin.errors import plural
 from bayesbin.io.rounding import formatted, number
-from bayesbin.model import Model
+from bayesbin.model import MaximumLikelihood, ModelSpec, Posterior
 from bayesbin.model.priors.default import WIDE
 from bayesbin.model.priors.table import JOINT, LOG_ODDS_RATIO, Entry
-from bayesbin.model.solutions.likelihood_maximum import MaximumLikelihood
-from bayesbin.model.solutions.posterior_sample import Posterior
 from bayesbin.priors.distributions import Normal
 from bayesbin.priors.joint import SCALE_PRIOR
 from bayesbin.report.findings import Absent, Findings
+from bayesbin.results.display import printed
 from bayesbin.results.effects import Effects
 
 _MOST_CONTRASTS, _MOST_TERMS = 4, 8
@@ -36,8 +36,8 @@ def paragraph(found: Findings) -> str:
     sentences = [f"Caution: {caution}" for caution in found.cautions]
     sentences += _data_and_model(found)
     if isinstance(fit, Posterior):
-        sentences += [] if fit.sampler == "supplied" else _priors(fit.model)
-        if isinstance(effects, Effects) and effects.fit.model.prior_spec.learnt_for is not None:
+        sentences += [] if fit.sampler == "supplied" else _priors(fit.spec)
+        if isinstance(effects, Effects) and effects.fit.spec.priors.learnt_for is not None:
             sentences.append(
                 "For the effects the model was refitted, and the combinations of slopes that they "
                 f"do not rest on were normal with a common SD, whose prior was {SCALE_PRIOR}."
@@ -59,29 +59,31 @@ def _joined(items: Iterable[str]) -> str:
 
 
 def _data_and_model(found: Findings) -> list[str]:
-    fit, model = found.fit, found.fit.model
-    facts, frame = model.facts, model.frame
+    fit, spec = found.fit, found.fit.spec
+    facts, frame = spec.facts, spec.frame
     if frame.is_binary:
         people, events = frame.people.sum(), frame.events.sum()
         outcome = f"Of {people:,.0f} people, {events:,.0f} had the event ({frame.event})."
     else:
         outcome = f"The outcome was {facts['Outcome']}."
     if isinstance(fit, MaximumLikelihood):
-        method = "Firth's penalised likelihood" if fit.options.firth else "maximum likelihood"
-        how = f"a {model.family.title} regression by {method}"
+        method = (
+            "Firth's penalised likelihood" if fit.solution.options.firth else "maximum likelihood"
+        )
+        how = f"a {spec.family.title} regression by {method}"
     else:
-        how = f"a Bayesian {model.family.title} regression"
+        how = f"a Bayesian {spec.family.title} regression"
     groups = f" and varying terms (groups of {facts['Groups']})" if "Groups" in facts else ""
     return [
         outcome,
         f"There were {facts['Data']}.",
         *([f"The design was {facts['Design']}."] if "Design" in facts else []),
-        f"We fitted {how}, {model.formula}, with the {model.link} link{groups}.",
+        f"We fitted {how}, {spec.formula}, with the {spec.link} link{groups}.",
     ]
 
 
-def _priors(model: Model) -> list[str]:
-    entries = model.prior_entries
+def _priors(spec: ModelSpec) -> list[str]:
+    entries = spec.prior_entries
     is_short = len(entries) <= _MOST_TERMS
     listed = {
         name: entry
@@ -92,12 +94,12 @@ def _priors(model: Model) -> list[str]:
     parts = [f"{entry.prior} on {_subject(name, entry)}" for name, entry in listed.items()]
     if len(listed) < len(entries):
         parts.append("bayesbin's weakly informative defaults on the other parameters")
-        if model.default_prior.follows_estimand and model.family.outcome != "continuous":
+        if spec.default_prior.follows_estimand and spec.family.outcome != "continuous":
             parts[-1] += f" ({Normal(0, WIDE)} on the standardised design)"
-    if any(group.correlation_names for group in model.design.groups):
+    if any(group.correlation_names for group in spec.design.groups):
         parts.append("LKJ(2) on the correlations")
-    cut = ", cut off jointly so that every risk lay between 0 and 1" * model.family.link.bounded
-    return [f"The priors were {_joined(parts)}{cut}.", *model.stated_priors.values()]
+    cut = ", cut off jointly so that every risk lay between 0 and 1" * spec.family.link.bounded
+    return [f"The priors were {_joined(parts)}{cut}.", *spec.priors.stated.values()]
 
 
 def _subject(name: str, entry: Entry) -> str:
@@ -107,12 +109,12 @@ def _subject(name: str, entry: Entry) -> str:
 
 
 def _sampling(name: str, fit: Posterior) -> str:
-    run, judged = fit.run.settings, fit.diagnostics
+    run, judged = fit.solution.run.settings, fit.diagnostics
     size = f"{plural(run.chains, 'chain')} of {run.draws:,} draws"
     source = (
-        f"supplied draws, {size}" if fit.sampler == "supplied" else fit.sheet().facts["Sampler"]
+        f"supplied draws, {size}" if fit.sampler == "supplied" else printed(fit).facts["Sampler"]
     )
-    verdict = "passed" if fit.run.passed else "FAILED"
+    verdict = "passed" if fit.solution.run.passed else "FAILED"
     diverged = f", {plural(judged.divergences, 'divergence')}" * (fit.sampler == "nuts")
     return (
         f"The {name} ({source}) {verdict} its diagnostics: largest R-hat {judged.r_hat.max():.3f}, "
@@ -121,7 +123,7 @@ def _sampling(name: str, fit: Posterior) -> str:
 
 
 def _standardisation(effects: Effects) -> str:
-    facts, level = effects.facts, next(iter(effects.measures))[:-1]
+    facts, level = effects.facts, outcome_noun(effects.measures)
     held = f", holding {facts['At']}" if "At" in facts else ""
     held += ", in a new group that the model has not seen" * effects.estimand.new_group
     whom, _, treatment = facts["Averaged over"].rpartition("; ")
@@ -158,22 +160,23 @@ def _interval(estimate: str, lower: str, upper: str) -> str:
 def _effects(effects: Effects) -> list[str]:
     if (count := len(effects.labels)) > _MOST_CONTRASTS:
         return [f"The {count:,} contrasts are in the table of effects."]
-    names = list(effects.measures)
+    names, level = effects.measures, outcome_noun(effects.measures)
     table, chances = effects.summary(), np.full((2, count), np.nan)
     if isinstance(effects.fit, Posterior):
-        chances = np.array(effects.shares_within(names[2], below=0))
-    level, sentences = names[0][:-1], []
-    unit = " for each unit of person-time" * effects.fit.model.gives_rates
+        chances = np.array(effects.shares_within(name_for_role(names, "difference"), below=0))
+    sentences, levels = [], list(with_roles(names, "reference", "comparison"))
+    unit = " for each unit of person-time" * effects.fit.spec.data.gives_rates
     for cell, (label, chance, error) in enumerate(zip(effects.cell_names, *chances, strict=True)):
         rows = table[cell * len(names) :][: len(names)]
-        reference, compared = _intervals(rows[:2])
+        risks = rows[rows.measure.isin(levels)]
+        reference, compared = _intervals(risks)
         contrasts = [
             f"the {measure.title.lower()} was {_intervals(rows[rows.measure == name])[0]}"
             for name, measure in effects.measures.items()
             # A ratio of means that can be negative says nothing in a sentence.
             if measure.null == 0 or measure.log_scale
         ]
-        if rows.estimate[:2].isna().all():
+        if risks.estimate.isna().all():
             sentences.append(f"For {effects.exposure} ({label}), no estimate exists.")
             continue
         sentences.append(
@@ -197,9 +200,9 @@ def _chance(chance: float, error: float) -> str:
 
 def _coefficients(found: Findings) -> list[str]:
     fit, table = found.fit, found.conditional
-    opening = f"No marginal effect is reported; the tables give the {fit.figures}."
+    opening = f"No marginal effect is reported; the tables give the {fit.solution.figures}."
     if not isinstance(table, pd.DataFrame) or table.empty:
-        table = fit.summary().loc[fit.model.design.names].assign(measure="coefficient")
+        table = fit.summary().loc[fit.spec.design.names].assign(measure="coefficient")
     if len(table) > _MOST_TERMS:
         return [opening]
     figures = _joined(

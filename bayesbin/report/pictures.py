@@ -16,8 +16,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import TightLayoutEngine
 
-from bayesbin.model.solutions.posterior_sample import Posterior
-from bayesbin.model.solutions.solution import Fit
+from bayesbin.model import Fit, Posterior
 from bayesbin.plots.checks import panel_count
 from bayesbin.plots.effects import contrasting, plot_effects
 from bayesbin.results.effects import Effects
@@ -43,11 +42,11 @@ def of_effects(effects: Effects) -> list[Picture]:
 
 
 def of_coefficients(fit: Fit) -> list[Picture]:
-    count = len(fit.model.priors)
+    count = len(fit.spec.marginal_priors)
     if isinstance(fit, Posterior) and count <= _MOST_DENSITIES:
         known = fit.sampler != "supplied"
         return _drawn(lambda axes: fit.plot(axes, kind="density", prior=known), count)
-    return _drawn(lambda axes: fit.plot(axes, kind="forest"), 1, fit.model.design.names)
+    return _drawn(lambda axes: fit.plot(axes, kind="forest"), 1, fit.spec.design.names)
 
 
 def of_check(check: Any) -> list[Picture]:

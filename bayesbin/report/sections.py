@@ -9,12 +9,14 @@ import pandas as pd
 
 from bayesbin import __version__
 from bayesbin.checks.people import unit
-from bayesbin.model.solutions.posterior_sample import Posterior
+from bayesbin.effects.measures import with_roles
+from bayesbin.io.rounding import number
+from bayesbin.model import Posterior
 from bayesbin.report import pictures
 from bayesbin.report.findings import Absent, Findings
 from bayesbin.report.paragraph import CHECK_NAMES
 from bayesbin.report.pictures import Picture
-from bayesbin.results.display import Summary, number
+from bayesbin.results.display import Summary, printed
 
 _NO_TABLE = pd.DataFrame()
 _ABOUT_DATA = ("Event", "Outcome", "Data", "Groups", "Design")
@@ -26,14 +28,14 @@ _LIBRARIES = ["numpy", "scipy", "pandas", "formulaic", "arviz-stats", "matplotli
 
 @dataclass(frozen=True, eq=False)
 class Block:
-    sheet: Summary | None = None
+    summary: Summary | None = None
     pictures: Sequence[Picture] = ()
     remark: str = ""
     is_folded: bool = False
 
 
 def sections(found: Findings) -> dict[str, list[Block]]:
-    facts = found.fit.model.facts
+    facts = found.fit.spec.facts
     return {
         "Effects": _effects(found),
         "Data": [_facts("", {name: facts[name] for name in _ABOUT_DATA if name in facts})],
@@ -57,20 +59,22 @@ def _left_out(absent: Absent, what: str = "Left out") -> list[Block]:
 def _effects(found: Findings) -> list[Block]:
     if isinstance(effects := found.effects, Absent):
         return _left_out(effects, "Marginal effects are left out")
-    first, second = list(effects.measures)[:2]
+    first, second = with_roles(effects.measures, "reference", "comparison")
     remark = (
         f"In a contrast “b vs a”, {first} is the average under a and {second} under b. The effects "
         "are causal only if the covariates remove all confounding, which no model can check."
     )
-    return [Block(effects.sheet(), pictures.of_effects(effects), remark)]
+    return [Block(printed(effects), pictures.of_effects(effects), remark)]
 
 
 def _model(found: Findings) -> list[Block]:
-    fit, sheet = found.fit, found.fit.sheet()
-    facts = {name: sheet.facts[name] for name in ("Formula", "Reference") if name in sheet.facts}
-    sheet = replace(sheet, facts=facts | {"Figures": fit.figures})
+    fit, summary = found.fit, printed(found.fit)
+    facts = {
+        name: summary.facts[name] for name in ("Formula", "Reference") if name in summary.facts
+    }
+    summary = replace(summary, facts=facts | {"Figures": fit.solution.figures})
     remark = "Single groups are not listed, since their names may identify people."
-    parts = [Block(sheet, pictures.of_coefficients(fit), remark * bool(fit.model.design.groups))]
+    parts = [Block(summary, pictures.of_coefficients(fit), remark * bool(fit.spec.design.groups))]
     if not isinstance(found.conditional, Absent) and len(found.conditional):
         remark = "These compare people who are alike in the other terms. They are not marginal."
         table = found.conditional.reset_index()
@@ -82,27 +86,27 @@ def _priors(found: Findings) -> list[Block]:
     fit, prior = found.fit, found.prior
     if isinstance(prior, Absent) and (not isinstance(fit, Posterior) or fit.sampler == "supplied"):
         return _left_out(prior)
-    parts = [Block(replace(fit.model.sheet(), title="", facts={}))]
+    parts = [Block(replace(printed(fit.model), title="", facts={}))]
     if isinstance(prior, Absent):
         parts += _left_out(prior, "What the priors imply is left out")
     else:
-        sheet = prior.sheet()
-        facts = {"Figures": sheet.facts["Figures"]}
-        parts.append(Block(replace(sheet, title="What the priors imply together", facts=facts)))
+        summary = printed(prior)
+        facts = {"Figures": summary.facts["Figures"]}
+        parts.append(Block(replace(summary, title="What the priors imply together", facts=facts)))
     if not isinstance(found.exposure_prior, Absent):
-        table = found.exposure_prior.rename(columns={"people": unit(fit.model)})
-        sheet = Summary("What the exposure's prior implies alone", {}, table)
+        table = found.exposure_prior.rename(columns={"people": unit(fit.spec)})
+        summary = Summary("What the exposure's prior implies alone", {}, table)
         remark = (
             "Medians and 95% intervals, with the other coefficients held at the data's overall "
-            f"level. The last column is how many {unit(fit.model)} like these the prior is worth."
+            f"level. The last column is how many {unit(fit.spec)} like these the prior is worth."
         )
-        parts.append(Block(sheet, remark=remark))
+        parts.append(Block(summary, remark=remark))
     return parts
 
 
 def _diagnostics(found: Findings) -> list[Block]:
     if not found.posteriors:
-        facts = {"Fit": found.fit.sheet().facts["Fit"]}
+        facts = {"Fit": printed(found.fit).facts["Fit"]}
         for name, flag in {"On the boundary": "on_boundary", "Separation": "separated"}.items():
             facts[name] = "yes" if getattr(found.fit, flag) else "no"
         return [_facts("", facts, found.fit.notes)]
@@ -111,8 +115,8 @@ def _diagnostics(found: Findings) -> list[Block]:
 
 
 def _sampling(title: str, fit: Posterior) -> Block:
-    judged, shown = fit.diagnostics, fit.sheet().facts
-    facts = {"Verdict": "passed" if fit.run.passed else "FAILED"}
+    judged, shown = fit.diagnostics, printed(fit).facts
+    facts = {"Verdict": "passed" if fit.solution.run.passed else "FAILED"}
     facts |= {name: shown[name] for name in ("Sampler", "Why NUTS") if name in shown}
     facts["Largest R-hat"] = f"{judged.r_hat.max():.3f}"
     facts["Fewest effective draws"] = (
@@ -122,7 +126,7 @@ def _sampling(title: str, fit: Posterior) -> Block:
         facts["Pareto k of the weights"] = number(judged.pareto_k, 2)
     if fit.sampler in ("nuts", "supplied"):
         facts["Divergences"] = f"{judged.divergences:,}"
-    return _facts(title, facts, fit.cautions)
+    return _facts(title, facts, fit.solution.cautions)
 
 
 def _checks(found: Findings) -> list[Block]:
@@ -136,19 +140,19 @@ def _checks(found: Findings) -> list[Block]:
     drawn = [picture for check in pictured for picture in pictures.of_check(check)]
     parts = [Block(Summary("", {"Verdict": review.facts["Verdict"]}, verdicts), drawn)]
     for name, check in review.checks.items():
-        sheet = replace(check.sheet(), notes=found.problems[name])
+        summary = replace(printed(check), notes=found.problems[name])
         if name in _ROW_LEVEL:
-            sheet = replace(sheet, facts=check.facts, table=_NO_TABLE)
-        parts.append(Block(sheet, is_folded=True))
+            summary = replace(summary, facts=check.facts, table=_NO_TABLE)
+        parts.append(Block(summary, is_folded=True))
     return parts
 
 
 def _sensitivity(found: Findings) -> list[Block]:
     if isinstance(found.sensitivity, Absent):
         return _left_out(found.sensitivity)
-    sheet = found.sensitivity.sheet()
-    facts = {"Verdict": found.sensitivity.verdict} | sheet.facts
-    return [Block(replace(sheet, facts=facts, notes=()))]
+    summary = printed(found.sensitivity)
+    facts = {"Verdict": found.sensitivity.verdict} | summary.facts
+    return [Block(replace(summary, facts=facts, notes=()))]
 
 
 def _versions(found: Findings) -> list[Block]:

@@ -1,60 +1,76 @@
 """Standardised risks or effects along a variable."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from bayesbin import limits
-from bayesbin.design.columns import pick
-from bayesbin.design.frame import ModelFrame
-from bayesbin.design.matrix import Design
-from bayesbin.design.origin import VARIABLE_LABELS, variable_label
-from bayesbin.errors import BayesbinError, whole_number
 from bayesbin.results.estimates import Estimates
-
-if TYPE_CHECKING:
-    from bayesbin.model import Model
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Curve(Estimates):
-    """One set of measures at each point of a grid. Each point stands on its own valid draws."""
+    """Standardised risks or effects along a variable, as `fit.curve()` returns them.
+
+    There is one set of measures at each point of a grid. Each point stands on its own valid draws.
+
+    Attributes
+    ----------
+    variable : str
+        The variable that the grid runs along.
+    observed : pandas.DataFrame
+        The data to draw under the curve: each row's `value`, `events` and `people`.
+
+    Examples
+    --------
+    >>> import bayesbin as bb
+    >>> fit = bb.logistic("switch ~ arsenic + dist", bb.load_data("wells")).fit_ml()
+    >>> fit.curve("dist", grid=[0, 100, 200]).summary().estimate.round(2).tolist()
+    [0.67, 0.47, 0.27]
+    """
 
     variable: str
     observed: pd.DataFrame  # the data to draw under it
 
-    def plot(self, ax: Any = None, *, ci_prob: float = 0.95, **options: Any) -> Any:
-        """Draw the curves with their bands. Returns the axes."""
+    def plot(  # type: ignore[override]  # a curve has data to draw, where effects have a prior
+        self,
+        ax: Any = None,
+        *,
+        ci_prob: float = 0.95,
+        data: str | None = "bins",
+        bins: int = 10,
+        measure: str | list[str] | None = None,
+    ) -> Any:
+        """Draw the curves with their bands, with a panel for each measure.
+
+        The data are crude and the curve is standardised, so confounding parts them even under a
+        correct model.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes or sequence of Axes, optional
+            Where to draw, with one for each panel. By default a new figure is made.
+        ci_prob : float, default 0.95
+            The probability of the bands.
+        data : {"bins", "lowess", None}, default "bins"
+            How to show the data under a curve of risks: in bins, as a smooth line, or not at all.
+        bins : int, default 10
+            The number of bins, of about equal numbers of people.
+        measure : str or list of str, optional
+            For a curve of effects, the measures to draw. By default RD, RR and OR.
+
+        Returns
+        -------
+        matplotlib.axes.Axes or numpy.ndarray
+            The axes that were drawn on, as an array if there are several.
+
+        Examples
+        --------
+        >>> import bayesbin as bb
+        >>> fit = bb.logistic("switch ~ arsenic + dist", bb.load_data("wells")).fit_ml()
+        >>> fit.curve("dist", grid=10).plot(data="lowess").get_xlabel()
+        'dist'
+        """
         from bayesbin.plots.curves import plot_curve
 
-        return plot_curve(self, ax, ci_prob, **options)
-
-
-def grid_for(design: Design, frame: ModelFrame, variable: str, grid: Any) -> list[Any]:
-    """The given points, or else the variable's levels, or that many points across its range."""
-    if pd.api.types.is_list_like(grid):
-        return list(grid)
-    count = whole_number("grid", grid, 2, limits.SUBGROUPS)
-    if (levels := design.levels(variable)) is not None:
-        is_number = isinstance(frame.columns[variable], np.ndarray)
-        return [float(level) if is_number else level for level in levels]
-    if not design.is_numeric(variable):
-        raise BayesbinError(f"'{variable}' has no range to run along. Use by= instead.")
-    values = frame.columns[variable]
-    return np.linspace(np.nanmin(values), np.nanmax(values), count).tolist()
-
-
-def observed_along(model: "Model", variable: str, labels: list[str]) -> pd.DataFrame:
-    """Each row's `value`, `events` and `people`, then any `person_time` and its subgroup."""
-    frame = model.frame
-    columns = {"value": frame.columns[variable], "events": frame.events, "people": frame.people}
-    if model.gives_rates:
-        columns["person_time"] = frame.people * np.exp(model.rows.offset)
-    for name in set(labels) & set(frame.table.columns) - {variable, *columns}:
-        columns[name] = pick(frame.table, name).iloc[frame.used].to_numpy()
-    observed = pd.DataFrame(columns)
-    observed.attrs[VARIABLE_LABELS] = {variable: variable_label(frame.table, variable)}
-    # The share of cases in a case-control sample is no risk, and would mislead under the curve.
-    return observed.iloc[: 0 if model.case_control else None]
+        return plot_curve(self, ax, ci_prob, data=data, bins=bins, measure=measure)

@@ -10,9 +10,7 @@ from textwrap import fill
 import pandas as pd
 
 from bayesbin.io import export
-from bayesbin.io.rounding import formatted, number
-
-__all__ = ["Summary", "Printable", "formatted", "number"]
+from bayesbin.io.rounding import formatted
 
 _MOST_ROWS = 60
 
@@ -52,25 +50,68 @@ class Summary:
 
 
 class Printable(ABC):
-    """A result that prints as its sheet."""
+    """A result that prints as a `Summary`."""
+
+    __slots__ = ()
 
     @abstractmethod
-    def sheet(self) -> Summary: ...
+    def _printed(self) -> Summary: ...
 
     def __repr__(self) -> str:
-        return self.sheet().text()
+        return self._printed().text()
 
     def _repr_html_(self) -> str:
-        return self.sheet().html()
+        return self._printed().html()
 
     def _exported(self) -> pd.DataFrame:
-        """A sheet may round or abridge its table, so `summary()` is exported where there is one."""
-        return self.summary() if hasattr(self, "summary") else self.sheet().table
+        """Printing may round or abridge its table, so `summary()` is exported where there is one."""
+        return self.summary() if hasattr(self, "summary") else self._printed().table
 
     def to_csv(self, path: str | Path | None = None) -> str | None:
-        """The table, not rounded and safe in a spreadsheet: as text, or written to `path`."""
+        """Export the table as CSV, not rounded and safe to open in a spreadsheet.
+
+        Parameters
+        ----------
+        path : str or pathlib.Path, optional
+            The file to write, in UTF-8.
+
+        Returns
+        -------
+        str or None
+            The text, or None if it was written to `path`.
+
+        Examples
+        --------
+        >>> import bayesbin as bb
+        >>> fit = bb.logistic("outcome ~ rx", bb.load_data("indo_rct")).fit_ml()
+        >>> fit.effects().to_csv().splitlines()[0]
+        'contrast,measure,estimate,std_error,ci_lower,ci_upper'
+        """
         return export.to_csv(self._exported(), path)
 
     def to_markdown(self, path: str | Path | None = None) -> str | None:
-        """What is printed, notes included, in Markdown: as text, or written to `path`."""
-        return export.delivered(self.sheet().markdown(), path, "table.md")
+        """Export what is printed, notes included, as Markdown.
+
+        Parameters
+        ----------
+        path : str or pathlib.Path, optional
+            The file to write, in UTF-8.
+
+        Returns
+        -------
+        str or None
+            The text, or None if it was written to `path`.
+
+        Examples
+        --------
+        >>> import bayesbin as bb
+        >>> fit = bb.logistic("outcome ~ rx", bb.load_data("indo_rct")).fit_ml()
+        >>> fit.effects().to_markdown().splitlines()[0]
+        '**Marginal effects of rx**'
+        """
+        return export.delivered(self._printed().markdown(), path, "table.md")
+
+
+def printed(result: Printable) -> Summary:
+    """What a result shows, for a page to lay out in its own way."""
+    return result._printed()

@@ -1,7 +1,6 @@
 """Marginal effects: two standardised risks, and the measures that contrast them."""
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -9,48 +8,78 @@ import pandas as pd
 from bayesbin.design.columns import label
 from bayesbin.effects.estimand import Estimand
 from bayesbin.effects.interventions import Contrasts
-from bayesbin.effects.measures import between_subgroups, e_value
+from bayesbin.effects.measures import between_subgroups, e_value, name_for_role
 from bayesbin.effects.uncertainty import Draws, Joined
 from bayesbin.errors import BayesbinError, require_option
-from bayesbin.results.display import Summary, number
+from bayesbin.io.rounding import number
+from bayesbin.results.display import Summary
 from bayesbin.results.estimates import Estimates
-
-if TYPE_CHECKING:
-    from bayesbin.model.solutions.solution import Fit
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Effects(Estimates):
-    """The risks `risk0` and `risk1`, and their `RD`, `RR` and `OR`, for each contrast.
+class Effects[F](Estimates):
+    """Marginal effects, as `fit.effects()` returns them.
 
-    `fit` is the fit that answered, which is a refit if the `notes` say so.
+    Each contrast has two standardised risks, `risk0` at the reference and `risk1` at the value
+    compared with it, and their risk difference `RD`, risk ratio `RR` and odds ratio `OR`. Rates and
+    means have a difference and a ratio instead.
 
+    Attributes
+    ----------
+    fit : Fit
+        The fit that answered, which is a refit if the `notes` say so.
+    exposure : str
+        The variable whose values are contrasted.
+    notes : tuple of str
+        Everything about the result that needs care.
+
+    Examples
+    --------
     >>> import bayesbin as bb
     >>> fit = bb.logistic("outcome ~ rx", bb.load_data("indo_rct")).fit(random_seed=1)
     >>> fit.effects().probability("RR", below=1) > 0.99
     True
     """
 
-    fit: "Fit"
+    fit: F
     exposure: str
     estimand: Estimand
     contrasts: Contrasts
 
-    def sheet(self) -> Summary:
-        sheet, name = super().sheet(), list(self.measures)[2]
+    def _printed(self) -> Summary:
+        summary, name = super()._printed(), name_for_role(self.measures, "difference")
         if len(self.labels) > 1 or not isinstance(self.averages, Draws):
-            return sheet
+            return summary
         chance = self.probability(name, below=0)
         if np.isnan(chance):
-            return sheet
-        return replace(sheet, facts=sheet.facts | {f"P({name} < 0)": repr(chance)})
+            return summary
+        return replace(summary, facts=summary.facts | {f"P({name} < 0)": repr(chance)})
 
     def nnt(self, ci_prob: float = 0.95, *, event: str = "harmful") -> pd.DataFrame:
-        """The number needed to treat, from the risk difference and its limits.
+        """Find the number needed to treat (NNT), from the risk difference and its limits.
 
         Positive numbers are people treated for one to benefit, and negative ones for one to be
-        harmed. `event="desirable"` says that a higher risk is the benefit. Where the limits
-        straddle no effect, the interval runs through infinity, as `reading` spells out.
+        harmed. Where the limits straddle no effect, the interval runs through infinity.
+
+        Parameters
+        ----------
+        ci_prob : float, default 0.95
+            The probability of the intervals.
+        event : {"harmful", "desirable"}, default "harmful"
+            The kind of outcome. "desirable" says that a higher risk is the benefit.
+
+        Returns
+        -------
+        pandas.DataFrame
+            For each `contrast` and any subgroup, the `nnt`, its limits `best_case` and
+            `worst_case`, and a `reading` that spells them out.
+
+        Examples
+        --------
+        >>> import bayesbin as bb
+        >>> fit = bb.logistic("outcome ~ rx", bb.load_data("indo_rct")).fit_ml()
+        >>> round(fit.effects().nnt().nnt.item())
+        13
         """
         require_option("kind of event", event, ["harmful", "desirable"])
         if "RD" not in self.measures:
@@ -72,11 +101,30 @@ class Effects(Estimates):
             )
 
     def e_value(self, ci_prob: float = 0.95) -> pd.DataFrame:
-        """How strong unmeasured confounding would have to be to explain the ratio away.
+        """Find how strong unmeasured confounding would have to be to explain the ratio away.
 
-        `e_value` is for the estimate, and `e_value_limit` for the limit nearer 1.
+        The E-value is the least risk ratio that a confounder would need with both the exposure and
+        the outcome. It is for a risk ratio or a rate ratio.
+
+        Parameters
+        ----------
+        ci_prob : float, default 0.95
+            The probability of the intervals.
+
+        Returns
+        -------
+        pandas.DataFrame
+            For each `contrast` and any subgroup, `e_value` for the estimate, and `e_value_limit`
+            for the limit nearer 1. That is 1 if the interval includes 1.
+
+        Examples
+        --------
+        >>> import bayesbin as bb
+        >>> fit = bb.logistic("outcome ~ rx", bb.load_data("indo_rct")).fit_ml()
+        >>> round(fit.effects().e_value().e_value.item(), 1)
+        3.1
         """
-        name = list(self.measures)[3]
+        name = name_for_role(self.measures, "ratio")
         if name == "mean_ratio":
             raise BayesbinError("An E-value is for a risk ratio or a rate ratio.")
         table = self.summary(ci_prob)
@@ -86,9 +134,23 @@ class Effects(Estimates):
         return self.labels.assign(e_value=values, e_value_limit=e_value(nearer))
 
     def modification(self) -> Estimates:
-        """Each subgroup's effect against the first subgroup's, on the additive and ratio scales.
+        """Compare each subgroup's effect with the first's, on the additive and ratio scales.
 
         The subgroups come from `by=`, or from a list in `at=`, which standardises them alike.
+
+        Returns
+        -------
+        Estimates
+            For each later subgroup, `RD_difference`, `RR_ratio`, `OR_ratio` and `RERI`, the
+            relative excess risk due to interaction. RERI assumes that the first subgroup,
+            unexposed, has the lowest risk.
+
+        Examples
+        --------
+        >>> import bayesbin as bb
+        >>> fit = bb.logistic("outcome ~ rx * male", bb.load_data("indo_rct")).fit_ml()
+        >>> fit.effects("rx", by="male").modification().summary().measure.tolist()
+        ['RD_difference', 'RR_ratio', 'OR_ratio', 'RERI']
         """
         strata, per_stratum = self.estimand.strata, len(self.contrasts.labels)
         if len(strata) < 2:

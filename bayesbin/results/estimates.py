@@ -12,11 +12,11 @@ import pandas as pd
 from bayesbin import limits
 from bayesbin._numerics.arrays import Array
 from bayesbin._numerics.blocks import numerical_work
+from bayesbin.design.columns import label
 from bayesbin.effects.measures import Measure
-from bayesbin.effects.uncertainty import COLUMNS, Draws, Uncertain
-from bayesbin.errors import BayesbinError, choose, finite_number, proportion
+from bayesbin.effects.uncertainty import COLUMNS, Draws, Uncertain, span
+from bayesbin.errors import BayesbinError, choose, proportion
 from bayesbin.io.rounding import shown_labels
-from bayesbin.model.estimation.caveats import cell_names
 from bayesbin.results.display import Printable, Summary
 from bayesbin.results.probability import Probability, monte_carlo_error
 
@@ -26,7 +26,31 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Estimates(Printable):
-    """Measures for each cell, where a cell is a row of `labels`."""
+    """Labelled quantities with their uncertainty, such as `fit.slopes()` returns.
+
+    Each cell, such as a contrast in a subgroup, has the same measures. `Effects`, `Curve` and the
+    classical methods' effects are all kinds of `Estimates`.
+
+    Attributes
+    ----------
+    title : str
+        What was estimated.
+    facts : dict of str to str
+        The labelled lines that are printed above the table.
+    labels : pandas.DataFrame
+        A row for each cell.
+    measures : dict
+        The measures, by name.
+    notes : tuple of str
+        Everything about the result that needs care.
+
+    Examples
+    --------
+    >>> import bayesbin as bb
+    >>> fit = bb.logistic("switch ~ arsenic + dist", bb.load_data("wells")).fit_ml()
+    >>> fit.slopes("arsenic").summary().estimate.round(2).tolist()
+    [0.11]
+    """
 
     title: str
     facts: dict[str, str]
@@ -36,6 +60,10 @@ class Estimates(Printable):
     notes: tuple[str, ...]
 
     def measure(self, name: str) -> Uncertain:
+        """Return a measure's values in each cell, with their uncertainty.
+
+        :meta private:
+        """
         return choose("measure", name, self.measures).across(self.averages)
 
     @cached_property
@@ -43,7 +71,30 @@ class Estimates(Printable):
         return {}
 
     def summary(self, ci_prob: float = 0.95) -> pd.DataFrame:
-        """A tidy table: the labels, `measure`, `estimate`, `std_error`, `ci_lower`, `ci_upper`."""
+        """Tabulate each measure in each cell, not rounded.
+
+        A posterior gives its median, its MAD_SD (a robust standard deviation) and an equal-tailed
+        credible interval. Maximum likelihood gives the estimate, its standard error and a
+        confidence interval.
+
+        Parameters
+        ----------
+        ci_prob : float, default 0.95
+            The probability of the intervals.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The labels, such as `contrast`, then `measure`, `estimate`, `std_error`, `ci_lower` and
+            `ci_upper`. `invalid_share` is added if any draws were left out for an invalid risk.
+
+        Examples
+        --------
+        >>> import bayesbin as bb
+        >>> fit = bb.logistic("outcome ~ rx", bb.load_data("indo_rct")).fit_ml()
+        >>> fit.effects().summary().set_index("measure").estimate.round(2).to_dict()
+        {'risk0': 0.17, 'risk1': 0.09, 'RD': -0.08, 'RR': 0.54, 'OR': 0.49}
+        """
         if proportion("ci_prob", ci_prob) not in self._summaries:
             figures = []
             for name, measure in self.measures.items():
@@ -77,7 +128,10 @@ class Estimates(Printable):
 
     @cached_property
     def draws(self) -> "xr.Dataset":
-        """One variable for each measure, by `chain`, `draw`, `contrast` and any `by` columns."""
+        """The draws, with a variable for each measure, by `chain`, `draw` and the labels.
+
+        The labels are `contrast` and any `by` columns. Only a posterior has draws.
+        """
         import xarray as xr
 
         names = sorted(self.labels.columns, key=lambda name: name != "contrast")
@@ -98,10 +152,27 @@ class Estimates(Printable):
     def probability(
         self, measure: str, *, below: float | None = None, above: float | None = None
     ) -> Any:
-        """The posterior probability that a measure lies below a value, above one, or between two.
+        """Find the posterior probability that a measure is below a value, above one, or between.
 
-        A float where there is one contrast, and otherwise a Series indexed by the labels. The float
-        shows its Monte Carlo error, which is its `mcse`. The Series has them in `attrs["mcse"]`.
+        Parameters
+        ----------
+        measure : str
+            The measure, such as "RD", "RR" or "OR".
+        below, above : float, optional
+            The upper and the lower bound. Give one or both.
+
+        Returns
+        -------
+        Probability or pandas.Series
+            For one contrast, a float that shows its Monte Carlo error, which is its `mcse`.
+            Otherwise a Series indexed by the labels, with the errors in `attrs["mcse"]`.
+
+        Examples
+        --------
+        >>> import bayesbin as bb
+        >>> fit = bb.logistic("outcome ~ rx", bb.load_data("indo_rct")).fit(random_seed=1)
+        >>> fit.effects().probability("RR", below=1) > 0.99
+        True
         """
         shares, errors = self.shares_within(measure, below, above)
         if len(shares) == 1:
@@ -114,17 +185,12 @@ class Estimates(Printable):
     def shares_within(
         self, measure: str, below: float | None, above: float | None = None
     ) -> tuple[Array, Array]:
-        """By cell, the probability and its Monte Carlo error."""
-        if below is None and above is None:
-            raise BayesbinError("Give below=, above= or both, as in probability('RR', below=1).")
-        low = -np.inf if above is None else finite_number("above", above)
-        high = np.inf if below is None else finite_number("below", below)
-        if low >= high:
-            raise BayesbinError(f"Nothing is above {low:g} and below {high:g}. Swap them.")
-        values = self._drawn(measure, "A probability")
-        inside = (values.points > low) & ((values.points < high) | (below is None))
-        with np.errstate(invalid="ignore"):
-            shares = inside.sum(axis=0) / (~np.isnan(values.points)).sum(axis=0)
+        """By cell, the probability and its Monte Carlo error.
+
+        :meta private:
+        """
+        ends, values = span(below, above), self._drawn(measure, "A probability")
+        inside, shares = values.within(*ends), values.probability(*ends)
         shares[np.isnan(values.summary(0.5)[:, 0])] = np.nan
         by_cell = (
             replace(values, points=flags).by_chain.transpose(2, 0, 1)
@@ -133,26 +199,76 @@ class Estimates(Printable):
         return shares, np.where(np.isnan(shares), np.nan, [*map(monte_carlo_error, *by_cell)])
 
     def p_values(self) -> pd.DataFrame:
-        """Two-sided Wald tests of no effect after maximum likelihood; ratios on the log scale."""
+        """Test each contrast against no effect, after maximum likelihood.
+
+        These are two-sided Wald tests, with ratios on the log scale. For a posterior, use
+        `probability`.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The labels, such as `contrast`, then `measure` and `p_value`.
+
+        Examples
+        --------
+        >>> import bayesbin as bb
+        >>> fit = bb.logistic("outcome ~ rx", bb.load_data("indo_rct")).fit_ml()
+        >>> fit.effects().p_values().set_index("measure").p_value.round(3).to_dict()
+        {'RD': 0.004, 'RR': 0.006, 'OR': 0.005}
+        """
         nulls = {name: m.null for name, m in self.measures.items() if m.null is not None}
         found = [self.measure(n).p_value(null, self.measures[n].scale) for n, null in nulls.items()]
         return self._tidy(list(nulls), ["p_value"], np.transpose(found).reshape(-1, 1))
 
     @property
     def cell_names(self) -> list[str]:
-        """Each cell's labels as one piece of text."""
+        """Each cell's labels as one piece of text.
+
+        :meta private:
+        """
         return cell_names(self.labels)
 
-    def plot(self, ax: Any = None, *, ci_prob: float = 0.95, **options: Any) -> Any:
-        """Draw each measure in a panel of its own, on the axes `ax` if given. Returns the axes.
+    def plot(
+        self,
+        ax: Any = None,
+        *,
+        ci_prob: float = 0.95,
+        prior: "bool | Estimates" = False,
+        measure: str | list[str] | None = None,
+    ) -> Any:
+        """Draw each measure in a panel of its own.
 
-        `measure="RR"` draws one alone, and `prior=True` overlays what the priors imply.
+        A few contrasts of a posterior are drawn as densities, and anything else as a forest plot.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes or sequence of Axes, optional
+            Where to draw, with one for each panel. By default a new figure is made.
+        ci_prob : float, default 0.95
+            The probability of the intervals.
+        prior : bool or Estimates, default False
+            True overlays what the priors imply, for the `effects()` of a posterior. For other
+            estimates, pass the same ones made from `model.sample_prior()`.
+        measure : str or list of str, optional
+            The measures to draw, such as "RR". By default the contrasts: RD, RR and OR.
+
+        Returns
+        -------
+        matplotlib.axes.Axes or numpy.ndarray
+            The axes that were drawn on, as an array if there are several.
+
+        Examples
+        --------
+        >>> import bayesbin as bb
+        >>> fit = bb.logistic("outcome ~ rx", bb.load_data("indo_rct")).fit_ml()
+        >>> fit.effects().plot(measure="RR").get_xscale()
+        'log'
         """
         from bayesbin.plots.effects import plot_effects
 
-        return plot_effects(self, ax, ci_prob, **options)
+        return plot_effects(self, ax, ci_prob, prior, measure)
 
-    def sheet(self) -> Summary:
+    def _printed(self) -> Summary:
         table = self.summary()
         for name in self.labels:
             table[name] = shown_labels(table[name])
@@ -168,4 +284,12 @@ def notes_by_name(results: Mapping[Any, Estimates]) -> list[str]:
     return [
         note if len(names) == len(results) else f"{', '.join(names)}: {note}"
         for note, names in owners.items()
+    ]
+
+
+def cell_names(labels: pd.DataFrame) -> list[str]:
+    """Each cell's labels as one piece of text."""
+    return [
+        ", ".join(v if k == "contrast" else f"{k} = {label(v)}" for k, v in cell.items())
+        for cell in labels.to_dict("records")
     ]

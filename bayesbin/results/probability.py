@@ -11,7 +11,21 @@ MORE_DRAWS = "four times the draws= would halve it"
 
 
 class Probability(float):
-    """A float that shows its Monte Carlo standard error, `mcse`, in a notebook or a console."""
+    """A posterior probability: a float that shows its Monte Carlo error in a notebook or a console.
+
+    Attributes
+    ----------
+    mcse : float
+        The Monte Carlo standard error. Four times the draws would halve it.
+
+    Examples
+    --------
+    >>> import bayesbin as bb
+    >>> fit = bb.logistic("outcome ~ rx", bb.load_data("indo_rct")).fit(random_seed=1)
+    >>> chance = fit.effects().probability("RR", below=0.6)
+    >>> 0.6 < chance < 0.8, chance.mcse < 0.02
+    (True, True)
+    """
 
     mcse: float
 

@@ -9,9 +9,9 @@ import pandas as pd
 
 from bayesbin._numerics.blocks import tracked
 from bayesbin.errors import BayesbinError
-from bayesbin.model import Model
+from bayesbin.model import Fit, ModelSpec
+from bayesbin.model.estimation.scope import effect_options
 from bayesbin.model.priors.choice import Statement, aimed
-from bayesbin.model.solutions.posterior_sample import Posterior
 from bayesbin.priors.distributions import Prior
 from bayesbin.results.display import Printable, Summary
 from bayesbin.results.effects import Effects
@@ -23,13 +23,51 @@ from bayesbin.sensitivity.stated import OnAverageEffect
 
 @dataclass(frozen=True, eq=False, repr=False)
 class PriorComparison(Printable):
-    """`effects` and `methods` (reweighted or refitted) are by the priors' names."""
+    """The same effects under several named priors, as `compare_priors` returns them.
+
+    Attributes
+    ----------
+    effects : dict of str to Effects
+        The full result under each prior, by name.
+    methods : dict of str to str
+        By name, whether the posterior was "reweighted" or "refitted".
+
+    Examples
+    --------
+    >>> import bayesbin as bb
+    >>> fit = bb.logistic("outcome ~ rx", bb.load_data("indo_rct")).fit(random_seed=1)
+    >>> compared = fit.compare_priors({"default": None, "sceptical": bb.sceptical("RR", 0.7)})
+    >>> list(compared.effects)
+    ['default', 'sceptical']
+    """
 
     effects: dict[str, Effects]
     methods: dict[str, str]
 
     def summary(self, ci_prob: float = 0.95) -> pd.DataFrame:
-        """The table of `Effects.summary` for each `prior`, `below_null` and its `mcse`."""
+        """Tabulate the effects under each prior.
+
+        Parameters
+        ----------
+        ci_prob : float, default 0.95
+            The probability of the intervals.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The table of `Effects.summary` for each `prior`. `below_null` is the posterior
+            probability that a difference is below 0, or a ratio below 1, and `mcse` is its Monte
+            Carlo error. `method` says whether the posterior was reweighted or refitted.
+
+        Examples
+        --------
+        >>> import bayesbin as bb
+        >>> fit = bb.logistic("outcome ~ rx", bb.load_data("indo_rct")).fit(random_seed=1)
+        >>> compared = fit.compare_priors({"default": None, "sceptical": bb.sceptical("RR", 0.7)})
+        >>> ratios = compared.summary().query("measure == 'RR'").set_index("prior").estimate
+        >>> bool(ratios["default"] < ratios["sceptical"] < 1)
+        True
+        """
         tables = []
         for name, effects in self.effects.items():
             below = [
@@ -45,17 +83,37 @@ class PriorComparison(Printable):
         return pd.concat(tables, ignore_index=True)
 
     def plot(self, ax: Any = None, *, ci_prob: float = 0.95) -> Any:
-        """A forest plot, with a row for each prior. Returns the axes."""
+        """Draw a forest plot, with a row for each prior and a panel for each measure.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes or sequence of Axes, optional
+            Where to draw, with one for each panel. By default a new figure is made.
+        ci_prob : float, default 0.95
+            The probability of the intervals.
+
+        Returns
+        -------
+        matplotlib.axes.Axes or numpy.ndarray
+            The axes that were drawn on, as an array if there are several.
+
+        Examples
+        --------
+        >>> import bayesbin as bb
+        >>> fit = bb.logistic("outcome ~ rx", bb.load_data("indo_rct")).fit(random_seed=1)
+        >>> compared = fit.compare_priors({"default": None, "sceptical": bb.sceptical("RR", 0.7)})
+        >>> rd, rr, odds_ratio = compared.plot()
+        """
         from bayesbin.plots.sensitivity import plot_comparison
 
         return plot_comparison(self, ax, ci_prob)
 
-    def sheet(self) -> Summary:
+    def _printed(self) -> Summary:
         first, table = next(iter(self.effects.values())), self.summary()
         notes = [
             f"{name}: {note}"
             for name, effects in self.effects.items()
-            for note in effects.fit.model.stated_priors.values()
+            for note in effects.fit.spec.priors.stated.values()
         ]
         notes += notes_by_name(self.effects)
         facts = {name: fact for name, fact in first.facts.items() if name != "Priors"}
@@ -64,40 +122,75 @@ class PriorComparison(Printable):
 
 
 def compare_priors(
-    fit: Posterior, priors: Mapping[str, Any], exposure: str | None = None, **options: Any
+    fit: Fit,
+    priors: Mapping[str, Any],
+    exposure: str | None = None,
+    *,
+    values: Any = None,
+    shift: float | None = None,
+    by: str | list[str] | None = None,
+    at: Any = None,
+    population: Any = None,
+    weights: str | None = None,
+    covariates: str = "sampled",
+    pairs: bool = False,
+    new_group: bool = False,
+    check_link: bool = True,
 ) -> PriorComparison:
-    """The effects under each of several named priors. `options` are those of `fit.effects`.
+    """Find the effects under each of several named priors.
 
-    Each entry is a prior for the exposure, a dict like `priors=`, or None for the fit's own. A
+    The fit's draws are reweighted where that is accurate, and otherwise the model is refitted. A
     prior for the exposure is on its average effect: the contrast that `values` or `shift` ask for,
     on the link's scale, averaged over the fitted people.
 
+    Parameters
+    ----------
+    fit : Fit
+        A posterior, from `model.fit()`.
+    priors : dict
+        Maps each name to a prior for the exposure, a dict like a model's `priors=`, or None for the
+        fit's own priors.
+    exposure : str, optional
+        The variable whose effect is wanted. By default the model's exposure, or its only variable.
+    values, shift, by, at, population, weights, covariates, pairs, new_group, check_link : optional
+        As for `Fit.effects`.
+
+    Returns
+    -------
+    PriorComparison
+        Print it, or use its `summary()` and `plot()`.
+
+    Examples
+    --------
     >>> import bayesbin as bb
     >>> fit = bb.logistic("outcome ~ rx", bb.load_data("indo_rct")).fit(random_seed=1)
-    >>> fit.compare_priors({"default": None, "sceptical": bb.sceptical("RR", 0.7)}).methods
+    >>> priors = {"default": None, "sceptical": bb.sceptical("RR", 0.7)}
+    >>> bb.sensitivity.compare_priors(fit, priors).methods
     {'default': 'reweighted', 'sceptical': 'refitted'}
     """
     if not isinstance(priors, Mapping) or not priors:
         raise BayesbinError("Give the priors by name, as {'sceptical': bb.sceptical('RR', 0.7)}.")
+    contrast, whom = (values, shift), (by, at, population, weights, covariates)
+    options = effect_options(*contrast, *whom, pairs, new_group, check_link)
     base = require_posterior(fit).effects(exposure, **options)
     if "prior" in base.labels:
         raise BayesbinError("The results would have two columns named 'prior'. Rename yours.")
     source = require_posterior(base.fit)
-    models = [_with(source.model, base.exposure, entry, options) for entry in priors.values()]
+    specs = [_with(source.spec, base.exposure, entry, options) for entry in priors.values()]
     found = (
         effects_under(base, m, prior_change(source, m), lambda f: f.effects(exposure, **options))
-        for m in models
+        for m in specs
     )
-    effects, methods = zip(*tracked(found, "Priors", len(models)), strict=True)
+    effects, methods = zip(*tracked(found, "Priors", len(specs)), strict=True)
     names = list(map(str, priors))
     return PriorComparison(
         dict(zip(names, effects, strict=True)), dict(zip(names, methods, strict=True))
     )
 
 
-def _with(model: Model, exposure: str, entry: Any, options: dict[str, Any]) -> Model:
+def _with(spec: ModelSpec, exposure: str, entry: Any, options: dict[str, Any]) -> ModelSpec:
     if isinstance(entry, Prior | Statement):
         entry = {exposure: OnAverageEffect(entry) if isinstance(entry, Prior) else entry}
     if entry is None:
-        return model
-    return model.with_priors(aimed(model.design, entry, exposure, options))
+        return spec
+    return spec.with_priors(aimed(spec.design, entry, exposure, options))

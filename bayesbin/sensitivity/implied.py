@@ -7,40 +7,54 @@ import pandas as pd
 from scipy import optimize, special
 
 from bayesbin._numerics.arrays import Array
-from bayesbin._numerics.blocks import numerical_work
 from bayesbin.effects.interventions import choose_exposure
-from bayesbin.effects.uncertainty import Draws
 from bayesbin.errors import plural, proportion
+from bayesbin.io.rounding import number
 from bayesbin.model import Model
 from bayesbin.priors.distributions import Prior
-from bayesbin.results.display import number
-from bayesbin.results.effects import Effects
 from bayesbin.sensitivity.translation import Translation, translations
 
 _LIMITS = ["estimate", "ci_lower", "ci_upper"]
-_PRIOR_DRAWS = 8000
 
 
 def implied_prior(
     model: Model, exposure: str | None = None, *, ci_prob: float = 0.95
 ) -> pd.DataFrame:
-    """What the exposure's prior says about its marginal effects, and its worth in `people`.
+    """Show what the exposure's prior says about its marginal effects, and what it is worth.
 
-    The other coefficients are held at the data's overall risk. To let them vary as their own
-    priors say, use `model.sample_prior().effects()`.
+    The other coefficients are held at the data's overall risk. To let them vary as their own priors
+    say, use `model.sample_prior().effects()`.
 
+    Parameters
+    ----------
+    model : Model
+        The model, which need not have been fitted.
+    exposure : str, optional
+        The variable whose effect is wanted. By default the model's exposure, or its only variable.
+    ci_prob : float, default 0.95
+        The probability of the intervals.
+
+    Returns
+    -------
+    pandas.DataFrame
+        For each `contrast` and `measure`, the prior's median `estimate` and its limits `ci_lower`
+        and `ci_upper`. `people` is how many people like those in the data carry as much information
+        as the prior.
+
+    Examples
+    --------
     >>> import bayesbin as bb
     >>> trial = bb.load_data("indo_rct")
     >>> model = bb.logistic("outcome ~ rx", trial, priors={"rx": bb.Normal(0, 0.5)})
-    >>> round(float(implied_prior(model).people[0]))
+    >>> round(float(bb.sensitivity.implied_prior(model).people[0]))
     140
     """
-    model.require_risks()
+    (spec := model.spec).sampling.require_risks()
     proportion("ci_prob", ci_prob)
-    exposure, tables = choose_exposure(model.design, exposure, model.exposure), {}
-    model = model.with_spec(replace(model.prior_spec, exposure=exposure))
-    for found in translations(model, exposure):
-        if model.combinations.on_log_odds:
+    exposure, tables = choose_exposure(spec.design, exposure, spec.exposure), {}
+    spec = spec.replace(priors=replace(spec.priors, exposure=exposure))
+    for found in translations(spec, exposure):
+        if spec.combinations.on_log_odds:
             table, prior = _implied_by_log_odds(found, exposure, ci_prob)
         else:
             table = implied(found, prior := found.prior, ci_prob)
@@ -52,9 +66,9 @@ def _implied_by_log_odds(
     found: Translation, exposure: str, ci_prob: float
 ) -> tuple[pd.DataFrame, Prior]:
     """A prior on the log odds ratio of two risks, and the normal one that it resembles near 0."""
-    model, prior = found.model, found.model.priors[found.effect.coefficient]
-    risk = model.family.central_eta(model.likelihood.observed)
-    shares = model.level_shares(exposure, model.distinct_people)
+    spec, prior = found.spec, found.spec.marginal_priors[found.effect.coefficient]
+    risk = spec.family.central_eta(spec.data.likelihood.observed)
+    shares = spec.data.level_shares(exposure, spec.data.distinct_people)
     share = shares[1:].mean() / (shares[0] + shares[1:].mean())
     limits = prior.standard()[2] * special.ndtri([0.5, (1 - ci_prob) / 2, (1 + ci_prob) / 2])
     baselines = [
@@ -69,48 +83,13 @@ def _implied_by_log_odds(
     return table, prior.affine(risk * (1 - risk))
 
 
-def as_stated(effects: Effects) -> Draws | None:
-    """The two risks under the exposure's own prior, at the data's overall risk, if it has one.
-
-    Drawn with every other prior too, the baseline risk would be anything, and an RD mostly 0.
-    """
-    model, interventions = effects.fit.model, effects.contrasts.interventions
-    own = np.compress(np.any(model.columns_of(effects.exposure), axis=0), model.design.names)
-    if model.given_priors.keys().isdisjoint(own) or model.constant is None:
-        return None
-    rng, estimand = np.random.default_rng(0), replace(effects.estimand, origin=None, groups=None)
-    cells = []
-    for pair in effects.contrasts.pairs:
-        first, second = (interventions[j] for j in pair)
-        asked = (None, second.plus) if second.value is None else ((first.value, second.value), None)
-        (found,) = translations(model, effects.exposure, *asked)
-        if not found.prior.proper:
-            return None
-        values = found.prior.draw(rng, _PRIOR_DRAWS)
-        grid = np.quantile(values, np.linspace(0, 1, 201))
-        with numerical_work():
-            coef = np.zeros((len(grid), effects.fit.coefficients.points.shape[1]))
-            coef[:, : len(found.theta)] = model.scaling.coefficients(found.at_overall_risk(grid))
-            risks = estimand.averages(coef).take(pair, axis=-1)
-        low, high = next(iter(model.measures.values())).bounds
-        risks[~((risks >= low) & (risks <= high)).all(axis=-1)] = np.nan
-        cells.append(
-            np.transpose([np.interp(values, grid, x) for x in risks.reshape(len(grid), -1).T])
-        )
-    return Draws(
-        np.stack([x.reshape(_PRIOR_DRAWS, -1, 2) for x in cells], axis=2).reshape(
-            _PRIOR_DRAWS, -1, 2
-        )
-    )
-
-
 def implied(found: Translation, prior: Prior, ci_prob: float = 0.95) -> pd.DataFrame:
     """By measure, the median and the limits under a prior on the coefficient."""
     grid, density = _tabulated(prior)
     below = np.cumsum(np.append(0, _masses(grid, density)))
     below += (1 - below[-1]) / 2
     start, end = 0.0, 1.0
-    if found.model.family.link.bounded:
+    if found.spec.family.link.bounded:
         # The prior is cut off where an average risk would be invalid.
         is_possible = ~np.isnan(found.risks(grid[::50])[0])
         if is_possible.any():
@@ -165,11 +144,11 @@ def implied_in_words(
 
 
 def worth_in_words(found: Translation, prior: Prior) -> str:
-    people, model = worth(found, prior), found.model
-    among = ", if the groups did not differ" * bool(model.design.groups)
+    people, spec = worth(found, prior), found.spec
+    among = ", if the groups did not differ" * bool(spec.design.groups)
     # A row of counts may hold any amount of person-time, so it is the events that inform.
-    if model.family.outcome == "count":
-        return plural(people * model.likelihood.observed.mean, "event") + among
+    if spec.family.outcome == "count":
+        return plural(people * spec.data.likelihood.observed.mean, "event") + among
     return f"{people:,.0f} people{among}"
 
 

@@ -11,11 +11,15 @@ from bayesbin._numerics.arrays import Array
 from bayesbin._numerics.blocks import numerical_work
 from bayesbin.errors import BayesbinWarning
 from bayesbin.inference.samplers.independence.proposal import normalised
-from bayesbin.model import Model
+from bayesbin.model import ModelSpec, Posterior
 from bayesbin.model.estimation.link_check import unchecked
-from bayesbin.model.solutions.posterior_sample import Posterior
 from bayesbin.results.effects import Effects
-from bayesbin.sensitivity.reweighting import prior_change, require_posterior, trusted
+from bayesbin.sensitivity.reweighting import (
+    prior_change,
+    refitted_under,
+    require_posterior,
+    trusted,
+)
 
 MUCH_WIDER = 4.0  # times the default priors' scales
 SMALL_SHARE, SMALL_SHIFT = 0.1, 0.25
@@ -40,9 +44,11 @@ class Quantities:
                 null = measure.scale.apply(measure.null)
                 cells = zip(effects.cell_names, values, strict=True)
                 found += [("effect", f"{name} ({cell})", cell, x, null) for cell, x in cells]
-        design = fit.model.design
+        design = fit.spec.design
         slopes = set(design.names) - set(design.baselines)
-        for name, x in zip(fit.model.parameter_names, fit.reported.points.T, strict=True):
+        for name, x in zip(
+            fit.spec.data.parameter_names, fit.solution.reported.points.T, strict=True
+        ):
             found.append(("parameter", name, name, x, 0 if name in slopes else np.nan))
         labels = pd.DataFrame([row[:3] for row in found], columns=["kind", "quantity", "subject"])
         return cls(labels, np.array([row[3] for row in found]), np.array([row[4] for row in found]))
@@ -66,13 +72,16 @@ def _figures(draws: Array, weights: Array) -> Array:
     return np.array([median, np.sqrt(weights @ (within - weights @ within) ** 2), low, high])
 
 
-def widened(model: Model) -> Model:
+def widened(spec: ModelSpec) -> ModelSpec:
     """With much wider default priors, and the same given ones."""
-    return model.with_spec(replace(model.prior_spec, widening=MUCH_WIDER))
+    return spec.replace(priors=replace(spec.priors, widening=MUCH_WIDER))
 
 
 def influence(
-    fit: Posterior, effects: Effects | None, reference: Model, ask: Callable[[Posterior], Effects]
+    fit: Posterior,
+    effects: Effects | None,
+    reference: ModelSpec,
+    ask: Callable[[Posterior], Effects],
 ) -> pd.DataFrame:
     """For each quantity, what the fit's priors did that those of `reference` do not.
 
@@ -86,7 +95,7 @@ def influence(
     else:
         with unchecked(), warnings.catch_warnings(action="ignore", category=BayesbinWarning):
             # More draws than usual, since two runs' noise must not pass for the prior's doing.
-            refit = fit.refitted(reference, _longer(fit))
+            refit = refitted_under(fit, reference, _longer(fit))
             asked = None if effects is None else ask(refit)
         other = Quantities.of(
             refit if asked is None else require_posterior(asked.fit), asked
@@ -104,7 +113,7 @@ def influence(
 
 
 def _longer(fit: Posterior) -> int:
-    settings = fit.run.settings
+    settings = fit.solution.run.settings
     least = 8000 if fit.sampler == "independence" else 4000
     return max(settings.draws, -(-least // settings.chains))
 

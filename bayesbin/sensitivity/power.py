@@ -1,5 +1,6 @@
 """Verdicts on the priors, and how the posterior moves when they or the data count for more."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,8 +12,8 @@ from bayesbin._numerics.blocks import numerical_work
 from bayesbin.errors import BayesbinError, finite_number, listing
 from bayesbin.inference.modes import find_modes
 from bayesbin.inference.samplers.independence.proposal import normalised
-from bayesbin.model import Model
-from bayesbin.model.solutions.posterior_sample import Posterior
+from bayesbin.model import Fit, ModelSpec, Posterior
+from bayesbin.model.estimation.scope import effect_options
 from bayesbin.results.display import Printable, Summary
 from bayesbin.results.effects import Effects
 from bayesbin.sensitivity.influence import (
@@ -40,7 +41,23 @@ _DEFAULT, _WIDER = "the default prior", "a much wider prior"
 
 @dataclass(frozen=True, eq=False, repr=False)
 class PowerScaling(Printable):
-    """`conflict` is, for each coefficient, the chance under its prior of data as surprising."""
+    """How much the priors matter, as `power_scale` returns it.
+
+    Attributes
+    ----------
+    conflict : pandas.Series
+        For each coefficient, the chance under its prior of data as surprising. Below 0.05 is a
+        conflict.
+    effects : Effects or None
+        The effects that were judged, or None if only the coefficients were.
+
+    Examples
+    --------
+    >>> import bayesbin as bb
+    >>> fit = bb.logistic("outcome ~ rx", bb.load_data("indo_rct")).fit(random_seed=1)
+    >>> fit.power_scale().passed
+    True
+    """
 
     table: pd.DataFrame
     conflict: pd.Series
@@ -50,11 +67,24 @@ class PowerScaling(Printable):
     log_likelihood: Array
 
     def summary(self) -> pd.DataFrame:
-        """For each quantity, what the priors did to it, and the `verdict` that this comes to.
+        """Tabulate what the priors did to each effect and parameter.
 
-        `prior` and `likelihood` are its sensitivities to a power of each. `prior_share` is the
-        priors' share of its precision, and `shift` how far they moved it, in posterior SDs.
-        These and `conclusion_changed` are `against` the default priors, or much wider ones.
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each `quantity`, whose `kind` is "effect" or "parameter". `prior` and
+            `likelihood` are its sensitivities to a power of each. `prior_share` is the priors'
+            share of its precision, `shift` how far they moved it, in posterior SDs, and
+            `conclusion_changed` whether they decide if its 95% interval includes no effect. These
+            three are `against` the default priors, or much wider ones. `verdict` is what they come
+            to.
+
+        Examples
+        --------
+        >>> import bayesbin as bb
+        >>> fit = bb.logistic("outcome ~ rx", bb.load_data("indo_rct")).fit(random_seed=1)
+        >>> fit.power_scale().summary().query("kind == 'effect'").verdict.unique().tolist()
+        ['the data decide']
         """
         return self.table.drop(columns="subject")
 
@@ -111,7 +141,9 @@ class PowerScaling(Printable):
             )
         what = "coefficient" if self.effects is None else "marginal effect"
         verdict = f"The data decide: no {what} is sensitive to the priors."
-        if self.effects is not None and (names := self.effects.fit.undetermined_coefficients):
+        if self.effects is not None and (
+            names := self.effects.fit.solution.undetermined_coefficients
+        ):
             verdict += (
                 f" But the data set no limit to {listing(names, 5)}. Try other priors on those "
                 "with compare_priors()."
@@ -119,30 +151,76 @@ class PowerScaling(Printable):
         return verdict
 
     def scaled(self, *, prior: float = 1.0, likelihood: float = 1.0) -> Effects:
-        """The effects with the prior and the likelihood raised to these powers."""
+        """Find the effects with the prior and the likelihood raised to powers.
+
+        Parameters
+        ----------
+        prior : float, default 1.0
+            The prior's power, above 0. A power of 2 counts it twice.
+        likelihood : float, default 1.0
+            The likelihood's power, above 0. A power of 0.5 is like having half the data.
+
+        Returns
+        -------
+        Effects
+            The effects under that posterior.
+
+        Examples
+        --------
+        >>> import bayesbin as bb
+        >>> fit = bb.logistic("outcome ~ rx", bb.load_data("indo_rct")).fit(random_seed=1)
+        >>> fit.power_scale().scaled(prior=2).probability("RR", below=1) > 0.99
+        True
+        """
         if self.effects is None:
             raise BayesbinError("Name an exposure= in power_scale() to see its effects scaled.")
         prior = finite_number("prior", prior, positive=True)
         likelihood = finite_number("likelihood", likelihood, positive=True)
         fit, exposure = self.effects.fit, self.effects.exposure
         log_weights = (prior - 1) * self.log_prior + (likelihood - 1) * self.log_likelihood
-        several_modes = any(p.rivals() for p in fit.model.given_priors.values())
+        several_modes = any(p.rivals() for p in fit.spec.priors.given.values())
         effects, method = effects_under(
             self.effects,
-            fit.model.tempered(prior, likelihood),
+            fit.spec.tempered(prior, likelihood),
             None if several_modes and (prior, likelihood) != (1, 1) else log_weights,
             lambda refit: refit.effects(exposure, **self.options),
         )
         powers = f"prior to the power {prior:g}, likelihood to the power {likelihood:g}; {method}"
         return replace(effects, facts=effects.facts | {"Scaled": powers})
 
+    def by_power(self, component: str, powers: Sequence[float], ci_prob: float) -> pd.DataFrame:
+        """The effects' summaries, as the power of the "prior" or the "likelihood" runs on.
+
+        :meta private:
+        """
+        return pd.concat([self.scaled(**{component: power}).summary(ci_prob) for power in powers])
+
     def plot(self, ax: Any = None, *, ci_prob: float = 0.95) -> Any:
-        """The effects as the prior's or the likelihood's power runs from 0.5 to 2."""
+        """Draw one contrast's effects as the prior's or the likelihood's power runs from 0.5 to 2.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes or sequence of Axes, optional
+            Where to draw, with one for each panel. By default a new figure is made.
+        ci_prob : float, default 0.95
+            The probability of the intervals.
+
+        Returns
+        -------
+        matplotlib.axes.Axes or numpy.ndarray
+            The axes that were drawn on, as an array if there are several.
+
+        Examples
+        --------
+        >>> import bayesbin as bb
+        >>> fit = bb.logistic("outcome ~ rx", bb.load_data("indo_rct")).fit(random_seed=1)
+        >>> rd, rr, odds_ratio = fit.power_scale().plot()
+        """
         from bayesbin.plots.sensitivity import plot_power_scaling
 
         return plot_power_scaling(self, ax, ci_prob)
 
-    def sheet(self) -> Summary:
+    def _printed(self) -> Summary:
         reading = (
             f"the data decide where the prior holds under {SMALL_SHARE:.0%} of the precision, "
             f"shifts the estimate by under {SMALL_SHIFT} SDs, and leaves the conclusion as it is"
@@ -153,19 +231,54 @@ class PowerScaling(Printable):
         return Summary("How much the priors matter", {"Reading": reading}, table, notes)
 
 
-def power_scale(fit: Posterior, exposure: str | None = None, **options: Any) -> PowerScaling:
-    """How sensitive the effects and coefficients are to the priors, and whether these conflict.
+def power_scale(
+    fit: Fit,
+    exposure: str | None = None,
+    *,
+    values: Any = None,
+    shift: float | None = None,
+    by: str | list[str] | None = None,
+    at: Any = None,
+    population: Any = None,
+    weights: str | None = None,
+    covariates: str = "sampled",
+    pairs: bool = False,
+    new_group: bool = False,
+    check_link: bool = True,
+) -> PowerScaling:
+    """Judge how sensitive the effects and coefficients are to the priors, and any conflict.
 
-    `options` are those of `fit.effects`.
+    Priors that you gave are set against the default ones, and the default ones against priors four
+    times as wide. Power-scaling raises the prior or the likelihood to a power near 1, and measures
+    how fast the posterior moves.
 
+    Parameters
+    ----------
+    fit : Fit
+        A posterior, from `model.fit()`.
+    exposure : str, optional
+        The variable whose effects are judged. By default the model's exposure, or its only
+        variable. If there is neither, only the coefficients are judged.
+    values, shift, by, at, population, weights, covariates, pairs, new_group, check_link : optional
+        As for `Fit.effects`.
+
+    Returns
+    -------
+    PowerScaling
+        Its `verdict` is the finding in plain words, and its `summary()` has the figures.
+
+    Examples
+    --------
     >>> import bayesbin as bb
     >>> fit = bb.logistic("outcome ~ rx", bb.load_data("indo_rct")).fit(random_seed=1)
-    >>> fit.power_scale().verdict
+    >>> bb.sensitivity.power_scale(fit).verdict
     'The data decide: no marginal effect is sensitive to the priors.'
     """
-    model = require_posterior(fit).model
-    has_risks = not model.case_control or model.prevalence is not None
-    has_exposure = model.exposure or len(model.design.formula.contrastable) == 1
+    contrast, whom = (values, shift), (by, at, population, weights, covariates)
+    options = effect_options(*contrast, *whom, pairs, new_group, check_link)
+    spec = (fit := require_posterior(fit)).spec
+    has_risks = spec.sampling.has_risks
+    has_exposure = spec.exposure or len(spec.design.formula.contrastable) == 1
     is_asked = (
         exposure is not None or options.keys() - {"check_link"} or (has_exposure and has_risks)
     )
@@ -177,16 +290,16 @@ def power_scale_of(
 ) -> PowerScaling:
     """The same for effects that were already found with these `options`, or for none."""
     fit = require_posterior(fit if effects is None else effects.fit)
-    model = fit.model
+    spec = fit.spec
 
-    def against(name: str, reference: Model) -> pd.DataFrame:
+    def against(name: str, reference: ModelSpec) -> pd.DataFrame:
         exposure = None if effects is None else effects.exposure
         found = influence(fit, effects, reference, lambda other: other.effects(exposure, **options))
         return found.assign(against=name)
 
-    table = against(_WIDER, widened(model))
-    if model.given_priors:
-        given = against(_DEFAULT, model.with_spec(model.prior_spec.without_given()))
+    table = against(_WIDER, widened(spec))
+    if spec.priors.given:
+        given = against(_DEFAULT, spec.replace(priors=spec.priors.without_given()))
         # The default priors' own doing is what is left to tell where the given ones did little.
         table = given.where(~is_small(given) | is_small(table), table)
     components, draws = (log_prior(fit), log_likelihood(fit)), Quantities.of(fit, effects).draws
@@ -218,19 +331,21 @@ def _sensitivity(draws: Array, component: Array) -> float:
 
 def _conflict(fit: Posterior) -> pd.Series:
     """Box's prior predictive check, on a normal approximation to what the data alone say."""
-    model, rng = fit.model, np.random.default_rng(0)
-    plain = replace(model.prior_spec.without_given(), learnt_for=None, widening=10)
+    spec, rng = fit.spec, np.random.default_rng(0)
+    plain = replace(spec.priors.without_given(), learnt_for=None, widening=10)
     with numerical_work():
-        posterior = model.with_spec(plain).log_posterior(fit.extra_rows).without_groups()
+        posterior = (
+            spec.replace(priors=plain).log_posterior(fit.solution.extra_rows).without_groups()
+        )
         mode = find_modes(posterior)[0]
-    size, chances = len(model.design.names), {}
-    theta = model.scaling.theta(fit.coefficients.points)[:, :size]
-    for name, unit in zip(model.design.names, np.eye(size), strict=True):
-        effect = model.prior_spec.averaged.get(name)
-        row = (unit if effect is None else effect.row) / model.scaling.spread
+    size, chances = len(spec.design.names), {}
+    theta = spec.scaling.theta(fit.solution.coefficients.points)[:, :size]
+    for name, unit in zip(spec.design.names, np.eye(size), strict=True):
+        effect = spec.priors.averaged.get(name)
+        row = (unit if effect is None else effect.row) / spec.scaling.spread
         # Groups are left out of that mode, and the posterior's own spread makes up for them.
         error = max(np.linalg.norm(row @ mode.root[:size]), (theta @ row).std())
-        if (prior := model.given_priors.get(name, model.priors[name])).proper:
+        if (prior := spec.priors.given.get(name, spec.marginal_priors[name])).proper:
             estimates = prior.draw(rng, 20_000) + error * rng.standard_normal(20_000)
             above = (estimates > row @ mode.theta[:size]).mean()
             is_own = effect is None or effect.is_coefficient

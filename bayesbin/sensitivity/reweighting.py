@@ -14,9 +14,8 @@ from bayesbin.inference.modes import find_modes
 from bayesbin.inference.polynomial_likelihood import expanded
 from bayesbin.inference.samplers.independence.proposal import effective_size, normalised
 from bayesbin.inference.samplers.learnt_scale import at_likely_scales
-from bayesbin.model import Model
+from bayesbin.model import ModelSpec, Posterior
 from bayesbin.model.estimation.link_check import unchecked
-from bayesbin.model.solutions.posterior_sample import Posterior
 from bayesbin.priors.joint import JointPrior
 from bayesbin.results.effects import Effects
 
@@ -29,24 +28,29 @@ def require_posterior(fit: Any) -> Posterior:
     return fit
 
 
+def refitted_under(fit: Posterior, spec: ModelSpec, draws: int | None = None) -> Posterior:
+    solution = fit.solution if draws is None else fit.solution.asking_for(draws)
+    return fit.with_solution(solution.refit(spec))
+
+
 @numerical_work()
-def _log_density(fit: Posterior, model: Model) -> Array:
+def _log_density(fit: Posterior, spec: ModelSpec) -> Array:
     """At each draw, that of a model's priors, with any learnt scale held still."""
-    return model.combinations.joint.log_density(model.scaling.theta(fit.coefficients.points))
+    return spec.combinations.joint.log_density(spec.scaling.theta(fit.solution.coefficients.points))
 
 
 def log_prior(fit: Posterior) -> Array:
     """At each draw, the part of the log prior density that a power acts on."""
-    return _log_density(fit, fit.model.tempered(2, 1)) - _log_density(fit, fit.model)
+    return _log_density(fit, fit.spec.tempered(2, 1)) - _log_density(fit, fit.spec)
 
 
 @numerical_work()
 def log_likelihood(fit: Posterior) -> Array:
     """At each draw, by the same route as the sampler took."""
-    posterior = fit.model.log_posterior(fit.extra_rows)
-    if not (fit.model.design.groups or posterior.prior.blocks):
+    posterior = fit.spec.log_posterior(fit.solution.extra_rows)
+    if not (fit.spec.design.groups or posterior.prior.blocks):
         posterior = expanded(posterior, find_modes(posterior))
-    return posterior.likelihood.at_each(fit.model.scaling.theta(fit.coefficients.points))
+    return posterior.likelihood.at_each(fit.spec.scaling.theta(fit.solution.coefficients.points))
 
 
 def trusted(log_weights: Array) -> bool:
@@ -59,34 +63,38 @@ def trusted(log_weights: Array) -> bool:
 
 
 def effects_under(
-    effects: Effects, model: Model, log_weights: Array | None, ask: Callable[[Posterior], Effects]
+    effects: Effects,
+    spec: ModelSpec,
+    log_weights: Array | None,
+    ask: Callable[[Posterior], Effects],
 ) -> tuple[Effects, str]:
     """The effects that `ask` would give for another model, and how they were found."""
     fit = require_posterior(effects.fit)
     if log_weights is None or not trusted(log_weights):
         with unchecked():
-            refitted = ask(fit.refitted(model))
+            refitted = ask(refitted_under(fit, spec))
         # What was said of the link and of the first refit holds for this one too.
-        kept = [note for note in effects.notes if note not in fit.cautions]
+        kept = [note for note in effects.notes if note not in fit.solution.cautions]
         return replace(refitted, notes=tuple(dict.fromkeys([*kept, *refitted.notes]))), "refitted"
     # Systematic resampling adds next to no noise, and leaves plain draws for every summary.
     count = len(log_weights)
     chosen = np.searchsorted(np.cumsum(normalised(log_weights)), (np.arange(count) + 0.5) / count)
-    moved = replace(fit, model=model, coefficients=fit.coefficients.map(lambda v: v[chosen]))
+    draws = fit.solution.coefficients.map(lambda v: v[chosen])
+    moved = fit.with_solution(replace(fit.solution, spec=spec, coefficients=draws))
     averages = effects.averages.map(lambda v: v[chosen])
     return replace(effects, averages=averages, fit=moved), "reweighted"
 
 
-def prior_change(fit: Posterior, model: Model) -> Array | None:
+def prior_change(fit: Posterior, spec: ModelSpec) -> Array | None:
     """Log weights that lead to another model's priors, or None where weights could mislead."""
-    old, new = fit.model.combinations.joint, model.combinations.joint
+    old, new = fit.spec.combinations.joint, spec.combinations.joint
     if not _share_blocks(old, new):
         return None
-    log_weights = _log_density(fit, model) - _log_density(fit, fit.model)
+    log_weights = _log_density(fit, spec) - _log_density(fit, fit.spec)
     if not np.isfinite(log_weights).all():
         return None
     # A mixture or a heavy tail can raise a second mode where no draw lies, which no weight shows.
-    if _with_rivals(old) != _with_rivals(new) and not _has_one_mode_here(fit, model):
+    if _with_rivals(old) != _with_rivals(new) and not _has_one_mode_here(fit, spec):
         return None
     return log_weights
 
@@ -106,11 +114,11 @@ def _with_rivals(prior: JointPrior) -> set[tuple[Any, ...]]:
 
 
 @numerical_work()
-def _has_one_mode_here(fit: Posterior, model: Model) -> bool:
+def _has_one_mode_here(fit: Posterior, spec: ModelSpec) -> bool:
     """Whether another model's posterior has one mode, where it is much like the fit's."""
     problems = [
-        at_likely_scales(m.log_posterior(fit.extra_rows)).without_groups()
-        for m in (fit.model, model)
+        at_likely_scales(m.log_posterior(fit.solution.extra_rows)).without_groups()
+        for m in (fit.spec, spec)
     ]
     (own, *others), (new, *more) = map(find_modes, problems)
     has_mixture = any(shape.mixture for posterior in problems for shape in posterior.prior.shapes)

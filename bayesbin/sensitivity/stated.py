@@ -8,7 +8,7 @@ from scipy import special
 
 from bayesbin.effects.measures import MEASURES
 from bayesbin.errors import BayesbinError, finite_number, proportion
-from bayesbin.model import Model
+from bayesbin.model import ModelSpec
 from bayesbin.model.priors.average_effect import average_effects
 from bayesbin.model.priors.choice import Placed, Statement, checked, parameters_of
 from bayesbin.priors.distributions import Mixture, Normal, Prior
@@ -41,20 +41,24 @@ class _Quantiles(Statement):
             raise BayesbinError(f"'{self.words}' leaves the prior no width. State a real effect.")
 
     def __repr__(self) -> str:
-        values, shift = self.contrast
-        about = f", for values {values}" if values is not None else f", for a shift of {shift}"
-        return self.words + about * (values is not None or shift is not None)
+        return self.words
 
-    def resolve(self, model: Model, key: str) -> list[Placed]:
-        if self.conditional and self.measure != model.family.link.ratio:
+    def resolve(
+        self, spec: ModelSpec, key: str, values: Any = None, shift: Any = None
+    ) -> list[Placed]:
+        """Return the priors that this belief comes to in a model.
+
+        :meta private:
+        """
+        if self.conditional and self.measure != spec.family.link.ratio:
             raise BayesbinError(
-                f"Coefficients of the {model.link} link are not conditional log {self.measure}s. "
+                f"Coefficients of the {spec.link} link are not conditional log {self.measure}s. "
                 "Drop conditional=True, and the prior is converted from the marginal effect."
             )
-        has_risks = not model.case_control or model.prevalence is not None
+        has_risks = spec.sampling.has_risks
         if not (has_risks or self.conditional):
             raise BayesbinError("Without a prevalence, state an OR with conditional=True.")
-        return [self._placed(found, has_risks) for found in _meant(model, key, *self.contrast)]
+        return [self._placed(found, has_risks) for found in _meant(spec, key, values, shift)]
 
     def _placed(self, found: Translation, has_risks: bool) -> Placed:
         values = [self._coefficient(found, effect) for effect in self.effects]
@@ -83,25 +87,31 @@ class OnAverageEffect(Statement):
 
     prior: Prior
 
-    def resolve(self, model: Model, key: str) -> list[Placed]:
-        effects = average_effects(model, key, *self.contrast)
-        checked(model.design, effects[0].coefficient, self.prior)
+    def resolve(
+        self, spec: ModelSpec, key: str, values: Any = None, shift: Any = None
+    ) -> list[Placed]:
+        effects = average_effects(spec.data, key, values, shift)
+        checked(spec.design, effects[0].coefficient, self.prior)
         return [Placed(effect, self.prior.affine(1 / effect.step), None) for effect in effects]
 
 
-def _meant(model: Model, key: str, values: Any, shift: Any) -> list[Translation]:
+def _meant(spec: ModelSpec, key: str, values: Any, shift: Any) -> list[Translation]:
     """The contrasts that a prior is about, when it is given for a variable, a term or a column."""
-    design = model.design
+    design = spec.design
     named = np.isin(design.names, parameters_of(design, key))
-    exposures = [v for v in design.formula.contrastable if (named & model.columns_of(v)[0]).any()]
+    exposures = [
+        v for v in design.formula.contrastable if (named & spec.data.columns_of(v)[0]).any()
+    ]
     if key not in design.formula.contrastable and not exposures:
         raise BayesbinError(
             f"A prior stated on an effect is about one variable, and '{key}' is not one. Give it "
             "for the exposure, where it sits on the average effect, or give this a bb.Normal."
         )
     exposure = exposures[0] if exposures else key
-    found = translations(model, exposure, values, shift)
-    if key not in design.names or (len(found) == 1 and model.columns_of(exposure)[0].sum() == 1):
+    found = translations(spec, exposure, values, shift)
+    if key not in design.names or (
+        len(found) == 1 and spec.data.columns_of(exposure)[0].sum() == 1
+    ):
         return found
     if not (
         own := [one for one in found if one.effect.coefficient == key and design.levels(exposure)]
@@ -113,10 +123,25 @@ def _meant(model: Model, key: str, values: Any, shift: Any) -> list[Translation]
 
 
 class Interval(_Quantiles):
-    """The belief that the marginal `measure` lies between two values, with probability `prob`.
+    """The belief that a marginal effect lies between two values.
 
-    With `conditional=True` it is about the link's own ratio, exp(coefficient), instead.
+    Give it for the exposure in `priors=`. The model turns it into a normal prior on its link's
+    scale.
 
+    Parameters
+    ----------
+    measure : str
+        The marginal measure: "RR", "OR" or "RD". An RD is a proportion, so 5 points are 0.05.
+    lower, upper : float
+        The limits of the belief.
+    prob : float, default 0.95
+        The probability that the effect lies between them.
+    conditional : bool, default False
+        Make the statement about the link's own ratio, exp(coefficient), and not the marginal
+        effect. Use it for an adjusted OR from a paper.
+
+    Examples
+    --------
     >>> import bayesbin as bb
     >>> priors = {"rx": bb.Interval("RR", 0.5, 2)}
     >>> bb.log_binomial("outcome ~ rx", bb.load_data("indo_rct"), priors=priors).priors["rx"]
@@ -152,9 +177,29 @@ def _chance(chance: float) -> float:
 def sceptical(
     measure: str, target: float, *, chance: float = 0.05, conditional: bool = False
 ) -> Statement:
-    """Centred on no effect, with only a small `chance` of an effect as large as `target`.
+    """State a prior that is centred on no effect, and doubts one as large as a target.
 
-    >>> sceptical("RR", 0.7)
+    Parameters
+    ----------
+    measure : str
+        The marginal measure: "RR", "OR" or "RD". An RD is a proportion, so 5 points are 0.05.
+    target : float
+        The effect that is doubted, such as the one that a trial was designed to find.
+    chance : float, default 0.05
+        The probability, below 0.5, of an effect as large as `target` in its direction.
+    conditional : bool, default False
+        Make the statement about the link's own ratio, exp(coefficient), and not the marginal
+        effect. Use it for an adjusted OR from a paper.
+
+    Returns
+    -------
+    Statement
+        A belief to give for the exposure in `priors=`, or to `compare_priors`.
+
+    Examples
+    --------
+    >>> import bayesbin as bb
+    >>> bb.sceptical("RR", 0.7)
     Sceptical: a 5% chance that the RR reaches 0.7
     """
     tails = 0.5, _chance(chance)
@@ -166,9 +211,29 @@ def sceptical(
 def enthusiastic(
     measure: str, target: float, *, chance: float = 0.05, conditional: bool = False
 ) -> Statement:
-    """Centred on the effect `target`, with only a small `chance` of none or the opposite.
+    """State a prior that is centred on a target effect, and doubts that there is none.
 
-    >>> enthusiastic("RR", 0.7)
+    Parameters
+    ----------
+    measure : str
+        The marginal measure: "RR", "OR" or "RD". An RD is a proportion, so 5 points are 0.05.
+    target : float
+        The effect that is expected.
+    chance : float, default 0.05
+        The probability, below 0.5, of no effect or the opposite one.
+    conditional : bool, default False
+        Make the statement about the link's own ratio, exp(coefficient), and not the marginal
+        effect. Use it for an adjusted OR from a paper.
+
+    Returns
+    -------
+    Statement
+        A belief to give for the exposure in `priors=`, or to `compare_priors`.
+
+    Examples
+    --------
+    >>> import bayesbin as bb
+    >>> bb.enthusiastic("RR", 0.7)
     Enthusiastic: the RR is about 0.7, with a 5% chance of no such effect
     """
     tails = _chance(chance), 0.5
@@ -189,12 +254,35 @@ def earlier_study(
     robust: float = 0.2,
     conditional: bool = False,
 ) -> Statement:
-    """What an earlier study found, from the limits of its interval.
+    """State a prior from the interval that an earlier study found.
 
-    `weight` discounts its information. With probability `robust` the default prior applies in its
-    place, so data that contradict the study can overrule it.
+    Parameters
+    ----------
+    measure : str
+        The marginal measure: "RR", "OR" or "RD". An RD is a proportion, so 5 points are 0.05.
+    lower, upper : float
+        The limits of the study's interval.
+    prob : float, default 0.95
+        The probability, or confidence level, of that interval.
+    weight : float, default 1.0
+        Discounts the study's information. It is above 0 and at most 1, and 0.5 is like halving the
+        study's size.
+    robust : float, default 0.2
+        The probability that the default prior applies in the study's place, so that data which
+        contradict the study can overrule it.
+    conditional : bool, default False
+        Make the statement about the link's own ratio, exp(coefficient), and not the marginal
+        effect. Use it for an adjusted OR from a paper.
 
-    >>> earlier_study("RR", 0.4, 0.9)
+    Returns
+    -------
+    Statement
+        A belief to give for the exposure in `priors=`, or to `compare_priors`.
+
+    Examples
+    --------
+    >>> import bayesbin as bb
+    >>> bb.earlier_study("RR", 0.4, 0.9)
     An earlier study's RR of 0.4 to 0.9, at weight 1, with a 20% chance that it does not apply
     """
     tails = _tails(lower, upper, prob)

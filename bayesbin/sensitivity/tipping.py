@@ -10,17 +10,22 @@ from scipy import special
 from bayesbin._numerics.arrays import Array
 from bayesbin._numerics.blocks import numerical_work
 from bayesbin.effects.interventions import choose_exposure
+from bayesbin.effects.measures import name_for_role
 from bayesbin.errors import BayesbinError, proportion
 from bayesbin.inference.samplers.independence.proposal import normalised
-from bayesbin.model import Model
+from bayesbin.model import Fit, ModelSpec, Posterior
 from bayesbin.model.priors.average_effect import AverageEffect
 from bayesbin.model.priors.table import marginal_prior
-from bayesbin.model.solutions.posterior_sample import Posterior
 from bayesbin.priors.distributions import Normal
 from bayesbin.results.display import Printable, Summary
 from bayesbin.results.effects import Effects
 from bayesbin.sensitivity.implied import implied, implied_in_words, percent, worth, worth_in_words
-from bayesbin.sensitivity.reweighting import prior_change, require_posterior, trusted
+from bayesbin.sensitivity.reweighting import (
+    prior_change,
+    refitted_under,
+    require_posterior,
+    trusted,
+)
 from bayesbin.sensitivity.translation import Translation, translations
 
 _FEW_COEFFICIENTS = 10
@@ -31,9 +36,31 @@ _PRECISE = 0.05  # a relative Monte Carlo error that needs no longer run
 
 @dataclass(frozen=True, eq=False, repr=False)
 class TippingPoint(Printable):
-    """`prior` is the sceptical prior at which the interval reaches the null, or None.
+    """How sceptical a prior must be to undo a result, as `tipping_point` returns it.
 
-    It is on the exposure's average effect, where `compare_priors` puts a bare prior too.
+    Attributes
+    ----------
+    prior : Normal or None
+        The sceptical prior at which the interval reaches no effect, or None if it does so under a
+        weak prior too. It is on the exposure's average effect, where `compare_priors` puts a bare
+        prior too.
+    ci_prob : float
+        The probability of that interval.
+    path : pandas.DataFrame
+        For each prior `sigma` tried, the `probability` of the effect's direction.
+    people_mcse : float
+        The Monte Carlo error of `people`.
+    refits : int
+        How many times the search refitted the model.
+    notes : tuple of str
+        Everything about the effects that needs care.
+
+    Examples
+    --------
+    >>> import bayesbin as bb
+    >>> fit = bb.logistic("outcome ~ rx", bb.load_data("indo_rct")).fit(random_seed=1)
+    >>> 0.15 < fit.tipping_point().prior.sigma < 0.35
+    True
     """
 
     translation: Translation
@@ -50,7 +77,21 @@ class TippingPoint(Printable):
         return 0.0 if self.prior is None else worth(self.translation, self.prior)
 
     def summary(self) -> pd.DataFrame:
-        """That prior's central interval for each marginal measure."""
+        """Tabulate what the tipping prior believes about each marginal measure.
+
+        Returns
+        -------
+        pandas.DataFrame
+            For each `measure`, that prior's central interval: `ci_lower` and `ci_upper`. It is
+            empty if nothing tips.
+
+        Examples
+        --------
+        >>> import bayesbin as bb
+        >>> fit = bb.logistic("outcome ~ rx", bb.load_data("indo_rct")).fit(random_seed=1)
+        >>> fit.tipping_point().summary().measure.tolist()
+        ['RD', 'RR', 'OR']
+        """
         if self.prior is None:
             return pd.DataFrame(columns=["measure", "ci_lower", "ci_upper"])
         table = implied(self.translation, self.prior, self.ci_prob)
@@ -63,7 +104,7 @@ class TippingPoint(Printable):
         if self.prior is None:
             return f"Nothing tips: the {level} interval includes no effect under a weak prior too."
         ratios = (name for name, measure in found.measures.items() if measure.log_scale)
-        name = next(ratios, next(iter(found.measures)))
+        name = next(ratios, name_for_role(found.measures, "difference"))
         _, low, high = implied_in_words(found, self.prior, name, self.ci_prob)
         return (
             f"The {level} interval reaches no effect for someone who was {level} sure beforehand "
@@ -72,12 +113,29 @@ class TippingPoint(Printable):
         )
 
     def plot(self, ax: Any = None) -> Any:
-        """The probability of the effect's direction, by the prior's worth. Returns the axes."""
+        """Draw the probability of the effect's direction against the prior's worth in people.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default a new figure is made.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+            The axes that were drawn on.
+
+        Examples
+        --------
+        >>> import bayesbin as bb
+        >>> fit = bb.logistic("outcome ~ rx", bb.load_data("indo_rct")).fit(random_seed=1)
+        >>> ax = fit.tipping_point().plot()
+        """
         from bayesbin.plots.sensitivity import plot_tipping_point
 
         return plot_tipping_point(self, ax)
 
-    def sheet(self) -> Summary:
+    def _printed(self) -> Summary:
         found, notes = self.translation, [*self.notes, self.verdict]
         if self.prior is None:
             widest = self.path[:1].rename(columns={"probability": "probability_of_direction"})
@@ -88,7 +146,7 @@ class TippingPoint(Printable):
 
 
 def tipping_point(
-    fit: Posterior,
+    fit: Fit,
     exposure: str | None = None,
     *,
     values: Any = None,
@@ -96,20 +154,43 @@ def tipping_point(
     ci_prob: float = 0.95,
     check_link: bool = True,
 ) -> TippingPoint:
-    """The widest normal prior, centred on no effect, under which the interval reaches no effect.
+    """Find how sceptical a prior must be for the credible interval to reach no effect.
 
-    The prior is on the exposure's average effect. `values`, `shift` and `check_link` are as for
-    `effects`.
+    The tipping point is the widest normal prior, centred on no effect, under which it does. The
+    prior is on the exposure's average effect, for one contrast.
 
+    Parameters
+    ----------
+    fit : Fit
+        A posterior, from `model.fit()`.
+    exposure : str, optional
+        The variable whose effect is wanted. By default the model's exposure, or its only variable.
+    values : tuple, optional
+        Two values `(a, b)` of the exposure, to compare everyone at b with everyone at a.
+    shift : float, optional
+        An amount to add to everyone's exposure instead. By default levels are compared with the
+        reference, and a continuous exposure is shifted by 1.
+    ci_prob : float, default 0.95
+        The probability of the credible interval.
+    check_link : bool, default True
+        Whether to refuse a log or identity link that cannot describe the data. See `Fit.effects`.
+
+    Returns
+    -------
+    TippingPoint
+        It has the `prior`, its worth in `people`, and a `verdict` in plain words.
+
+    Examples
+    --------
     >>> import bayesbin as bb
     >>> fit = bb.logistic("outcome ~ rx", bb.load_data("indo_rct")).fit(random_seed=1)
-    >>> 400 < fit.tipping_point().people < 900
+    >>> 400 < bb.sensitivity.tipping_point(fit).people < 900
     True
     """
-    model, needed = require_posterior(fit).model, (1 + proportion("ci_prob", ci_prob)) / 2
-    model.require_risks()
-    exposure = choose_exposure(model.design, exposure, model.exposure)
-    found, *others = translations(model, exposure, values, shift)
+    spec, needed = require_posterior(fit).spec, (1 + proportion("ci_prob", ci_prob)) / 2
+    spec.sampling.require_risks()
+    exposure = choose_exposure(spec.design, exposure, spec.exposure)
+    found, *others = translations(spec, exposure, values, shift)
     if others:
         raise BayesbinError(f"'{exposure}' has several contrasts. Choose one with values=(a, b).")
     # The conclusion is that of the effects, which may come from a refit with more risks kept valid.
@@ -119,7 +200,7 @@ def tipping_point(
     anchor, tried = fit, list[tuple[float, float]]()
     for refits in range(_MOST_REFITS):
         if refits:
-            anchor = _longer_run(fit, _sceptical(fit.model, effect, sigma))
+            anchor = _longer_run(fit, _sceptical(fit.spec, effect, sigma))
         if not (stretch := _reweighted(anchor, effects, effect, sigma)):
             continue
         tried = [point for point in tried if point[0] > sigma] + stretch
@@ -143,22 +224,22 @@ def tipping_point(
     raise BayesbinError("The tipping point was not found. Refit with more draws=, and try again.")
 
 
-def _sceptical(model: Model, effect: AverageEffect, sigma: float) -> Model:
-    spec, name = model.prior_spec, effect.coefficient
-    given, averaged = {**spec.given, name: Normal(0, sigma)}, {**spec.averaged, name: effect}
-    return model.with_spec(replace(spec, given=given, averaged=averaged))
+def _sceptical(spec: ModelSpec, effect: AverageEffect, sigma: float) -> ModelSpec:
+    priors, name = spec.priors, effect.coefficient
+    given, averaged = {**priors.given, name: Normal(0, sigma)}, {**priors.averaged, name: effect}
+    return spec.replace(priors=replace(priors, given=given, averaged=averaged))
 
 
-def _longer_run(fit: Posterior, model: Model) -> Posterior:
-    settings = fit.run.settings
-    are_cheap = fit.sampler == "independence" and len(model.design.names) <= _FEW_COEFFICIENTS
-    return fit.refitted(
-        model, settings.draws * (max(_DRAWS // settings.total, 1) if are_cheap else 2)
+def _longer_run(fit: Posterior, spec: ModelSpec) -> Posterior:
+    settings = fit.solution.run.settings
+    are_cheap = fit.sampler == "independence" and len(spec.design.names) <= _FEW_COEFFICIENTS
+    return refitted_under(
+        fit, spec, settings.draws * (max(_DRAWS // settings.total, 1) if are_cheap else 2)
     )
 
 
 def _values(fit: Posterior, effect: AverageEffect) -> Array:
-    return fit.coefficients.points[:, : len(effect.row)] @ effect.row
+    return fit.solution.coefficients.points[:, : len(effect.row)] @ effect.row
 
 
 @numerical_work()
@@ -167,12 +248,12 @@ def _reweighted(
 ) -> list[tuple[float, float]]:
     """Ever narrower priors from `sigma`, and the probability under each, while weights are safe."""
     values, found = _values(fit, effect), []
-    if (first := prior_change(fit, _sceptical(fit.model, effect, sigma))) is None:
+    if (first := prior_change(fit, _sceptical(fit.spec, effect, sigma))) is None:
         return []
     is_above = values > 0
     # Where the effect differs between people, the marginal one need not have the average's sign.
-    if not effect.is_coefficient or fit.model.design.groups:
-        risks = fit.paired(effects.estimand, effects.contrasts).points[:, 0]
+    if not effect.is_coefficient or fit.spec.design.groups:
+        risks = fit.solution.paired(effects.estimand, effects.contrasts).points[:, 0]
         is_above = risks[:, 1] > risks[:, 0]
     for width in sigma * 0.93 ** np.arange(200):
         if not trusted(log_weights := first + (sigma**-2 - width**-2) * values**2 / 2):
@@ -193,9 +274,7 @@ def _precision_error(fit: Posterior, effect: AverageEffect, needed: float) -> fl
 def _normal_guess(fit: Posterior, effect: AverageEffect, needed: float) -> float:
     """The tipping point if the likelihood were normal."""
     draws = _values(fit, effect)
-    gradient, curvature = marginal_prior(fit.model.combinations, effect.row).derivatives(
-        np.zeros(1)
-    )
+    gradient, curvature = marginal_prior(fit.spec.combinations, effect.row).derivatives(np.zeros(1))
     precision = max(1 / draws.var() - curvature[0], 0)
     score = draws.mean() / draws.var() - gradient[0]
     return max((score / special.ndtri(needed)) ** 2 - precision, 1e-300) ** -0.5

@@ -9,30 +9,30 @@ from typing import Any
 
 import numpy as np
 
-from bayesbin._numerics.arrays import NUMPY, Array
+from bayesbin._numerics.arrays import NUMPY, Array, gram
 from bayesbin._numerics.blocks import numerical_work
 from bayesbin._numerics.design_matrix import DesignMatrix
 from bayesbin._numerics.newton import solve
 from bayesbin.effects.averaging import Averaging
 from bayesbin.effects.interventions import contrasts
-from bayesbin.effects.measures import Measure
+from bayesbin.effects.measures import Measure, outcome_measure
 from bayesbin.effects.population import Population
 from bayesbin.effects.strata import Stratum, stratify
 from bayesbin.errors import BayesbinError, choose
-from bayesbin.inference.likelihood import Likelihood, gram
-from bayesbin.model import Model
+from bayesbin.inference.likelihood import Likelihood
+from bayesbin.io.rounding import number
+from bayesbin.model import ModelSpec
 from bayesbin.model.priors.average_effect import AverageEffect, average_effects
 from bayesbin.model.priors.combinations import PriorSpec
 from bayesbin.model.priors.table import marginal_prior
 from bayesbin.priors.distributions import Normal, Prior
-from bayesbin.results.display import number
 
 _OFF_BOUNDARY = 0.25  # of the overall risk's distance from it
 
 
 @dataclass(frozen=True, eq=False)
 class Translation:
-    model: Model
+    spec: ModelSpec
     effect: AverageEffect
     stratum: Stratum
     scenarios: list[DesignMatrix]  # standardised
@@ -49,55 +49,56 @@ class Translation:
         if self.effect.is_coefficient:
             return self.effect.coefficient
         per = "" if abs(self.effect.step) == 1 else " for each unit"
-        return f"the average effect{per} on the {self.model.link} scale"
+        return f"the average effect{per} on the {self.spec.link} scale"
 
     @property
     def default_prior(self) -> Normal:
         """The effect's marginal under the default priors."""
-        return Normal(0, np.linalg.norm(self.effect.row @ self.model.default_prior.root))
+        return Normal(0, np.linalg.norm(self.effect.row @ self.spec.default_prior.root))
 
     @property
     def prior(self) -> Prior:
         """The effect's marginal under the model's priors."""
-        return marginal_prior(self.model.combinations, self.effect.row)
+        return marginal_prior(self.spec.combinations, self.effect.row)
 
     @property
     def _direction(self) -> Array:
         """Of the standardised coefficients."""
-        return self.effect.direction * self.model.scaling.spread
+        return self.effect.direction * self.spec.scaling.spread
 
     @property
     def measures(self) -> dict[str, Measure]:
         """The differences and ratios."""
-        return {name: m for name, m in self.model.measures.items() if m.null is not None}
+        return {name: m for name, m in self.spec.data.measures.items() if m.null is not None}
+
+    def _means(
+        self, rows: list[DesignMatrix], people: Array, weights: Array, theta: Array
+    ) -> Array:
+        link = self.spec.family.link
+        return Averaging(lambda eta: link.inverse(eta, NUMPY), rows, people, weights).means(theta)
 
     def risks(self, values: Array) -> Array:
         """The two standardised risks, by value of the effect; NaN if either is impossible."""
-        self.model.require_risks()
-        link, shares = self.model.family.link, (self.stratum.people, self.stratum.weights)
+        self.spec.sampling.require_risks()
         with numerical_work():
-            theta = self.at_overall_risk(values)
-            risks = (
-                Averaging(lambda eta: link.inverse(eta, NUMPY), self.scenarios, *shares)
-                .means(theta)
-                .T
-            )
-        low, high = next(iter(self.model.measures.values())).bounds
+            people = self.stratum.people, self.stratum.weights
+            risks = self._means(self.scenarios, *people, self.at_overall_risk(values)).T
+        low, high = outcome_measure(self.spec.data.measures).bounds
         return np.where(((risks >= low) & (risks <= high)).all(axis=0), risks, np.nan)
 
     def at_overall_risk(self, slopes: Array) -> Array:
         """Standardised parameters with each value of the effect, that keep the overall risk."""
         from scipy.optimize.elementwise import find_root
 
-        model = self.model
-        if model.constant is None:
+        spec = self.spec
+        if spec.data.constant is None:
             raise BayesbinError(
                 "Without an intercept, the overall risk cannot be held while the effect varies. "
                 "Add one, or give the coefficients priors such as bb.Normal."
             )
-        data, link, size = model.likelihood, model.family.link, len(model.design.names)
+        data, link, size = spec.data.likelihood, spec.family.link, len(spec.design.names)
         rows, ones = replace(data.rows, groups=()), np.ones(len(data.people))
-        directions = np.array([model.constant * model.scaling.spread, self._direction])
+        directions = np.array([spec.data.constant * spec.scaling.spread, self._direction])
 
         def moved(shifts: Array, slopes: Array) -> Array:
             theta = np.tile(self.theta, (len(slopes), 1))
@@ -105,10 +106,7 @@ class Translation:
             return theta
 
         def overall(shifts: Array, slopes: Array) -> Array:
-            theta = moved(shifts, slopes)
-            mean = Averaging(lambda eta: link.inverse(eta, NUMPY), [rows], data.people, ones).means(
-                theta
-            )
+            mean = self._means([rows], data.people, ones, moved(shifts, slopes))
             return np.clip(link.apply(mean[:, 0]), -1e150, 1e150)
 
         target = overall(np.zeros(1), np.zeros(1))[0]
@@ -127,7 +125,7 @@ class Translation:
     def value_for(self, name: str, effect: float) -> float:
         """The value of the average effect that gives a marginal one."""
         measure = choose("measure", name, self.measures)
-        unit = np.sqrt(self.variance / self.model.frame.people.sum())
+        unit = np.sqrt(self.variance / self.spec.frame.people.sum())
         grid = unit * np.sinh(np.linspace(-12, 12, 49))
         for _ in range(5):
             with np.errstate(all="ignore"):
@@ -154,31 +152,33 @@ class Translation:
 
     @property
     def where(self) -> str:
-        kind = "risk" if self.model.frame.is_binary else "mean"
-        observed = self.model.prevalence or self.model.likelihood.observed.mean
+        kind = "risk" if self.spec.frame.is_binary else "mean"
+        observed = self.spec.sampling.prevalence or self.spec.data.likelihood.observed.mean
         return f"at the data's overall {kind} of {number(observed)}"
 
 
 def translations(
-    model: Model, exposure: str, values: Any = None, shift: Any = None
+    spec: ModelSpec, exposure: str, values: Any = None, shift: Any = None
 ) -> list[Translation]:
     """One for each of the exposure's contrasts."""
-    design, compared = model.design, contrasts(model.design, exposure, values, shift, False)
-    population = Population.of(model.frame, model.prevalence)
-    if model.gives_rates:
+    design, compared = spec.design, contrasts(spec.design, exposure, values, shift, False)
+    population = Population.of(spec.sampling)
+    if spec.data.gives_rates:
         population = population.by_person_time(design)
     (stratum,), _ = stratify(design, population, None, None, None)
     found = []
     with numerical_work():
-        effects = average_effects(model, exposure, values, shift)
+        effects = average_effects(spec.data, exposure, values, shift)
         for pair, effect in zip(compared.pairs, effects, strict=True):
             scenarios = [
                 replace(stratum.rows(design, compared.interventions[j]), groups=()) for j in pair
             ]
-            scenarios = [replace(r, offset=r.offset * (not model.gives_rates)) for r in scenarios]
-            scaled = list(map(model.scaling.rows, scenarios))
+            scenarios = [
+                replace(r, offset=r.offset * (not spec.data.gives_rates)) for r in scenarios
+            ]
+            scaled = list(map(spec.scaling.rows, scenarios))
             found.append(
-                Translation(model, effect, stratum, scaled, *_without(model, exposure, effect))
+                Translation(spec, effect, stratum, scaled, *_without(spec, exposure, effect))
             )
     return found
 
@@ -195,22 +195,22 @@ def _information(data: Likelihood, theta: Array) -> Array:
     return gram(data.rows.matrix, data.people * family.information(eta))
 
 
-def _without(model: Model, exposure: str, effect: AverageEffect) -> tuple[Array, float]:
+def _without(spec: ModelSpec, exposure: str, effect: AverageEffect) -> tuple[Array, float]:
     """The mode when nobody has an effect, and the variance of its estimate from one person."""
-    root, names = model.default_prior.root, model.design.names
-    main, crossed = model.columns_of(exposure)
+    root, names = spec.default_prior.root, spec.design.names
+    main, crossed = spec.data.columns_of(exposure)
     # Without an intercept the exposure's columns hold the baseline too, and must stay free.
-    held = (main & (effect.row != 0) if model.design.has_intercept else False) | (
+    held = (main & (effect.row != 0) if spec.design.has_intercept else False) | (
         crossed & main.any()
     )
     rows = dict(zip(np.compress(held, names).tolist(), root[held], strict=True))
     rows[effect.coefficient] = effect.row @ root
     pins = {name: Normal(0, 1e-6 * np.linalg.norm(row)) for name, row in rows.items()}
-    pinned = model.with_spec(PriorSpec(pins, {effect.coefficient: effect}))
+    pinned = spec.replace(priors=PriorSpec(pins, {effect.coefficient: effect}))
     posterior = pinned.log_posterior().without_groups()
     theta = posterior.optimum(posterior.prior, posterior.start()).theta
-    information, row = _information(posterior.likelihood, theta), effect.row / model.scaling.spread
-    if model.separation_directions.size:  # only the prior speaks for an empty cell
-        wide = model.with_spec(PriorSpec()).log_posterior().without_groups().prior
+    information, row = _information(posterior.likelihood, theta), effect.row / spec.scaling.spread
+    if spec.data.separation_directions.size:  # only the prior speaks for an empty cell
+        wide = spec.replace(priors=PriorSpec()).log_posterior().without_groups().prior
         information += wide.derivatives(theta)[1][: len(row), : len(row)]
-    return theta, row @ solve(information, row) * model.frame.people.sum()
+    return theta, row @ solve(information, row) * spec.frame.people.sum()

@@ -1,8 +1,9 @@
 """Scenarios, methods and design questions for simulation studies. `bayesbin.simulate` runs them."""
 
-from bayesbin.simulation.course import course_example
-from bayesbin.simulation.methods import ML, Bayes, Rule
-from bayesbin.simulation.planning import chance_of_success, smallest_n
+from bayesbin.simulation.course import CourseExample, course_example
+from bayesbin.simulation.methods import ML, Bayes, Method, Rule
+from bayesbin.simulation.performance import Study
+from bayesbin.simulation.planning import Chances, SampleSize, chance_of_success, smallest_n
 from bayesbin.simulation.scenarios import (
     confounded_cohort,
     from_function,
@@ -10,11 +11,18 @@ from bayesbin.simulation.scenarios import (
     resampled,
     two_arm_trial,
 )
+from bayesbin.simulation.truth import Scenario
 
 __all__ = [
     "ML",
     "Bayes",
+    "Chances",
+    "CourseExample",
+    "Method",
     "Rule",
+    "SampleSize",
+    "Scenario",
+    "Study",
     "chance_of_success",
     "confounded_cohort",
     "course_example",

@@ -35,15 +35,43 @@ def simulate(
     folder: str | PathLike | None = None,
     client: Any = None,
 ) -> Study:
-    """Draw `replicates` data sets of each size from a scenario, and give each to every method.
+    """Run a simulation study: draw data sets from a scenario, and give each to every method.
 
-    Scenarios and methods are in `bayesbin.simulation`. `methods` maps names to methods, and is
-    maximum likelihood and the default priors if left out. `quantities` are measures and true
-    coefficients, by default RD, RR and OR; a dict gives them labels.
+    Scenarios and methods are in `bayesbin.simulation`.
 
-    Finished work is kept in `folder`, where the same call resumes. `n_jobs` is the number of
-    worker processes, and `client` is a Dask client to use instead. Neither changes the numbers.
+    Parameters
+    ----------
+    scenario : Scenario
+        Where the data come from, such as `bb.simulation.two_arm_trial(0.4, 0.2)`.
+    methods : dict of str to Method, optional
+        The analyses, by name. By default maximum likelihood ("ml") and the default priors
+        ("bayes").
+    sizes : int or sequence of int
+        The numbers of people in a data set.
+    replicates : int, default 1000
+        The number of data sets of each size.
+    quantities : list of str or dict of str to str, optional
+        The measures and true coefficients to follow, by default RD, RR and OR. A dict maps labels
+        to them.
+    ci_prob : float, default 0.95
+        The probability of the intervals.
+    random_seed : int or numpy.random.Generator, optional
+        Makes the result repeatable.
+    n_jobs : int, default 1
+        The number of worker processes, or -1 for every core. It does not change the numbers.
+    folder : str or pathlib.Path, optional
+        Where finished work is kept. The same call resumes from it, with the folder's seed if none
+        is given.
+    client : dask.distributed.Client, optional
+        A Dask client to use instead of `n_jobs`. It does not change the numbers.
 
+    Returns
+    -------
+    Study
+        Each method's bias, RMSE, coverage, width and power, with their Monte Carlo errors.
+
+    Examples
+    --------
     >>> import bayesbin as bb
     >>> trial = bb.simulation.two_arm_trial(0.4, 0.2)
     >>> study = bb.simulate(trial, sizes=200, replicates=10, random_seed=1)
@@ -92,7 +120,7 @@ def run_study(
     cautions = _check_coefficients(scenario, models, labelled)
     store = None if folder is None else Folder(folder)
     seed = resolve_seed(store.seed if store and random_seed is None else random_seed)
-    terms = {name: model.design.names for name, model in models.items()}
+    terms = {name: model.spec.design.names for name, model in models.items()}
     plan = Plan(scenario, dict(methods), labelled, sizes, replicates, ci_prob, seed, rule, terms)
     facts = scenario.facts | described | {"Replicates": f"{replicates:,} a size, seed {seed}"}
     return Study(plan, facts, cautions, run_plan(plan, workers, store))
@@ -147,7 +175,7 @@ def _example_models(scenario: Scenario, methods: Any) -> dict[str, Model]:
         example = DataSet(scenario, scenario.example())
         models = {name: example.model(method) for name, method in methods.items()}
         for model in models.values():
-            contrasts(model.design, scenario.exposure, **scenario.contrast, pairs=False)
+            contrasts(model.spec.design, scenario.exposure, **scenario.contrast, pairs=False)
     return models
 
 
@@ -166,9 +194,13 @@ def _check_coefficients(
     true_terms = set(scenario.truth) - set(MEASURES)
     for name, model in models.items():
         for target in sorted(set(quantities.values()) - set(MEASURES)):
-            if target not in model.design.names:
-                raise unknown(f"coefficient, for the method '{name}',", target, model.design.names)
-            other_terms = isinstance(scenario, Regression) and true_terms != set(model.design.names)
+            if target not in model.spec.design.names:
+                raise unknown(
+                    f"coefficient, for the method '{name}',", target, model.spec.design.names
+                )
+            other_terms = isinstance(scenario, Regression) and true_terms != set(
+                model.spec.design.names
+            )
             if other_terms or model.link != scenario.link:
                 cautions.append(
                     f"'{name}' does not fit the true model, so its coefficient '{target}' has "

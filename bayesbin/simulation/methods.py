@@ -7,22 +7,20 @@ from typing import Any
 
 import numpy as np
 
-from bayesbin.effects.uncertainty import Uncertain
+from bayesbin.effects.uncertainty import WeightedDraws, span
 from bayesbin.errors import (
     BayesbinError,
-    finite_number,
     proportion,
     require_option,
     whole_number,
 )
-from bayesbin.inference.samplers.importance import WeightedDraws, sample_weighted
+from bayesbin.inference.samplers.importance import sample_weighted
 from bayesbin.inference.samplers.run import Run, Settings
+from bayesbin.inference.sandwich import COVARIANCES
 from bayesbin.links import LINKS
-from bayesbin.model import Model, Priors
+from bayesbin.model import Fit, Model, Posterior, Priors
 from bayesbin.model.priors.choice import Statement, aimed
-from bayesbin.model.solutions.posterior_sample import Posterior
-from bayesbin.model.solutions.solution import Fit
-from bayesbin.results.robust import COVARIANCES
+from bayesbin.model.solutions.posterior_sample import PosteriorSample
 
 NO_ESTIMATE = "No estimate exists, because of separation or an outcome that never varies."
 _CHAINS = 4
@@ -30,7 +28,21 @@ _CHAINS = 4
 
 @dataclass(frozen=True, kw_only=True)
 class Method(ABC):
-    """An analysis. Its `formula` and `link` are the scenario's unless they are given."""
+    """An analysis that a simulation study applies to each data set: `ML` or `Bayes`.
+
+    Attributes
+    ----------
+    formula, link : str or None
+        What is fitted. None stands for the scenario's.
+    covariates : {"sampled", "fixed"}
+        Whether intervals are for the population, or for the people drawn.
+
+    Examples
+    --------
+    >>> import bayesbin as bb
+    >>> isinstance(bb.simulation.ML(), bb.simulation.Method)
+    True
+    """
 
     formula: str | None = None
     link: str | None = None
@@ -45,26 +57,59 @@ class Method(ABC):
 
     @abstractmethod
     def describe(self, model: Model) -> str:
-        """Every setting, in words. Raises if the method cannot be used with this model."""
+        """Every setting, in words. Raises if the method cannot be used with this model.
+
+        :meta private:
+        """
 
     def aimed(self, model: Model, contrast: dict[str, Any]) -> "Method":
-        """The method for the contrast that a scenario asks about."""
+        """The method for the contrast that a scenario asks about.
+
+        :meta private:
+        """
         return self
 
     @abstractmethod
-    def fit(self, model: Model, seed: int) -> Fit: ...
+    def fit(self, model: Model, seed: int) -> Fit:
+        """The method's fit of one data set's model.
+
+        :meta private:
+        """
 
     def for_summaries(self, model: Model, seed: int) -> Fit:
-        """A fit that need serve only a study's few figures, which may be quicker."""
+        """A fit that need serve only a study's few figures, which may be quicker.
+
+        :meta private:
+        """
         return self.fit(model, seed)
 
 
 @dataclass(frozen=True, kw_only=True)
 class ML(Method):
-    """Maximum likelihood, with the options of `fit_ml()` and its default intervals.
+    """Maximum likelihood with its default intervals, as a method for `simulate`.
 
-    >>> ML(formula="y ~ exposed", firth=True).firth
-    True
+    Parameters
+    ----------
+    formula : str, optional
+        The formula to fit. By default the scenario's.
+    link : str, optional
+        The link to fit. By default the scenario's.
+    covariates : {"sampled", "fixed"}, default "sampled"
+        Whether intervals are for the population, or for the people drawn. See `Fit.effects`.
+    firth : bool, default False
+        Use Firth's penalised likelihood. It needs the logit link and the model's own errors.
+    covariance : {"model", "HC0", "HC1", "HC2", "HC3"}, default "model"
+        The model's own standard errors, or a kind of sandwich error, as for `Model.fit_ml`.
+
+    Examples
+    --------
+    >>> import bayesbin as bb
+    >>> sim = bb.simulation
+    >>> methods = {"crude": sim.ML(formula="y ~ exposed"), "adjusted": sim.ML()}
+    >>> cohort = sim.confounded_cohort()
+    >>> study = bb.simulate(cohort, methods, sizes=1000, replicates=5, random_seed=1)
+    >>> study.summary().query("quantity == 'RR'").set_index("method").bias.idxmax()
+    'crude'
     """
 
     firth: bool = False
@@ -74,24 +119,44 @@ class ML(Method):
         require_option("covariance", self.covariance, COVARIANCES)
         if self.firth and (model.link != "logit" or self.covariance != "model"):
             raise BayesbinError("Firth's correction needs the logit link and the model's errors.")
-        if model.design.groups:
+        if model.spec.design.groups:
             raise BayesbinError("Maximum likelihood cannot fit varying terms. Use Bayes().")
         name = "Firth's penalised likelihood" if self.firth else "maximum likelihood"
         return name + f", {self.covariance} errors" * (self.covariance != "model")
 
     def fit(self, model: Model, seed: int) -> Fit:
-        if not self.firth and model.separation_directions.shape[1] == len(model.design.names):
+        if not self.firth and model.spec.data.separation_directions.shape[1] == len(
+            model.spec.design.names
+        ):
             raise BayesbinError(NO_ESTIMATE)
         return model.fit_ml(firth=self.firth, covariance=self.covariance)
 
 
 @dataclass(frozen=True)
 class Bayes(Method):
-    """The posterior median and equal-tailed interval, under `priors` as for `Model`.
+    """The posterior median and equal-tailed interval, as a method for `simulate`.
 
+    Parameters
+    ----------
+    priors : dict, optional
+        Maps a coefficient or a term to its prior, as for `Model`. The rest keep their defaults.
+    formula : str, optional
+        The formula to fit. By default the scenario's.
+    link : str, optional
+        The link to fit. By default the scenario's.
+    covariates : {"sampled", "fixed"}, default "sampled"
+        Whether intervals are for the population, or for the people drawn. See `Fit.effects`.
+    effective_draws : int, default 1000
+        The effective draws that each posterior needs, from 1,000 to 250,000.
+
+    Examples
+    --------
     >>> import bayesbin as bb
-    >>> Bayes({"treated": bb.Normal(0, 0.5)}, link="log").effective_draws
-    1000
+    >>> methods = {"sceptical": bb.simulation.Bayes({"treated": bb.Normal(0, 0.2)})}
+    >>> trial = bb.simulation.two_arm_trial(0.4, 0.2)
+    >>> study = bb.simulate(trial, methods, sizes=100, replicates=5, random_seed=1)
+    >>> bool((study.summary().bias > 0).all())  # pulled towards no effect
+    True
     """
 
     priors: Priors = field(default_factory=dict)
@@ -107,7 +172,9 @@ class Bayes(Method):
         given = self.priors.values() if isinstance(self.priors, Mapping) else ()
         if not any(isinstance(prior, Statement) for prior in given):
             return self
-        return replace(self, priors=aimed(model.design, self.priors, str(model.exposure), contrast))
+        return replace(
+            self, priors=aimed(model.spec.design, self.priors, str(model.exposure), contrast)
+        )
 
     def describe(self, model: Model) -> str:
         model.with_priors(self.priors)
@@ -120,26 +187,43 @@ class Bayes(Method):
         return model.fit(draws=self.effective_draws, chains=_CHAINS, random_seed=seed)
 
     def for_summaries(self, model: Model, seed: int) -> Fit:
-        """Its draws have weights, which only summaries and rules know of."""
+        """Its draws have weights, which only summaries and rules know of.
+
+        :meta private:
+        """
         # Asking before the copy is made lets the methods share the answer.
-        separated = model.separation_directions.size
+        separated = model.spec.data.separation_directions.size
         plain, model = model, model.with_priors(self.priors)
-        posterior, found = model.log_posterior(), None
+        posterior, found = model.spec.log_posterior(), None
         # The full sampler has NUTS for groups, and knows when flat priors are improper.
-        if not (model.design.groups or (separated and posterior.prior.flat.any())):
+        if not (model.spec.design.groups or (separated and posterior.prior.flat.any())):
             rng = np.random.default_rng(seed)
-            found = sample_weighted(posterior, model.scaling, self.effective_draws, rng)
+            found = sample_weighted(posterior, model.spec.scaling, self.effective_draws, rng)
         if found is None:
             return self.fit(plain, seed)
-        for_refits = Settings(self.effective_draws, _CHAINS, "auto", seed)
-        return Posterior(model, found[0], None, Run(for_refits, found[1], {}))
+        points, weights, judged = found
+        run = Run(Settings(self.effective_draws, _CHAINS, "auto", seed), judged, {})  # for refits
+        draws = WeightedDraws(points, weights=weights)
+        return Posterior(model, PosteriorSample(model.spec, draws, None, run))
 
 
 @dataclass(frozen=True)
 class Rule:
-    """Success is a posterior `probability`, or more, that `quantity` is below or above a value.
+    """What counts as a trial's success: a high posterior probability of an effect.
 
-    >>> print(Rule("RR", below=1, probability=0.975))
+    Parameters
+    ----------
+    quantity : str
+        A measure, such as "RD", "RR" or "OR", or one of the scenario's coefficients.
+    below, above : float, optional
+        The upper and the lower bound on the quantity. Give one or both.
+    probability : float, default 0.975
+        The least posterior probability of lying within them that is a success.
+
+    Examples
+    --------
+    >>> import bayesbin as bb
+    >>> print(bb.simulation.Rule("RR", below=1, probability=0.975))
     P(RR < 1) >= 0.975
     """
 
@@ -150,32 +234,12 @@ class Rule:
 
     def __post_init__(self) -> None:
         proportion("probability", self.probability)
-        if self.below is None and self.above is None:
-            raise BayesbinError("Give below=, above= or both, as in Rule('RR', below=1).")
-        low, high = self._span
-        if self.quantity in ("RD", "risk0", "risk1") and any(
-            1 < abs(x) < np.inf for x in (low, high)
-        ):
+        ends = span(self.below, self.above)
+        if self.quantity in ("RD", "risk0", "risk1") and any(1 < abs(x) < np.inf for x in ends):
             raise BayesbinError(f"{self.quantity} is a proportion: write 5 points as 0.05.")
-        if low >= high:
-            raise BayesbinError(f"No value lies above {low:g} and below {high:g}. Swap them.")
-
-    @property
-    def _span(self) -> tuple[float, float]:
-        return (
-            -np.inf if self.above is None else finite_number("above", self.above),
-            np.inf if self.below is None else finite_number("below", self.below),
-        )
 
     def __str__(self) -> str:
         if self.below is None:
             return f"P({self.quantity} > {self.above:g}) >= {self.probability:g}"
         start = "" if self.above is None else f"{self.above:g} < "
         return f"P({start}{self.quantity} < {self.below:g}) >= {self.probability:g}"
-
-    def posterior_probability(self, values: Uncertain) -> float:
-        low, high = self._span
-        draws = values.points.ravel()
-        inside = (draws > low) & ((draws < high) | (self.below is None))
-        weights = values.weights if isinstance(values, WeightedDraws) else None
-        return float(np.average(inside, weights=weights))

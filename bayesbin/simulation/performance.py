@@ -11,7 +11,8 @@ from bayesbin._numerics.arrays import Array
 from bayesbin._numerics.blocks import numerical_work
 from bayesbin.effects.measures import Measure
 from bayesbin.errors import require_option, whole_number
-from bayesbin.results.display import Printable, Summary, number
+from bayesbin.io.rounding import number
+from bayesbin.results.display import Printable, Summary
 from bayesbin.simulation.plan import Plan
 
 METRICS = ["bias", "rmse", "coverage", "width", "power"]
@@ -20,7 +21,24 @@ _NOTHING = (np.nan, np.nan)
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Study(Printable):
-    """A finished simulation study. `results` has each replicate's estimates and failures."""
+    """A finished simulation study, as `simulate` and `prior_study` return it.
+
+    `summary()` has each method's performance, and `results` each replicate's estimates and
+    failures.
+
+    Attributes
+    ----------
+    facts : dict of str to str
+        The scenario, the methods and the seed, in words.
+
+    Examples
+    --------
+    >>> import bayesbin as bb
+    >>> trial, methods = bb.simulation.two_arm_trial(0.4, 0.2), {"ml": bb.simulation.ML()}
+    >>> study = bb.simulate(trial, methods, sizes=200, replicates=5, random_seed=1)
+    >>> len(study.results)  # 5 replicates of the RD, RR and OR
+    15
+    """
 
     plan: Plan
     facts: dict[str, str]
@@ -38,7 +56,28 @@ class Study(Printable):
         return self.plan.seed
 
     def data(self, n: int, replicate: int) -> pd.DataFrame:
-        """The data set that every method saw in one replicate. Replicates count from 0."""
+        """Rebuild the data set that every method saw in one replicate.
+
+        Parameters
+        ----------
+        n : int
+            One of the study's sizes.
+        replicate : int
+            The replicate's number, counting from 0.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The simulated people, with their outcomes.
+
+        Examples
+        --------
+        >>> import bayesbin as bb
+        >>> trial, methods = bb.simulation.two_arm_trial(0.4, 0.2), {"ml": bb.simulation.ML()}
+        >>> study = bb.simulate(trial, methods, sizes=200, replicates=5, random_seed=1)
+        >>> study.data(200, replicate=0).shape
+        (200, 2)
+        """
         require_option("size", str(n), map(str, self.plan.sizes))
         replicate = whole_number("replicate", replicate, 0, self.plan.replicates - 1)
         with numerical_work():
@@ -54,21 +93,56 @@ class Study(Printable):
         return pd.DataFrame(rows)
 
     def summary(self) -> pd.DataFrame:
-        """Bias, RMSE, coverage, width and power, each with its Monte Carlo standard error.
+        """Tabulate each method's bias, RMSE, coverage, width and power.
 
-        `scale` is "log" where bias, RMSE and width are of the log of a ratio. `failed` counts data
-        sets without an estimate; where there are any, the row is `conditional` on one existing.
+        Coverage is how often the interval holds the truth, and power how often it excludes no
+        effect, on either side.
+
+        Returns
+        -------
+        pandas.DataFrame
+            For each `n`, `method` and `quantity`: the `truth`, then `bias`, `rmse`, `coverage`,
+            `width` and `power`, each with its Monte Carlo standard error in a column ending
+            `_mcse`. `failed` counts data sets without an estimate; where there are any, the row is
+            `conditional` on one existing. `scale` is "log" where bias, RMSE and width are of the
+            log of a ratio.
+
+        Examples
+        --------
+        >>> import bayesbin as bb
+        >>> trial, methods = bb.simulation.two_arm_trial(0.4, 0.2), {"ml": bb.simulation.ML()}
+        >>> study = bb.simulate(trial, methods, sizes=200, replicates=5, random_seed=1)
+        >>> study.summary().set_index("quantity").truth.round(3).to_dict()
+        {'RD': -0.2, 'RR': 0.5, 'OR': 0.375}
         """
         return self._summary.copy()
 
     def failures(self) -> pd.DataFrame:
-        """How many data sets gave no estimate, for each size, method, quantity and reason."""
+        """Count the data sets that gave no estimate.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A `count` for each `n`, `method`, `quantity` and reason, which is in `failure`.
+
+        Examples
+        --------
+        >>> import bayesbin as bb
+        >>> trial, methods = bb.simulation.two_arm_trial(0.4, 0.2), {"ml": bb.simulation.ML()}
+        >>> study = bb.simulate(trial, methods, sizes=200, replicates=5, random_seed=1)
+        >>> study.failures().empty
+        True
+        """
         failed = self._results[self._results.failure != ""]
         counts = failed.groupby(["n", "method", "quantity", "failure"], sort=False).size()
         return counts.reset_index(name="count")
 
     @property
     def failure_notes(self) -> list[str]:
+        """A note for each method that gave no estimate for some data sets.
+
+        :meta private:
+        """
         notes, total = [], self.plan.replicates
         for method, rows in self.failures().groupby("method", sort=False):
             counts = rows.groupby(["n", "quantity"])["count"].sum().groupby("n").agg(["min", "max"])
@@ -91,12 +165,35 @@ class Study(Printable):
     def plot(
         self, quantity: str | None = None, ax: Any = None, *, metrics: Any = tuple(METRICS)
     ) -> Any:
-        """Each metric against n for one quantity, by default the first. Returns the axes."""
+        """Draw each metric against the sample size, with a line for each method.
+
+        Parameters
+        ----------
+        quantity : str, optional
+            The quantity to show, such as "RR". By default the study's first.
+        ax : matplotlib.axes.Axes or sequence of Axes, optional
+            Where to draw, with one for each panel. By default a new figure is made.
+        metrics : str or sequence of str, optional
+            Any of "bias", "rmse", "coverage", "width" and "power", which each get a panel. By
+            default all five.
+
+        Returns
+        -------
+        matplotlib.axes.Axes or numpy.ndarray
+            The axes that were drawn on, as an array if there are several.
+
+        Examples
+        --------
+        >>> import bayesbin as bb
+        >>> trial, methods = bb.simulation.two_arm_trial(0.4, 0.2), {"ml": bb.simulation.ML()}
+        >>> study = bb.simulate(trial, methods, sizes=200, replicates=5, random_seed=1)
+        >>> bias, coverage = study.plot("RR", metrics=["bias", "coverage"])
+        """
         from bayesbin.plots.simulation import plot_study
 
         return plot_study(self, quantity, metrics, ax)
 
-    def sheet(self) -> Summary:
+    def _printed(self) -> Summary:
         summary = self._summary
         table = summary[["n", "method", "quantity", "truth"]]
         table["method"] += np.where(summary.conditional, "*", "")

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, fields, is_dataclass
 from hashlib import sha256
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import pandas as pd
@@ -16,12 +16,10 @@ from bayesbin._numerics.blocks import numerical_work, slices, without_progress
 from bayesbin.design.origin import SIMULATED
 from bayesbin.effects.estimand import Estimand
 from bayesbin.effects.measures import MEASURES, Measure, first_risk
-from bayesbin.effects.uncertainty import COLUMNS, Uncertain
+from bayesbin.effects.uncertainty import COLUMNS, Draws, Uncertain, span
 from bayesbin.errors import BayesbinError, BayesbinWarning
-from bayesbin.model import Model
+from bayesbin.model import Fit, Model, Posterior
 from bayesbin.model.estimation.link_check import unchecked
-from bayesbin.model.solutions.posterior_sample import Posterior
-from bayesbin.model.solutions.solution import Fit
 from bayesbin.simulation.methods import NO_ESTIMATE, Method, Rule
 from bayesbin.simulation.truth import Scenario, Truth, digest
 
@@ -74,10 +72,10 @@ class DataSet:
 
     def risks(self, fit: Fit, covariates: str) -> tuple[Fit, Uncertain]:
         """The two standardised risks, and the fit that gave them, which may be a refit."""
-        key = fit.model.formula, fit.model.link, covariates
+        key = fit.spec.formula, fit.spec.link, covariates
         # Where no risk can be invalid there is never a refit, so a question need not be posed anew.
-        if key in self._estimands and not fit.model.family.link.bounded:
-            return fit, fit.answer(self._estimands[key])
+        if key in self._estimands and not fit.spec.family.link.bounded:
+            return fit, fit.solution.answer(self._estimands[key])
         effects = fit.effects(covariates=covariates, **self.scenario.contrast)
         self._estimands[key] = effects.estimand
         return effects.fit, effects.averages
@@ -181,25 +179,27 @@ class Plan:
         measure, sampler, probability = self.measure(quantity), "", np.nan
         if isinstance(fit, Posterior):
             sampler = fit.sampler
-            if not fit.run.passed:
+            if not fit.solution.run.passed:
                 return Finding(sampler=sampler, failure="Sampling failed its diagnostics.")
             if self.rule and self.rule.quantity == quantity:
-                probability = self.rule.posterior_probability(values)
+                probability = cast(Draws, values).probability(
+                    *span(self.rule.below, self.rule.above)
+                )[0]
         figures = values.summary(self.ci_prob, measure.scale)[0]
         figures[2:] = figures[2:].clip(*measure.bounds)
         if not np.isfinite(measure.scale.apply(figures[[0, 2, 3]])).all():
-            absent = np.isnan(figures[0]) and fit.model.separation_directions.size
+            absent = np.isnan(figures[0]) and fit.spec.data.separation_directions.size
             return Finding(sampler=sampler, failure=NO_ESTIMATE if absent else _NOT_FINITE)
         return Finding(figures, probability, sampler)
 
 
 def _coefficient(fit: Fit, name: str, expected: list[str]) -> Uncertain:
-    if fit.model.design.names != expected:
+    if fit.spec.design.names != expected:
         raise BayesbinError("A level is absent, which changes what the coefficients mean.")
-    if not isinstance(fit, Posterior) and name in fit.undetermined_coefficients:
+    if not isinstance(fit, Posterior) and name in fit.solution.undetermined_coefficients:
         raise BayesbinError(NO_ESTIMATE)
     index = expected.index(name)
-    return fit.coefficients.map(lambda coef: coef[:, index : index + 1])
+    return fit.solution.coefficients.map(lambda coef: coef[:, index : index + 1])
 
 
 def _in_full(value: Any) -> Any:

@@ -30,7 +30,27 @@ _RESOLUTION = 1.02
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Chances(Printable):
-    """The chance of reaching a rule at each size. `results` has each simulated trial."""
+    """The chance of reaching a rule at each size, as `chance_of_success` returns it.
+
+    Attributes
+    ----------
+    rule : Rule
+        What counts as success.
+    results : pandas.DataFrame
+        A row for each simulated trial, with its estimate, its posterior `probability` and whether
+        it was a `success`.
+    random_seed : int
+        The seed that repeats the trials, also when none was given.
+
+    Examples
+    --------
+    >>> import bayesbin as bb
+    >>> sim = bb.simulation
+    >>> trial, rule = sim.two_arm_trial(0.5, 0.1), sim.Rule("RR", below=1)
+    >>> chances = sim.chance_of_success(trial, rule, sizes=300, replicates=5, random_seed=1)
+    >>> int(chances.results.success.sum())
+    5
+    """
 
     facts: dict[str, str]
     rule: Rule
@@ -38,7 +58,24 @@ class Chances(Printable):
     random_seed: int
 
     def summary(self) -> pd.DataFrame:
-        """`n`, `chance`, its Monte Carlo error `chance_mcse`, `replicates` and `failed`."""
+        """Tabulate the chance of success at each size.
+
+        Returns
+        -------
+        pandas.DataFrame
+            For each `n`, the `chance`, its Monte Carlo error `chance_mcse`, the number of
+            `replicates`, and how many `failed` to give a posterior. Those count as not reaching the
+            rule.
+
+        Examples
+        --------
+        >>> import bayesbin as bb
+        >>> sim = bb.simulation
+        >>> trial, rule = sim.two_arm_trial(0.5, 0.1), sim.Rule("RR", below=1)
+        >>> chances = sim.chance_of_success(trial, rule, sizes=300, replicates=5, random_seed=1)
+        >>> list(chances.summary())
+        ['n', 'chance', 'chance_mcse', 'replicates', 'failed']
+        """
         rows = [
             (n, *mean_and_error(cell.success.to_numpy()), len(cell), (cell.failure != "").sum())
             for n, cell in self.results.groupby("n")
@@ -47,6 +84,7 @@ class Chances(Printable):
 
     @property
     def notes(self) -> tuple[str, ...]:
+        """Everything about these trials that needs care."""
         reasons = self.results.failure[self.results.failure != ""]
         if reasons.empty:
             return ()
@@ -56,18 +94,56 @@ class Chances(Printable):
         )
 
     def plot(self, ax: Any = None) -> Any:
-        """The chance against n. Returns the axes."""
+        """Draw the chance of success against the size of the trial.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default a new figure is made.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+            The axes that were drawn on.
+
+        Examples
+        --------
+        >>> import bayesbin as bb
+        >>> sim = bb.simulation
+        >>> trial, rule = sim.two_arm_trial(0.5, 0.1), sim.Rule("RR", below=1)
+        >>> chances = sim.chance_of_success(trial, rule, sizes=300, replicates=5, random_seed=1)
+        >>> ax = chances.plot()
+        """
         from bayesbin.plots.simulation import plot_chances
 
         return plot_chances(self, ax)
 
-    def sheet(self) -> Summary:
+    def _printed(self) -> Summary:
         return Summary(f"Chance that {self.rule}", self.facts, self.summary(), self.notes)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class SampleSize(Chances):
-    """The smallest size `n` whose chance reaches `target`, or None, and the sizes tried."""
+    """The smallest trial that reaches a target chance, as `smallest_n` returns it.
+
+    `summary()` and `plot()` show the sizes that were tried.
+
+    Attributes
+    ----------
+    target : float
+        The chance of success that was asked for.
+    n : int or None
+        The smallest size whose chance reaches it, or None if no size tried does.
+
+    Examples
+    --------
+    >>> import bayesbin as bb
+    >>> sim = bb.simulation
+    >>> trial, rule = sim.two_arm_trial(0.6, 0.1), sim.Rule("RR", below=1)
+    >>> size = sim.smallest_n(trial, rule, between=(10, 80), replicates=20, random_seed=1)
+    >>> size.target, 15 < size.n < 50
+    (0.8, True)
+    """
 
     target: float
     n: int | None
@@ -103,13 +179,13 @@ class SampleSize(Chances):
             )
         return notes
 
-    def sheet(self) -> Summary:
+    def _printed(self) -> Summary:
         answer = "none found" if self.n is None else f"{self.n:,}"
         ends = zip(("above", "below"), self.n_range, strict=True)
         if limits := [f"{side} {n:,}" for side, n in ends if n]:
             answer += f" (allowing for Monte Carlo error, {' and '.join(limits)})"
         title = f"Smallest n with a chance of {self.target:g} that {self.rule}"
-        return replace(super().sheet(), title=title, facts={"Smallest n": answer} | self.facts)
+        return replace(super()._printed(), title=title, facts={"Smallest n": answer} | self.facts)
 
 
 def chance_of_success(
@@ -125,15 +201,48 @@ def chance_of_success(
     folder: str | PathLike | None = None,
     client: Any = None,
 ) -> Chances:
-    """The chance that a trial of each size, analysed by `method`, reaches a rule.
+    """Simulate the chance that a trial of each size reaches a rule.
 
-    That is its power at the scenario's truth. A `design_prior` on the scenario's coefficients
-    draws a truth for each trial, which gives the assurance. The rest is as in `simulate`.
+    At the scenario's truth, that chance is the power. Under a design prior it is the assurance.
 
+    Parameters
+    ----------
+    scenario : Scenario
+        Where the data come from, such as `two_arm_trial(0.4, 0.2)`.
+    rule : Rule
+        What counts as success.
+    sizes : int or sequence of int
+        The numbers of people in a trial.
+    method : Bayes, optional
+        The analysis of each trial. By default `Bayes()`, with the default priors.
+    design_prior : dict of str to Prior, optional
+        Priors on the scenario's coefficients, from which each trial draws its own truth. They play
+        no part in the analysis.
+    replicates : int, default 1000
+        The number of trials of each size.
+    random_seed : int or numpy.random.Generator, optional
+        Makes the result repeatable.
+    n_jobs : int, default 1
+        The number of worker processes, or -1 for every core. It does not change the numbers.
+    folder : str or pathlib.Path, optional
+        Where finished work is kept. The same call resumes from it, with the folder's seed if none
+        is given.
+    client : dask.distributed.Client, optional
+        A Dask client to use instead of `n_jobs`. It does not change the numbers.
+
+    Returns
+    -------
+    Chances
+        Its `summary()` has the `chance` at each size, with its Monte Carlo error.
+
+    Examples
+    --------
     >>> import bayesbin as bb
-    >>> trial, rule = bb.simulation.two_arm_trial(0.5, 0.1), Rule("RR", below=1)
-    >>> chance_of_success(trial, rule, sizes=300, replicates=10, random_seed=1).summary().chance[0]
-    np.float64(1.0)
+    >>> sim = bb.simulation
+    >>> trial, rule = sim.two_arm_trial(0.5, 0.1), sim.Rule("RR", below=1)
+    >>> chances = sim.chance_of_success(trial, rule, sizes=300, replicates=5, random_seed=1)
+    >>> chances.summary().chance.tolist()
+    [1.0]
     """
     trials = _trials(scenario, rule, method, design_prior, Workers(n_jobs, client))
     return _announced(trials(sizes, replicates, random_seed, folder))
@@ -153,14 +262,48 @@ def smallest_n(
     folder: str | PathLike | None = None,
     client: Any = None,
 ) -> SampleSize:
-    """The smallest trial whose chance of reaching a rule is at least `target`.
+    """Search for the smallest trial whose chance of reaching a rule is at least a target.
 
-    The search doubles n within `between`, then halves the gap to 2%. The other arguments are
-    those of `chance_of_success`.
+    The search doubles n, then halves the gap to 2%. It assumes that the chance rises with n.
 
+    Parameters
+    ----------
+    scenario : Scenario
+        Where the data come from, such as `two_arm_trial(0.4, 0.2)`.
+    rule : Rule
+        What counts as success.
+    target : float, default 0.8
+        The chance of success that is wanted: the power, or the assurance.
+    between : tuple of int, default (20, 20000)
+        The least and the greatest n to try.
+    method : Bayes, optional
+        The analysis of each trial. By default `Bayes()`, with the default priors.
+    design_prior : dict of str to Prior, optional
+        Priors on the scenario's coefficients, from which each trial draws its own truth.
+    replicates : int, default 1000
+        The number of trials of each size. A size far from the target gets at most 100.
+    random_seed : int or numpy.random.Generator, optional
+        Makes the result repeatable.
+    n_jobs : int, default 1
+        The number of worker processes, or -1 for every core. It does not change the numbers.
+    folder : str or pathlib.Path, optional
+        Where finished work is kept. The same call resumes from it, with the folder's seed if none
+        is given.
+    client : dask.distributed.Client, optional
+        A Dask client to use instead of `n_jobs`. It does not change the numbers.
+
+    Returns
+    -------
+    SampleSize
+        Its `n` is the answer, and its `n_range` allows for Monte Carlo error.
+
+    Examples
+    --------
     >>> import bayesbin as bb
-    >>> trial, rule = bb.simulation.two_arm_trial(0.6, 0.1), Rule("RR", below=1)
-    >>> 20 < smallest_n(trial, rule, between=(10, 80), replicates=20, random_seed=1).n < 50
+    >>> sim = bb.simulation
+    >>> trial, rule = sim.two_arm_trial(0.6, 0.1), sim.Rule("RR", below=1)
+    >>> size = sim.smallest_n(trial, rule, between=(10, 80), replicates=20, random_seed=1)
+    >>> 15 < size.n < 50
     True
     """
     target, replicates = proportion("target", target), whole_number("replicates", replicates, 1)

@@ -38,14 +38,39 @@ def regression(
     values: Any = None,
     shift: float | None = None,
 ) -> Scenario:
-    """Outcomes from any formula, link and true coefficients.
+    """Make a scenario with outcomes from any formula, link and true coefficients.
 
-    `covariates` maps each variable to a SciPy distribution, or is a function of `(rng, n)` that
-    returns a table of `n` people. `exposure`, `values` and `shift` are as in `effects()`.
+    Parameters
+    ----------
+    formula : str
+        The true model, as in "y ~ treated + age". It is the default analysis too.
+    coefficients : dict or pandas.Series
+        The true value of every coefficient, "Intercept" included.
+    covariates : dict or callable
+        Maps each variable to a SciPy distribution, or is a function of `(rng, n)` that returns a
+        table of `n` people.
+    link : {"logit", "log", "identity", "probit", "cloglog"}, default "logit"
+        The link of the true model, and of the default analysis.
+    exposure : str, optional
+        The variable whose effect is wanted. Needed unless the formula has only one.
+    values : tuple, optional
+        Two values `(a, b)` of the exposure, to compare everyone at b with everyone at a.
+    shift : float, optional
+        An amount to add to everyone's exposure instead. By default levels are compared with the
+        reference, and a continuous exposure is shifted by 1.
 
+    Returns
+    -------
+    Scenario
+        A source of data sets with known true effects, for `simulate`.
+
+    Examples
+    --------
+    >>> import bayesbin as bb
     >>> from scipy import stats
     >>> truth = {"Intercept": -2, "x": 0.5}
-    >>> round(regression("y ~ x", truth, {"x": stats.uniform()}, link="log").truth["RR"], 3)
+    >>> scenario = bb.simulation.regression("y ~ x", truth, {"x": stats.uniform()}, link="log")
+    >>> round(scenario.truth["RR"], 3)
     1.649
     """
     source: Source
@@ -67,11 +92,26 @@ def regression(
 def two_arm_trial(
     control_risk: float, treated_risk: float, *, treated_share: float = 0.5, link: str = "logit"
 ) -> Scenario:
-    """A trial, `y ~ treated`, in which `n` counts both arms.
+    """Make the scenario of a trial, `y ~ treated`, in which `n` counts both arms.
 
-    `link` is the default analysis's, and sets the scale of a design prior on `treated`.
+    Parameters
+    ----------
+    control_risk, treated_risk : float
+        The true risk in each arm, between 0 and 1.
+    treated_share : float, default 0.5
+        The share of the people who are treated. The arms' sizes are fixed, not random.
+    link : {"logit", "log", "identity", "probit", "cloglog"}, default "logit"
+        The default analysis's link. It sets the scale of a design prior on `treated`.
 
-    >>> round(two_arm_trial(0.2, 0.1).truth["RR"], 3)
+    Returns
+    -------
+    Scenario
+        A source of data sets with known true effects, for `simulate`.
+
+    Examples
+    --------
+    >>> import bayesbin as bb
+    >>> round(bb.simulation.two_arm_trial(0.2, 0.1).truth["RR"], 3)
     0.5
     """
     risks = proportion("control_risk", control_risk), proportion("treated_risk", treated_risk)
@@ -95,12 +135,32 @@ def confounded_cohort(
     z_on_exposure: float = 2.5,
     exposed_share: float = 0.5,
 ) -> Scenario:
-    """A cohort, `y ~ exposed + z`, in which a standard normal `z` drives exposure and outcome.
+    """Make the scenario of a cohort, `y ~ exposed + z`, with one confounder.
 
-    `baseline_risk` and `exposed_share` hold at z = 0. `odds_ratio` is the exposure's conditional
-    one. `z_on_outcome` and `z_on_exposure` are odds ratios for one standard deviation of z.
+    A standard normal `z` drives both the exposure and the outcome, through logistic models.
 
-    >>> round(confounded_cohort(odds_ratio=2).truth["OR"], 2)
+    Parameters
+    ----------
+    baseline_risk : float, default 0.2
+        The risk of the unexposed at z = 0.
+    odds_ratio : float, default 2.0
+        The exposure's conditional odds ratio. The marginal one is nearer 1.
+    z_on_outcome : float, default 2.5
+        The outcome's odds ratio for one standard deviation of z.
+    z_on_exposure : float, default 2.5
+        The exposure's odds ratio for one standard deviation of z. With 1 there is no confounding.
+    exposed_share : float, default 0.5
+        The chance of being exposed at z = 0.
+
+    Returns
+    -------
+    Scenario
+        A source of data sets with known true effects, for `simulate`.
+
+    Examples
+    --------
+    >>> import bayesbin as bb
+    >>> round(bb.simulation.confounded_cohort(odds_ratio=2).truth["OR"], 2)
     1.82
     """
     ratios = {
@@ -136,14 +196,41 @@ def resampled(
     trials: str | None = None,
     weights: str | None = None,
 ) -> Scenario:
-    """People drawn with replacement from a table, with new outcomes from true coefficients.
+    """Make a scenario that draws people from your table, and gives them new outcomes.
 
-    `trials` and `weights` name columns that count a row's people.
+    People are drawn with replacement, and their outcomes come from the true coefficients.
 
+    Parameters
+    ----------
+    formula : str
+        The true model, as in "y ~ treated + age". It is the default analysis too.
+    coefficients : dict or pandas.Series
+        The true value of every coefficient, such as a fit's `summary().estimate`.
+    data : pandas.DataFrame or dict
+        The table, with a row for each person or group of people.
+    link : {"logit", "log", "identity", "probit", "cloglog"}, default "logit"
+        The link of the true model, and of the default analysis.
+    exposure : str, optional
+        The variable whose effect is wanted. Needed unless the formula has only one.
+    values : tuple, optional
+        Two values `(a, b)` of the exposure, to compare everyone at b with everyone at a.
+    shift : float, optional
+        An amount to add to everyone's exposure instead. By default levels are compared with the
+        reference, and a continuous exposure is shifted by 1.
+    trials, weights : str, optional
+        Columns that count each row's people.
+
+    Returns
+    -------
+    Scenario
+        A source of data sets with known true effects, for `simulate`.
+
+    Examples
+    --------
     >>> import bayesbin as bb
     >>> truth = {"Intercept": -0.2, "assoc": 0, "arsenic": 0.4}
-    >>> wells = bb.load_data("wells")
-    >>> resampled("switch ~ assoc + arsenic", truth, wells, exposure="assoc").truth["RR"]
+    >>> formula, wells = "switch ~ assoc + arsenic", bb.load_data("wells")
+    >>> bb.simulation.resampled(formula, truth, wells, exposure="assoc").truth["RR"]
     1.0
     """
     table = as_table(data).assign(**{outcome_of(formula): 0})
@@ -173,15 +260,50 @@ def from_function(
     weights: str | None = None,
     event: Any = None,
 ) -> Scenario:
-    """Whole data sets from `function(rng, n)`, analysed by default with `formula` and `link`.
+    """Make a scenario whose whole data sets come from your own function.
 
-    The true effects are worked out from `risk(table)`, each row's true risk. Or state them in
-    `truth`: `risk0` and `risk1`, which give the rest, or any measures and coefficients.
+    Say what is true with `risk`, `truth` or both.
 
+    Parameters
+    ----------
+    function : callable
+        `function(rng, n)` returns a table of `n` people, outcome included. It must take all its
+        random numbers from `rng`, a NumPy generator.
+    formula : str
+        The default analysis, as in "y ~ treated + age".
+    risk : callable, optional
+        `risk(table)` returns each row's true risk, from which the true effects are worked out.
+    truth : dict of str to float, optional
+        The true values: `risk0` and `risk1`, which give the rest, or any measures and coefficients.
+    link : {"logit", "log", "identity", "probit", "cloglog"}, default "logit"
+        The default analysis's link.
+    exposure : str, optional
+        The variable whose effect is wanted. Needed unless the formula has only one.
+    values : tuple, optional
+        Two values `(a, b)` of the exposure, to compare everyone at b with everyone at a.
+    shift : float, optional
+        An amount to add to everyone's exposure instead. By default levels are compared with the
+        reference, and a continuous exposure is shifted by 1.
+    trials : str, optional
+        The column of each row's number of people, where the outcome counts their events.
+    weights : str, optional
+        The column of frequencies: how many times each row occurs.
+    event : str, number or bool, optional
+        The outcome's value that counts as the event, where that is not 1, True or "yes".
+
+    Returns
+    -------
+    Scenario
+        A source of data sets with known true effects, for `simulate`.
+
+    Examples
+    --------
+    >>> import bayesbin as bb
     >>> def generate(rng, n):
     ...     a = rng.integers(2, size=n)
     ...     return {"a": a, "y": rng.random(n) < 0.2 + 0.2 * a}
-    >>> round(from_function(generate, "y ~ a", risk=lambda t: 0.2 + 0.2 * t.a).truth["RR"], 3)
+    >>> scenario = bb.simulation.from_function(generate, "y ~ a", risk=lambda t: 0.2 + 0.2 * t.a)
+    >>> round(scenario.truth["RR"], 3)
     2.0
     """
     choose("link", link, LINKS)

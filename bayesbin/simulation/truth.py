@@ -17,6 +17,7 @@ from bayesbin.design.columns import label
 from bayesbin.design.formula import parse_formula
 from bayesbin.design.frame import ModelFrame, model_frame
 from bayesbin.design.matrix import Design
+from bayesbin.design.sampling import SamplingDesign
 from bayesbin.effects.estimand import Estimand, invalid_draws
 from bayesbin.effects.interventions import contrasts
 from bayesbin.effects.measures import MEASURES
@@ -38,7 +39,29 @@ type Truth = dict[str, float]
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Scenario(Printable):
-    """Where a study's data sets come from. `formula` and `link` are the default analysis."""
+    """Where a study's data sets come from, and the true values that analyses are judged by.
+
+    `two_arm_trial`, `confounded_cohort`, `regression`, `resampled` and `from_function` each make
+    one. Print it to see its true values.
+
+    Attributes
+    ----------
+    title : str
+        The scenario in words.
+    formula, link : str
+        The default analysis.
+    exposure : str
+        The variable whose effect is followed.
+    contrast : dict
+        The `values` and `shift` of that effect, as for `Fit.effects`.
+
+    Examples
+    --------
+    >>> import bayesbin as bb
+    >>> trial = bb.simulation.two_arm_trial(0.4, 0.2)
+    >>> trial.formula, round(trial.truth["RD"], 2)
+    ('y ~ treated', -0.2)
+    """
 
     title: str
     formula: str
@@ -57,19 +80,49 @@ class Scenario(Printable):
     def realise(
         self, n: int, rng: np.random.Generator, nature: np.random.Generator
     ) -> tuple[pd.DataFrame, Truth]:
-        """A data set, and the truth behind it. `nature` draws a truth that is not fixed."""
+        """A data set, and the truth behind it. `nature` draws a truth that is not fixed.
+
+        :meta private:
+        """
 
     @abstractmethod
     def example(self) -> pd.DataFrame:
-        """A table with every column and level, on which to check an analysis beforehand."""
+        """A table with every column and level, on which to check an analysis beforehand.
+
+        :meta private:
+        """
 
     def draw(self, n: int, random_seed: Seed = None) -> pd.DataFrame:
-        """One data set of `n` people."""
+        """Simulate one data set.
+
+        Parameters
+        ----------
+        n : int
+            The number of people.
+        random_seed : int or numpy.random.Generator, optional
+            Makes the result repeatable.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The simulated people, with their outcomes.
+
+        Examples
+        --------
+        >>> import bayesbin as bb
+        >>> data = bb.simulation.two_arm_trial(0.4, 0.2).draw(100, random_seed=1)
+        >>> list(data), len(data)
+        (['treated', 'y'], 100)
+        """
         rng = np.random.default_rng(resolve_seed(random_seed))
         with numerical_work():
             return self.realise(whole_number("n", n, 1, MOST_PEOPLE), rng, rng)[0]
 
     def with_design_prior(self, priors: Mapping[str, Prior]) -> "Scenario":
+        """This scenario with some true coefficients drawn afresh for each data set.
+
+        :meta private:
+        """
         raise BayesbinError(
             "A design prior is on true coefficients, and a function's scenario has none. Use "
             "regression(), which takes a function for the covariates."
@@ -77,6 +130,7 @@ class Scenario(Printable):
 
     @property
     def facts(self) -> dict[str, str]:
+        """The scenario and its contrast, in words."""
         values, shift = self.contrast["values"], self.contrast["shift"]
         if values is None:
             contrast = f"{self.exposure} moved by {label(shift)} for everyone"
@@ -84,7 +138,7 @@ class Scenario(Printable):
             contrast = f"{self.exposure} = {label(values[1])} vs {label(values[0])}"
         return {"Scenario": self.title, "Contrast": contrast}
 
-    def sheet(self) -> Summary:
+    def _printed(self) -> Summary:
         table = pd.DataFrame(self.truth.items(), columns=["quantity", "truth"])
         return Summary("True values", self.facts, table)
 
@@ -138,7 +192,7 @@ class Regression(Scenario):
             raise BayesbinError("A true model cannot have varying terms. Use from_function().")
         interventions = contrasts(design, self.exposure, **self.contrast, pairs=False).interventions
         replaced = None if self.contrast["values"] is None else self.exposure
-        strata, _ = stratify(design, Population.of(frame), None, None, replaced)
+        strata, _ = stratify(design, Population.of(SamplingDesign(frame)), None, None, replaced)
         estimand = Estimand(design, LINKS[self.link], strata, interventions, None)
         everyone = design.rows(frame.columns, len(frame.people))
         return estimand, DesignMatrix.stack([everyone, *next(estimand.scenarios())])

@@ -5,7 +5,7 @@ from typing import Any
 
 from bayesbin.errors import BayesbinError
 from bayesbin.io.atomic import as_path
-from bayesbin.model.solutions.solution import Fit
+from bayesbin.model import Fit
 from bayesbin.storage.archive import read, write
 from bayesbin.storage.fits import archive_of, fit_from
 
@@ -18,12 +18,26 @@ def save(fit: Fit, path: str | Path) -> None:
 
 
 def load(path: str | Path, data: Any = None) -> Fit:
-    """The fit that `fit.save(path)` wrote. Nothing in the file is run as code.
+    """Read the fit that `fit.save(path)` wrote.
 
-    The file holds only the columns that the model uses. Pass the fitted table as `data` to have
-    its other columns, for `by=` or `weights=`, and its index again.
+    Nothing in the file is run as code. It holds only the columns that the model uses.
 
-    >>> import bayesbin as bb, pathlib, tempfile
+    Parameters
+    ----------
+    path : str or pathlib.Path
+        The netCDF file.
+    data : pandas.DataFrame or dict, optional
+        The fitted table, to have its other columns, for `by=` or `weights=`, and its index again.
+
+    Returns
+    -------
+    Fit
+        A posterior or a maximum-likelihood fit, as was saved.
+
+    Examples
+    --------
+    >>> import bayesbin as bb
+    >>> import pathlib, tempfile
     >>> fit = bb.logistic("switch ~ assoc + arsenic", bb.load_data("wells")).fit_ml()
     >>> with tempfile.TemporaryDirectory() as folder:
     ...     fit.save(pathlib.Path(folder, "wells.nc"))

@@ -13,11 +13,10 @@ from bayesbin.effects.uncertainty import Draws
 from bayesbin.errors import BayesbinError, choose
 from bayesbin.inference.diagnostics import Diagnostics
 from bayesbin.inference.samplers.run import Run, Settings
-from bayesbin.model import Model
+from bayesbin.model import Fit, MaximumLikelihood, Model, ModelSpec, Posterior
 from bayesbin.model.solutions.idata import build_idata
-from bayesbin.model.solutions.likelihood_maximum import MaximumLikelihood, MleOptions, fit_maximum
-from bayesbin.model.solutions.posterior_sample import Posterior
-from bayesbin.model.solutions.solution import Fit
+from bayesbin.model.solutions.likelihood_maximum import LikelihoodMaximum, MleOptions
+from bayesbin.model.solutions.posterior_sample import PosteriorSample
 from bayesbin.storage.archive import Archive, checked_array
 from bayesbin.storage.models import archive_model, model_from, places
 from bayesbin.storage.tables import from_json, to_json
@@ -26,16 +25,17 @@ _JUDGED = ["ess", "ess_tail", "r_hat"]
 
 
 def archive_of(fit: Fit) -> Archive:
+    fit.spec.require_likelihood()
     if isinstance(fit, Posterior):
         own, cluster = _archive_posterior(fit), None
     elif isinstance(fit, MaximumLikelihood):
-        own, cluster = _archive_maximum(fit), fit.options.cluster
+        own, cluster = _archive_maximum(fit), fit.solution.options.cluster
     else:
         raise BayesbinError(f"Only a model's fit can be saved, not {type(fit).__name__}.")
-    model = archive_model(fit.model, cluster)
-    record = model.record | {"parameters": _parameter_keys(fit.model), "fit": own.record}
-    groups = own.groups | model.groups
-    if (rows := fit.extra_rows) is not None:
+    spec = archive_model(fit.spec, cluster)
+    record = spec.record | {"parameters": _parameter_keys(fit.spec), "fit": own.record}
+    groups = own.groups | spec.groups
+    if (rows := fit.solution.extra_rows) is not None:
         arrays = {"matrix": (("row", "coefficient"), rows.matrix), "offset": ("row", rows.offset)}
         for number, (place, loading) in enumerate(rows.groups):
             arrays |= {f"parameter{number}": ("row", place), f"loading{number}": ("row", loading)}
@@ -44,19 +44,19 @@ def archive_of(fit: Fit) -> Archive:
 
 
 def fit_from(archive: Archive, data: Any) -> Fit:
-    model = model_from(archive, data)
-    order = places(list(map(tuple, archive.record["parameters"])), _parameter_keys(model))
+    spec = model_from(archive, data)
+    order = places(list(map(tuple, archive.record["parameters"])), _parameter_keys(spec))
     readers = {"draws": _posterior_from, "maximum": _maximum_from}
     reader = choose("kind of fit", archive.record["fit"]["kind"], readers)
-    return reader(archive, model, order, _extra_rows(archive, model, order))
+    return reader(archive, spec, order, _extra_rows(archive, spec, order))
 
 
-def _parameter_keys(model: Model) -> list[tuple[str, ...]]:
+def _parameter_keys(spec: ModelSpec) -> list[tuple[str, ...]]:
     """What each entry of a parameter vector is, in words that do not depend on their order."""
-    design = model.design
+    design = spec.design
     keys: dict[int, tuple[str, ...]] = {j: ("coefficient", n) for j, n in enumerate(design.names)}
     if design.layout.has_auxiliary:
-        keys[len(keys)] = "log_noise", model.family.auxiliary_key
+        keys[len(keys)] = "log_noise", spec.family.auxiliary_key
     for group, term in zip(design.groups, design.layout.terms, strict=True):
         for place, name in zip(term.correlation, group.correlation_names, strict=True):
             keys[place] = "atanh_partial_correlation", name
@@ -68,24 +68,24 @@ def _parameter_keys(model: Model) -> list[tuple[str, ...]]:
     return [keys[place] for place in range(len(keys))]
 
 
-def _extra_rows(archive: Archive, model: Model, order: Array) -> DesignMatrix | None:
+def _extra_rows(archive: Archive, spec: ModelSpec, order: Array) -> DesignMatrix | None:
     if (group := archive.groups.get("extra_rows")) is None:
         return None
-    length, names, now = group.sizes["row"], model.design.names, np.argsort(order)
+    length, names, now = group.sizes["row"], spec.design.names, np.argsort(order)
     columns = places(archive.record["model"]["coefficients"], names)
     groups = tuple(
         (
             now[checked_array(group, f"parameter{j}", length)],
             checked_array(group, f"loading{j}", length),
         )
-        for j in range(sum(len(term.columns) for term in model.design.groups))
+        for j in range(sum(len(term.columns) for term in spec.design.groups))
     )
     matrix = checked_array(group, "matrix", length, len(names))[:, columns]
     return DesignMatrix(matrix, checked_array(group, "offset", length), groups)
 
 
 def _archive_posterior(fit: Posterior) -> Archive:
-    run, judged, draws = fit.run, fit.diagnostics, fit.coefficients.by_chain
+    run, judged, draws = fit.solution.run, fit.diagnostics, fit.solution.coefficients.by_chain
     record = {
         "kind": "draws",
         "prior_only": fit.prior_only,
@@ -105,14 +105,14 @@ def _archive_posterior(fit: Posterior) -> Archive:
         values = getattr(judged, name)
         arrays[name] = "parameter", np.append(values, [np.nan] * (draws.shape[2] - len(values)))
     # Not `fit.idata`, to which its user may have added anything.
-    tree = build_idata(fit.model, fit.coefficients, run, fit.prior_only)
+    tree = build_idata(fit.spec, fit.solution.coefficients, run, fit.prior_only)
     groups = {name: node.to_dataset() for name, node in tree.children.items()}
     groups.pop("log_likelihood", None)
     return Archive(record, groups | {"parameters": xr.Dataset(arrays)})
 
 
 def _posterior_from(
-    archive: Archive, model: Model, order: Array, extra_rows: DesignMatrix | None
+    archive: Archive, spec: ModelSpec, order: Array, extra_rows: DesignMatrix | None
 ) -> Fit:
     record, group = archive.record["fit"], archive.groups["parameters"]
     settings = Settings(record["draws"], record["chains"], record["sampler_asked"], record["seed"])
@@ -121,10 +121,10 @@ def _posterior_from(
     points = np.ascontiguousarray(points[:, order], dtype=float)
     points.flags.writeable = False
     with numerical_work():
-        link = model.family.link
-        if link.bounded and invalid_draws(link, model.rows, points).any():
+        link = spec.family.link
+        if link.bounded and invalid_draws(link, spec.data.rows, points).any():
             raise BayesbinError("The saved draws give risks outside 0 to 1. Fit the model again.")
-    sampled = order[: model.design.layout.size]
+    sampled = order[: spec.design.layout.size]
     ess, tail, r_hat = (
         checked_array(group, name, len(order), finite=False)[sampled] for name in _JUDGED
     )
@@ -143,30 +143,33 @@ def _posterior_from(
     }
     run = Run(settings, judged, statistics, str(record["handover"]), bool(record["passed"]))
     draws = Draws(points, settings.chains)
-    return Posterior(model, draws, extra_rows, run, bool(record["prior_only"]))
+    solution = PosteriorSample(spec, draws, extra_rows, run, bool(record["prior_only"]))
+    return Posterior(Model.from_spec(spec), solution)
 
 
 def _estimates(fit: MaximumLikelihood) -> Array:
     """The coefficients, with NaN for any that has no estimate."""
-    return fit.reported.points[0, : len(fit.model.design.names)]
+    return fit.solution.reported.points[0, : len(fit.spec.design.names)]
 
 
 def _archive_maximum(fit: MaximumLikelihood) -> Archive:
-    options = {name: getattr(fit.options, name) for name in ("firth", "covariance", "cluster")}
-    estimates = xr.Dataset({"coef": ("term", _estimates(fit))}, {"term": fit.model.design.names})
+    options = {
+        name: getattr(fit.solution.options, name) for name in ("firth", "covariance", "cluster")
+    }
+    estimates = xr.Dataset({"coef": ("term", _estimates(fit))}, {"term": fit.spec.design.names})
     return Archive({"kind": "maximum", **options}, {"maximum": estimates})
 
 
 def _maximum_from(
-    archive: Archive, model: Model, order: Array, extra_rows: DesignMatrix | None
+    archive: Archive, spec: ModelSpec, order: Array, extra_rows: DesignMatrix | None
 ) -> Fit:
     """The search has no random part, so it is run again and held to the saved estimates."""
-    record, names = archive.record["fit"], model.design.names
+    record, names = archive.record["fit"], spec.design.names
     options = MleOptions(bool(record["firth"]), record["covariance"], record["cluster"])
-    fit = fit_maximum(model, options, extra_rows)
+    fit = MaximumLikelihood(Model.from_spec(spec), LikelihoodMaximum.of(spec, options, extra_rows))
     saved = checked_array(archive.groups["maximum"], "coef", len(names), finite=False)
     saved = saved[places(archive.record["model"]["coefficients"], names)]
-    unit = model.family.unit(model.likelihood.observed) / model.scaling.spread
+    unit = spec.family.unit(spec.data.likelihood.observed) / spec.scaling.spread
     if not np.allclose(_estimates(fit) / unit, saved / unit, 1e-4, 1e-4, equal_nan=True):
         raise BayesbinError(
             "The saved estimates are not the maximum for the saved data. Fit the model again."

@@ -9,7 +9,7 @@ from bayesbin._numerics.arrays import Array
 from bayesbin.design.matrix import INTERCEPT
 from bayesbin.effects.interventions import require_predictor
 from bayesbin.errors import BayesbinError, choose, listing, require_option
-from bayesbin.model import Model
+from bayesbin.model import ModelSpec
 from bayesbin.model.priors.average_effect import AverageEffect
 from bayesbin.model.priors.choice import checked
 from bayesbin.model.priors.combinations import PriorSpec
@@ -19,43 +19,45 @@ from bayesbin.priors import distributions as priors
 from bayesbin.storage.archive import Archive, checked_array
 
 
-def archive_priors(model: Model) -> Archive:
-    spec, default, size = model.prior_spec, model.default_prior, len(model.design.names)
-    if (spec.power, spec.widening) != (1, 1):
+def archive_priors(spec: ModelSpec) -> Archive:
+    said, default, size = spec.priors, spec.default_prior, len(spec.design.names)
+    if (said.power, said.widening) != (1, 1):
         raise BayesbinError("A fit under power-scaled priors cannot be saved. Save the original.")
-    effects = list(spec.averaged.values())
+    effects = list(said.averaged.values())
     record = {
-        "priors": {name: _to_json(prior) for name, prior in {**model.priors, **spec.given}.items()},
-        "given_priors": list(spec.given),
-        "stated_priors": dict(spec.stated),
+        "priors": {
+            name: _to_json(prior) for name, prior in {**spec.marginal_priors, **said.given}.items()
+        },
+        "given_priors": list(said.given),
+        "stated_priors": dict(said.stated),
         "average_effects": [[e.coefficient, e.contrast, e.step] for e in effects],
         "default_intercept": default.intercept and _to_json(default.intercept),
         "default_scales": {name: _to_json(prior) for name, prior in default.scales.items()},
         "defaults_follow_estimand": default.follows_estimand,
-        "prior_exposure": spec.exposure,
+        "prior_exposure": said.exposure,
     }
     arrays = {
         "root": default.root.T,
         "effect_rows": np.reshape([e.row for e in effects], (-1, size)),
         "effect_directions": np.reshape([e.direction for e in effects], (-1, size)),
     }
-    if spec.learnt_for is not None:
-        arrays |= {"wide_levels": spec.learnt_for.levels, "wide_effects": spec.learnt_for.effects}
+    if said.learnt_for is not None:
+        arrays |= {"wide_levels": said.learnt_for.levels, "wide_effects": said.learnt_for.effects}
     group = xr.Dataset({name: ((f"{name}_row", "coefficient"), x) for name, x in arrays.items()})
     return Archive(record, {"priors": group})
 
 
-def priors_from(archive: Archive, model: Model, order: Array) -> tuple[PriorSpec, DefaultPrior]:
+def priors_from(archive: Archive, spec: ModelSpec, order: Array) -> tuple[PriorSpec, DefaultPrior]:
     """`order` has the saved place of each of the model's coefficients."""
-    record, design = archive.record["model"], model.design
+    record, design = archive.record["model"], spec.design
     saved = {name: _from_json(entry) for name, entry in record["priors"].items()}
-    scales = list(model.default_prior.scales)
+    scales = list(spec.default_prior.scales)
     for name in record["given_priors"]:
         require_option("prior name", name, [*design.names, *scales])
     given = {name: checked(design, name, saved[name]) for name in record["given_priors"]}
     stated = {name: str(sentence) for name, sentence in record["stated_priors"].items()}
     if archive.format == 1:
-        return PriorSpec(given, {}, stated), _independent_defaults(model, saved, list(given))
+        return PriorSpec(given, {}, stated), _independent_defaults(spec, saved, list(given))
 
     def rows(name: str) -> Array:
         group = archive.groups["priors"]
@@ -81,17 +83,17 @@ def priors_from(archive: Archive, model: Model, order: Array) -> tuple[PriorSpec
 
 
 def _independent_defaults(
-    model: Model, saved: dict[str, priors.Prior], given: list[str]
+    spec: ModelSpec, saved: dict[str, priors.Prior], given: list[str]
 ) -> DefaultPrior:
     """Format 1 had one for each coefficient. Where it was replaced, it is worked out as then."""
-    today, names = model.default_prior, model.design.names
-    sds = 2.5 * model.family.unit(model.likelihood.observed) / model.scaling.spread
+    today, names = spec.default_prior, spec.design.names
+    sds = 2.5 * spec.family.unit(spec.data.likelihood.observed) / spec.scaling.spread
     root = np.diag(
         [sd if n in given else saved[n].standard()[2] for n, sd in zip(names, sds, strict=True)]
     )
     kept = {name: prior for name, prior in saved.items() if name not in given}
     scales = {name: kept.get(name, prior) for name, prior in today.scales.items()}
-    if not model.design.has_intercept:
+    if not spec.design.has_intercept:
         return DefaultPrior(root, None, scales, follows_estimand=False)
     return DefaultPrior(root[:, 1:], kept.get(INTERCEPT, today.intercept), scales, False)
 

@@ -89,11 +89,11 @@ def joint_ranks(link, n, count, seed=0):
         with np.errstate(over="ignore"):
             model, risks, slopes = _joint(rng, n) if link == "logit" else _learnt(rng, n, link)
         fit = model.fit(random_seed=rng)
-        draws = pd.DataFrame(flat_draws(fit), columns=model.design.names)
+        draws = pd.DataFrame(flat_draws(fit), columns=model.spec.design.names)
         shares = {name: (draws[name] < slope).mean() for name, slope in slopes.items()}
         if link != "logit":
             # The length of the slopes is what feels a fault in the learnt scale most.
-            others = draws.to_numpy()[:, 2:] @ model.frame.table.filter(like="x").to_numpy().T
+            others = draws.to_numpy()[:, 2:] @ model.spec.frame.table.filter(like="x").to_numpy().T
             truth = np.std(np.log(risks[0]) if link == "log" else risks[0])
             shares["spread"] = (others.std(axis=1) < truth).mean()
         effects = fit.effects(covariates="fixed", check_link=False)

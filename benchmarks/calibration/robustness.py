@@ -65,7 +65,7 @@ def posterior_trial(problem, seed):
     return {
         "walkers": fit.sampler == "hamiltonian",
         "nuts": fit.sampler == "nuts",
-        "warned": not fit.run.passed,
+        "warned": not fit.solution.run.passed,
         "invalid": not valid,
         "seconds": time.process_time() - started,
     }
@@ -113,7 +113,7 @@ def departure(series, reference):
 def maximum_trial(problem):
     """By how much SLSQP's log-likelihood exceeds that of `fit_ml`, and whether risks are valid."""
     fit = problem.model().fit_ml()
-    coef = fit.coefficients.points[0]
+    coef = fit.solution.coefficients.points[0]
     reached = _log_likelihood(problem, problem.matrix() @ coef)
     return {
         "shortfall": _independent_maximum(problem) - reached,

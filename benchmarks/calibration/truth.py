@@ -27,4 +27,4 @@ def contrasts(risk0, risk1):
 
 def flat_draws(fit):
     """The coefficients by draw and term."""
-    return fit.idata.posterior["coef"].values.reshape(-1, len(fit.model.design.names))
+    return fit.idata.posterior["coef"].values.reshape(-1, len(fit.spec.design.names))

@@ -87,7 +87,7 @@ def test_every_family_and_varying_terms_match_arviz(kind):
 )
 def test_fits_to_different_rows_or_outcomes_are_refused(across_links, change):
     first = across_links["logit"]
-    other = bb.logistic("switch ~ arsenic", change(first.model.frame.table)).fit(draws=100)
+    other = bb.logistic("switch ~ arsenic", change(first.spec.frame.table)).fit(draws=100)
     with pytest.raises(bb.BayesbinError, match="different rows or outcomes"):
         bb.compare([first, other])
 
@@ -98,14 +98,14 @@ def test_fits_to_different_rows_or_outcomes_are_refused(across_links, change):
 )
 def test_shuffled_rows_and_other_units_are_the_same_people(across_links, change):
     first = across_links["logit"]
-    model = bb.logistic("switch ~ arsenic", change(first.model.frame.table))
+    model = bb.logistic("switch ~ arsenic", change(first.spec.frame.table))
     table = bb.compare([first, model.fit(draws=500, random_seed=1)]).summary()
     assert table.dse.max() < 0.1
 
 
 def test_a_density_is_not_compared_with_a_probability(across_links):
     first = across_links["logit"]
-    linear = bb.Model("switch ~ arsenic", first.model.frame.table, family="gaussian")
+    linear = bb.Model("switch ~ arsenic", first.spec.frame.table, family="gaussian")
     with pytest.raises(bb.BayesbinError, match="not on one scale"):
         bb.compare([first, linear.fit(draws=100)])
     with pytest.raises(bb.BayesbinError, match="two or more"):
@@ -131,7 +131,7 @@ def test_many_rows_get_the_figures_that_all_their_draws_give(link):
     y = rng.random(8000) < 0.1 * np.exp(0.2 * x)
     fit = bb.Model("y ~ x", {"x": x, "y": y}, link=link).fit(draws=125, random_seed=1)
     inverse = {"logit": special.expit, "log": np.exp, "probit": special.ndtr}[link]
-    risks = inverse(fit.coefficients.points @ [np.ones(8000), x])
+    risks = inverse(fit.solution.coefficients.points @ [np.ones(8000), x])
     fitted = bb.checks.influence(fit).summary().fitted
     np.testing.assert_allclose(fitted, risks.mean(axis=0), rtol=5e-4)
     exact = -np.log((1 / np.where(y, risks, 1 - risks)).mean(axis=0))

@@ -157,9 +157,11 @@ def test_shrunken_group_effects_are_not_taken_for_a_pattern():
     matrix = np.column_stack([np.ones(600), data.x, np.eye(200)[data.g]])
     covariance = np.linalg.inv(matrix.T @ matrix + np.diag([0, 0] + [1] * 200))
     exact = rng.multivariate_normal(covariance @ matrix.T @ data.y, covariance, 4000)
-    points = np.zeros_like(prior.coefficients.points)
-    points[:, [0, 1, *prior.model.design.layout.terms[0].effects[0]]] = exact
-    fit = replace(prior, prior_only=False, coefficients=replace(prior.coefficients, points=points))
+    points = np.zeros_like(prior.solution.coefficients.points)
+    points[:, [0, 1, *prior.spec.design.layout.terms[0].effects[0]]] = exact
+    fit = replace(
+        prior, prior_only=False, coefficients=replace(prior.solution.coefficients, points=points)
+    )
     assert failed(fit.check()) <= {"influence"}
 
 

@@ -119,11 +119,11 @@ def test_any_formula_gives_a_design_that_replays_or_a_clear_error(formula, table
         model = bb.Model(formula, table)
     except bb.BayesbinError:
         return
-    matrix = model.rows.matrix
-    assert len(matrix) == len(model.frame.used)
+    matrix = model.spec.data.rows.matrix
+    assert len(matrix) == len(model.spec.frame.used)
     assert np.isfinite(matrix).all()
-    columns, _ = model.design.read(model.frame.table.iloc[model.frame.used[-1:]])
-    replayed = model.design.rows(columns, 1).matrix
+    columns, _ = model.spec.design.read(model.spec.frame.table.iloc[model.spec.frame.used[-1:]])
+    replayed = model.spec.design.rows(columns, 1).matrix
     np.testing.assert_allclose(replayed, matrix[-1:], atol=1e-9 * np.abs(matrix).max())
 
 
@@ -138,7 +138,7 @@ def test_any_model_gives_valid_risks_or_a_clear_error(formula, table, new, link,
     for rows in (table[:2], new[:2]):
         with suppress(bb.BayesbinError):
             assert fit.predict(rows).estimate.dropna().between(0, 1).all()
-    for exposure in fit.model.design.formula.predictors[:2]:
+    for exposure in fit.spec.design.formula.predictors[:2]:
         with suppress(bb.BayesbinError):
             summary = fit.effects(exposure).summary()
             assert summary.estimate[summary.measure == "risk1"].dropna().between(0, 1).all()

@@ -23,7 +23,7 @@ X, K = DATA.x.to_numpy(), DATA.k.to_numpy(float)
 
 def design(right, data=DATA, **options):
     model = bb.Model(f"y ~ {right}", data, **options)
-    return pd.DataFrame(model.rows.matrix, columns=model.design.names)
+    return pd.DataFrame(model.spec.data.rows.matrix, columns=model.spec.design.names)
 
 
 def assert_same_span(got, expected):

@@ -144,4 +144,4 @@ def test_a_condition_gets_both_its_columns_where_a_factor_would(right):
 def test_a_score_of_many_items_is_not_taken_for_deep_nesting():
     table = pd.DataFrame({f"q{j}": [0, 1, 1, 0] for j in range(101)} | {"y": [0, 1, 0, 1]})
     model = bb.logistic(f"y ~ I({' + '.join(table.columns[:-1])})", table)
-    assert model.rows.matrix[:, 1].tolist() == [0, 101, 101, 0]
+    assert model.spec.data.rows.matrix[:, 1].tolist() == [0, 101, 101, 0]

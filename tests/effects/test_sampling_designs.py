@@ -23,7 +23,10 @@ def test_risks_are_integrated_over_the_groups_distribution(link):
     }
     model = bb.Model("y ~ a + (1 | g)", SITES, link=link, trials="n", exposure="a", priors=priors)
     fit = model.sample_prior(draws=25, random_seed=1)
-    coef, spread = fit.coefficients.points[:, :2], np.exp(fit.coefficients.points[:, 2:3])
+    coef, spread = (
+        fit.solution.coefficients.points[:, :2],
+        np.exp(fit.solution.coefficients.points[:, 2:3]),
+    )
     grid = np.linspace(-9, 9, 40_001)
     with np.errstate(over="ignore"):
         risks = RISK[link](coef.cumsum(axis=1).T[..., None] + spread * grid)
@@ -39,7 +42,9 @@ def test_varying_slopes_and_crossed_groups_are_integrated_too():
     data = pd.concat([SITES.assign(h=h) for h in range(3)], ignore_index=True)
     model = bb.logistic("y ~ a + (1 + a | g) + (1 | h)", data, trials="n")
     fit = model.sample_prior(draws=25, random_seed=1)
-    reported = pd.DataFrame(fit.reported.points, columns=model.parameter_names).to_numpy().T
+    reported = (
+        pd.DataFrame(fit.reported.points, columns=model.spec.data.parameter_names).to_numpy().T
+    )
     intercept, slope, sd, sd_slope, sd_h, correlation = reported
     variance = sd**2 + sd_slope**2 + 2 * correlation * sd * sd_slope
 

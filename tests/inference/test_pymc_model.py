@@ -20,10 +20,10 @@ def test_plain_pymc_gives_the_same_posterior(name):
         pm.compute_log_likelihood(few, progressbar=False)
         simulated = pm.sample_posterior_predictive(few, random_seed=1, progressbar=False)
     assert_posterior(name, model.from_draws(idata))
-    ours = model.from_draws(few).idata.log_likelihood[model.outcome_name]
-    np.testing.assert_allclose(few.log_likelihood[model.outcome_name], ours, atol=1e-9)
-    events = simulated.posterior_predictive[model.outcome_name].sum("obs")
-    assert abs(events.mean() - model.frame.events.sum()) < 0.5 * events.std()
+    ours = model.from_draws(few).idata.log_likelihood[model.spec.data.outcome_name]
+    np.testing.assert_allclose(few.log_likelihood[model.spec.data.outcome_name], ours, atol=1e-9)
+    events = simulated.posterior_predictive[model.spec.data.outcome_name].sum("obs")
+    assert abs(events.mean() - model.spec.frame.events.sum()) < 0.5 * events.std()
 
 
 def test_priors_are_named_variables():
@@ -98,7 +98,7 @@ def test_the_joint_default_prior_is_held_too():
         theirs = pm.draw(pm.modelcontext(None)["coef"], 4000, random_seed=1, mode="FAST_COMPILE")
     ours = model.sample_prior(random_seed=1).idata.posterior["coef"].values.reshape(4000, -1)
     # The linear predictor feels the coefficients' correlations, which their marginals would not.
-    for row in model.rows.matrix[::33]:
+    for row in model.spec.data.rows.matrix[::33]:
         assert stats.ks_2samp(theirs @ row, ours @ row).pvalue > 0.001
 
 
@@ -108,4 +108,4 @@ def test_a_learnt_scale_and_the_prior_on_the_log_odds_ratio_are_held_too():
         idata = pm.sample(chains=4, random_seed=1, progressbar=False, target_accept=0.95)
     assert {"learnt_scale", "log_odds_ratio_prior"} <= set(model.named_vars)
     fits = refit.from_draws(idata), refit.fit(random_seed=1)
-    assert departure(*(np.moveaxis(fit.coefficients.by_chain, 2, 0) for fit in fits)) < 4.5
+    assert departure(*(np.moveaxis(fit.solution.coefficients.by_chain, 2, 0) for fit in fits)) < 4.5

@@ -41,8 +41,8 @@ def rewritings(data, shift, unit):
 
 def prior_of_contrasts(model):
     """The prior covariance of everyone's linear predictor, less the mean."""
-    matrix = model.rows.matrix
-    spread = (matrix - matrix.mean(axis=0)) @ model.default_prior.root
+    matrix = model.spec.data.rows.matrix
+    spread = (matrix - matrix.mean(axis=0)) @ model.spec.default_prior.root
     return spread @ spread.T
 
 
@@ -79,7 +79,7 @@ def test_rewriting_a_model_leaves_its_posterior_alone(seed, shift, unit, kind, c
         bb.Model(f"{outcome} ~ {terms}", table, **options).fit(draws=5000, random_seed=1)
         for terms in (first, second)
     ]
-    one, other = (fit.model.rows.eta(fit.coefficients.points)[:, :30] for fit in fits)
+    one, other = (fit.spec.data.rows.eta(fit.solution.coefficients.points)[:, :30] for fit in fits)
     sd = one.std(axis=0)
     assert (np.abs(one.mean(axis=0) - other.mean(axis=0)) < 0.1 * sd).all()
     np.testing.assert_allclose(other.std(axis=0), sd, rtol=0.1)

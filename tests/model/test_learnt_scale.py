@@ -98,7 +98,7 @@ def test_every_sampler_gives_the_same_posterior(pressed):
         walked = refit.model.fit(random_seed=2)
     fits = [refit, walked, refit.model.fit(sampler="nuts", random_seed=3)]
     assert [fit.sampler for fit in fits] == ["independence", "hamiltonian", "nuts"]
-    first, *others = (np.moveaxis(fit.coefficients.by_chain, 2, 0) for fit in fits)
+    first, *others = (np.moveaxis(fit.solution.coefficients.by_chain, 2, 0) for fit in fits)
     assert max(departure(other, first) for other in others) < 4.5
 
 

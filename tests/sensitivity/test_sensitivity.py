@@ -269,6 +269,6 @@ def test_a_stated_probability_is_not_rounded():
 
 def test_the_likelihood_that_is_scaled_is_the_exact_one_for_many_rows(wells):
     fit = bb.logistic("switch ~ arsenic + dist", wells).fit(draws=100, random_seed=1)
-    eta = fit.coefficients.points @ [np.ones(len(wells)), wells.arsenic, wells.dist]
+    eta = fit.solution.coefficients.points @ [np.ones(len(wells)), wells.arsenic, wells.dist]
     exact = stats.bernoulli.logpmf(wells.switch, special.expit(eta)).sum(axis=1)
     np.testing.assert_allclose(fit.power_scale().log_likelihood, exact, atol=0.002, rtol=0)

@@ -5,8 +5,9 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import bayesbin as bb
+from bayesbin.effects.uncertainty import WeightedDraws
 from bayesbin.inference.samplers import importance as weighted
-from bayesbin.inference.samplers.importance import WeightedDraws, sample_weighted
+from bayesbin.inference.samplers.importance import sample_weighted
 from tests.cases import two_arms
 
 
@@ -17,7 +18,7 @@ def test_weighted_proposals_give_the_beta_posteriors(control, treated, seed):
     model = bb.identity_binomial("y ~ a", data, trials="n", priors=priors)
     with np.errstate(all="ignore"):
         draws, run = sample_weighted(
-            model.problem(), model.scaling, 1000, np.random.default_rng(seed)
+            model.spec.log_posterior(), model.spec.scaling, 1000, np.random.default_rng(seed)
         )
     assert run.ess.min() >= 1000 and run.pareto_k < 0.7
     figures = draws.map(lambda coef: coef.cumsum(axis=1)).summary(0.95)

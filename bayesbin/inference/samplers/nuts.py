@@ -16,10 +16,10 @@ from bayesbin._numerics.design_matrix import DesignMatrix
 from bayesbin._numerics.parameters import Layout
 from bayesbin._numerics.symbolic import PYTENSOR
 from bayesbin.families import Family
-from bayesbin.inference import hierarchy
 from bayesbin.inference.constraints import ValidRegion
-from bayesbin.inference.coordinates import Coordinates, parameters
+from bayesbin.inference.coordinates import Coordinates
 from bayesbin.inference.density import LogPosterior
+from bayesbin.inference.likelihood import Likelihood
 from bayesbin.inference.samplers.learnt_scale import Funnel
 from bayesbin.inference.transforms import Soft
 from bayesbin.priors.distributions import Prior
@@ -49,16 +49,26 @@ class _Structure:
         groups = tuple((data[f"{role}_place{j}"], data[f"{role}_loading{j}"]) for j in terms)
         return DesignMatrix(data[f"{role}_matrix"], data[f"{role}_offset"], groups)
 
-    def prior(self, data: dict[str, Tensor]) -> JointPrior:
-        placement = data["location"], data["scale"], data["combinations"]
-        return JointPrior(self.shapes, *placement, self.blocks, _rebuilt(LogOddsPrior, data))
+    def posterior(self, data: dict[str, Tensor]) -> LogPosterior:
+        """Over the named arrays, which are numbers or PyTensor variables."""
+        placement, region = (data["location"], data["scale"], data["combinations"]), None
+        prior = JointPrior(self.shapes, *placement, self.blocks, _rebuilt(LogOddsPrior, data))
+        likelihood = Likelihood(
+            self.family, self.rows(data, "fitted"), data["events"], data["people"]
+        )
+        if self.two_sided is not None:
+            rows = self.rows(data, "valid")
+            region = ValidRegion(
+                rows, data["direction"], data["pivot"], self.two_sided, self.layout
+            )
+        return LogPosterior(likelihood, prior, region, False, self.layout)
 
     def log_scales(self, whitened: Tensor, data: dict[str, Tensor]) -> Tensor:
         return data["Funnel_anchor"] + whitened[..., self.layout.size :]
 
     def theta(self, whitened: Tensor, data: dict[str, Tensor], xp: Namespace) -> tuple[Tensor, ...]:
         """The position, the parameters and the log Jacobian."""
-        split, region, log_jacobian = self.layout.ungrouped, None, 0.0
+        split, log_jacobian = self.layout.ungrouped, 0.0
         position = data["centre"] + whitened[..., :split] @ data["root"].T
         if funnel := _rebuilt(Funnel, data):
             log_scales = self.log_scales(whitened, data)
@@ -66,13 +76,8 @@ class _Structure:
         if self.layout.shapes:
             rest = data["rest"] + whitened[..., split : self.layout.size]
             position = xp.concatenate([position, rest], axis=-1)
-        if self.two_sided is not None:
-            rows = self.rows(data, "valid")
-            region = ValidRegion(
-                rows, data["direction"], data["pivot"], self.two_sided, self.layout
-            )
         transform = self.transform(data.get("steepness"))
-        theta, at_boundary = parameters(position, self.layout, region, transform, xp)
+        theta, at_boundary = self.posterior(data).parameters(position, transform, xp)
         return position, theta, log_jacobian + at_boundary
 
 
@@ -127,16 +132,13 @@ def _compiled(structure: _Structure) -> Any:
         data = {n: pm.Data(n, np.ones((2,) * rank, dtype)) for n, rank, dtype in structure.arrays}
         whitened = pm.Flat("whitened", shape=layout.size + len(structure.blocks))
         position, theta, log_density = structure.theta(whitened, data, PYTENSOR)
-        prior = structure.prior(data)
-        log_density += prior.log_density(theta, PYTENSOR)
-        if prior.blocks:
-            log_density += prior.learning(theta, structure.log_scales(whitened, data), PYTENSOR)
+        posterior = structure.posterior(data)
+        log_density += posterior.log_density(theta, PYTENSOR)
+        if structure.blocks:
+            log_scales = structure.log_scales(whitened, data)
+            log_density += posterior.prior.learning(theta, log_scales, PYTENSOR)
         if layout.shapes:
-            bent = bool(structure.two_sided)
-            log_density += hierarchy.log_density(layout, position, theta, bent, PYTENSOR)
-        family = structure.family.given(theta, layout.coefficients, PYTENSOR)
-        eta = structure.rows(data, "fitted").eta(theta)
-        log_density += family.kernel(eta, data["events"], data["people"], PYTENSOR).sum()
+            log_density += posterior.log_group_density(position, theta, PYTENSOR)
         pm.Potential("posterior", log_density)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # Numba's advice about array layouts is not for users

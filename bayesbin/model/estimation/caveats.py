@@ -1,21 +1,15 @@
 """Notes on what an answer leaves out, and on what the data cannot decide."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import pandas as pd
 
 from bayesbin._numerics.arrays import Array
-from bayesbin.design.columns import label
 from bayesbin.effects.estimand import Estimand
 from bayesbin.effects.interventions import Contrasts
 from bayesbin.effects.uncertainty import LEAST_VALID_SHARE, Uncertain
 from bayesbin.errors import listing
-
-if TYPE_CHECKING:
-    from bayesbin.model.solutions.solution import Fit
-
-FEW_PEOPLE = 0.05  # a share of separated people that leaves an average standing
+from bayesbin.model.solutions.solution import FEW_PEOPLE, Solution
+from bayesbin.results.estimates import cell_names
 
 
 def left_out(averages: Uncertain, labels: pd.DataFrame) -> list[str]:
@@ -29,26 +23,26 @@ def left_out(averages: Uncertain, labels: pd.DataFrame) -> list[str]:
 
 
 def undetermined(
-    fit: "Fit", estimand: Estimand, contrasts: Contrasts, labels: pd.DataFrame
+    solution: Solution, estimand: Estimand, contrasts: Contrasts, labels: pd.DataFrame
 ) -> list[str]:
-    shares = fit.separated_shares(estimand)[:, contrasts.pairs].max(axis=-1).ravel()
+    shares = solution.separated_shares(estimand)[:, contrasts.pairs].max(axis=-1).ravel()
     flags, notes = shares > FEW_PEOPLE, []
     if flags.any():
         notes.append(
             f"The data set no limit to some of the risks behind {_named(labels, flags)}, because "
-            f"of separation or an empty cell. {fit.without_data}"
+            f"of separation or an empty cell. {solution.without_data}"
         )
     if (few := (shares > 0) & ~flags).any():
         notes.append(
             f"Behind {_named(labels, few)}, {shares[few].max():.1%} of the people are separated: "
-            f"nobody like them had the event, or everybody did. {fit.for_a_few}"
+            f"nobody like them had the event, or everybody did. {solution.for_a_few}"
         )
     return notes
 
 
-def assumed_alike(fit: "Fit", exposure: str | None, estimand: Estimand) -> list[str]:
+def assumed_alike(solution: Solution, exposure: str | None, estimand: Estimand) -> list[str]:
     """A model without the interaction gives every subgroup the same effect, whatever the data."""
-    formula, names = fit.model.design.formula, estimand.strata[0].labels
+    formula, names = solution.spec.design.formula, estimand.strata[0].labels
     apart = [
         n for n in names if exposure not in (None, n) and not formula.crosses(str(exposure), n)
     ]
@@ -56,16 +50,8 @@ def assumed_alike(fit: "Fit", exposure: str | None, estimand: Estimand) -> list[
         return []
     return [
         f"The model has no interaction of '{exposure}' with {listing(apart)}, so it assumes one "
-        f"effect on the {fit.model.link} scale throughout, and these figures cannot show whether "
+        f"effect on the {solution.spec.link} scale throughout, and these figures cannot show whether "
         f"that is so. To find out, add {exposure} * {apart[0]} to the formula."
-    ]
-
-
-def cell_names(labels: pd.DataFrame) -> list[str]:
-    """Each cell's labels as one piece of text."""
-    return [
-        ", ".join(v if k == "contrast" else f"{k} = {label(v)}" for k, v in cell.items())
-        for cell in labels.to_dict("records")
     ]
 
 

@@ -6,22 +6,22 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from itertools import product
-from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy import special
 
 from bayesbin._numerics.arrays import Array
+from bayesbin._numerics.blocks import numerical_work
 from bayesbin.effects.estimand import Estimand
 from bayesbin.effects.interventions import Contrasts
+from bayesbin.effects.interventions import contrasts as contrasts_of
 from bayesbin.effects.measures import MEASURES, Measure
 from bayesbin.effects.uncertainty import Uncertain
-from bayesbin.errors import BayesbinWarning, LinkError
+from bayesbin.errors import BayesbinError, BayesbinWarning, LinkError, warn
 from bayesbin.inference.pressure import Pressure
 from bayesbin.io.rounding import number
-
-if TYPE_CHECKING:
-    from bayesbin.model.solutions.solution import Fit
+from bayesbin.model.estimation.scope import Scope, pose_estimand
+from bayesbin.model.solutions.solution import Solution
 
 _APART = 2  # standard errors of the logit link's estimate
 _NARROW, _RATHER_NARROW = 0.5, 2 / 3  # of the logit link's interval: refused, and warned of
@@ -41,8 +41,8 @@ def unchecked() -> Iterator[None]:
         _is_checking.reset(token)
 
 
-def is_checked(*fits: "Fit") -> bool:
-    return _is_checking.get() and any(fit.pressure for fit in fits)
+def is_checked(*fits: Solution) -> bool:
+    return _is_checking.get() and any(solution.pressure for solution in fits)
 
 
 @dataclass(frozen=True)
@@ -60,23 +60,23 @@ class LinkCheck:
 
 
 def against_logit(
-    fit: "Fit",
-    answer: Callable[["Fit"], tuple["Fit", Uncertain]],
+    solution: Solution,
+    answer: Callable[[Solution], tuple[Solution, Uncertain]],
     estimand: Estimand,
     contrasts: Contrasts,
     cells: list[str],
     measures: dict[str, Measure] = MEASURES,
 ) -> LinkCheck:
     """`answer` gives the averages of a fit under the same link, and the refit that they rest on."""
-    judged, logit = fit.with_default_priors, fit.under_logit
+    judged, logit = solution.with_default_priors, solution.under_logit
     with unchecked(), warnings.catch_warnings(action="ignore", category=BayesbinWarning):
         source, ours = answer(judged)
-        theirs = logit.paired(replace(estimand, link=logit.model.family.link), contrasts)
-    own = "RD" if fit.model.family.link.is_linear else "RR"
-    shown = own if own in measures else list(measures)[-1]
+        theirs = logit.paired(replace(estimand, link=logit.spec.family.link), contrasts)
+    own = "RD" if solution.spec.family.link.is_linear else "RR"
+    shown = own if own in measures else "PAF"
     compared = {n: measures[n] for n in (shown, "RD", "RR") if n in measures}
     figures = {name: _figures(theirs, measure) for name, measure in compared.items()}
-    priors = " and default priors" * (judged is not fit)
+    priors = " and default priors" * (judged is not solution)
 
     def said(table: Array, cell: int) -> str:
         estimate, low, high = map(number, table[cell])
@@ -92,11 +92,14 @@ def against_logit(
             scaled = measure.scale.apply
             differs = _differs(scaled(mine), scaled(figures[name]), narrow)
             if differs.any() and judged.predicts_worse(source, logit):
-                cell, pressures = int(differs.argmax()), [f.pressure for f in (judged, source, fit)]
+                cell, pressures = (
+                    int(differs.argmax()),
+                    [f.pressure for f in (judged, source, solution)],
+                )
                 is_hard = Pressure.HARD in pressures and narrow == _NARROW
                 verdict = "cannot describe these data" if is_hard else "suits these data badly"
                 return LinkCheck(
-                    f"The {fit.model.link} link {verdict}. It presses on the boundary, and the "
+                    f"The {solution.spec.link} link {verdict}. It presses on the boundary, and the "
                     f"logit link predicts better. With this link{priors} the {name}{where(cell)} "
                     f"is {said(mine, cell)}, and with the logit link it is "
                     f"{said(figures[name], cell)}. {_WAYS_OUT}",
@@ -106,7 +109,7 @@ def against_logit(
     if np.isnan(figures[shown][0, 0]):
         return LinkCheck("The logit link gives no estimate to set beside this one.", passed=True)
     note = f"With the logit link{priors}, the {shown}{where(0)} is {said(figures[shown], 0)}"
-    return LinkCheck(f"{note}, and the {fit.model.link} link passes its check.", passed=True)
+    return LinkCheck(f"{note}, and the {solution.spec.link} link passes its check.", passed=True)
 
 
 def _figures(averages: Uncertain, measure: Measure) -> Array:
@@ -119,3 +122,44 @@ def _differs(ours: Array, logit: Array, narrow: float) -> Array:
     error = width / (2 * special.ndtri(0.975))
     is_apart = np.abs(ours[:, 0] - logit[:, 0]) > _APART * error
     return np.isfinite(width) & (is_apart | (ours[:, 2] - ours[:, 1] < narrow * width))
+
+
+@numerical_work()
+def link_doubts(solution: Solution, exposure: str | None = None) -> list[str]:
+    """For calls that give their numbers regardless: why effects would be refused, if they would.
+
+    Without an exposure, named here or in the model, each variable is tried in turn.
+    """
+    if not is_checked(solution) or solution.pressure < Pressure.HARD:
+        return []
+    design = solution.spec.design
+    named = [name for name in dict.fromkeys([exposure, solution.spec.exposure]) if name]
+    for name in named or design.formula.contrastable:
+        if name not in solution.link_checks:
+            solution.link_checks[name] = _check_as_it_is(solution, name)
+        if (checked := solution.link_checks[name]) and checked.is_refused:
+            return [checked.note]
+    return []
+
+
+def _check_as_it_is(solution: Solution, name: str) -> LinkCheck | None:
+    """With no refit, since the figures in doubt are this fit's own."""
+    design, values = solution.spec.design, solution.spec.frame.columns[name]
+    try:
+        ends = None if design.levels(name) else np.quantile(np.unique(values), [0.25, 0.75])
+        compared = contrasts_of(design, name, ends, None, False)
+        estimand = pose_estimand(solution, name, compared.interventions, Scope(covariates="fixed"))[
+            0
+        ]
+        cells = [f"{name} ({label})" for label in compared.labels]
+        checked = against_logit(
+            solution, lambda one: (one, one.paired(estimand, compared)), estimand, compared, cells
+        )
+    except BayesbinError:  # a variable that cannot be contrasted says nothing of the link
+        return None
+    return replace(checked, note=f"Judged by the effect of '{name}': {checked.note}")
+
+
+def warn_of_link(solution: Solution, exposure: str | None = None) -> None:
+    for doubt in link_doubts(solution, exposure):
+        warn(doubt)

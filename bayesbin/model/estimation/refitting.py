@@ -1,15 +1,12 @@
 """The fit that an effect rests on: with every risk valid, and with the prior that suits it."""
 
 from hashlib import sha256
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from bayesbin._numerics.design_matrix import DesignMatrix
 from bayesbin.effects.estimand import Estimand, invalid_draws
-
-if TYPE_CHECKING:
-    from bayesbin.model.solutions.solution import Fit
+from bayesbin.model.solutions.solution import Solution
 
 LEARNT = (
     "Cutting wide priors off to valid risks would pull the effect towards none. So these figures "
@@ -18,37 +15,42 @@ LEARNT = (
 
 
 def fit_for_effects(
-    fit: "Fit", exposure: str, estimand: Estimand | None, *, at_each_level: bool, as_asked: bool
-) -> tuple["Fit", list[str]]:
-    """The fit, and warnings. Without a `estimand`, the effect is the exposure's coefficients.
+    solution: Solution,
+    exposure: str,
+    estimand: Estimand | None,
+    *,
+    at_each_level: bool,
+    as_asked: bool,
+) -> tuple[Solution, list[str]]:
+    """The fit, and warnings. Without an `estimand`, the effect is the exposure's coefficients.
 
-    The flags say which risks must be valid: everyone's at each level, and those of the question.
+    The flags say which risks must be valid: everyone's at each level, and those of the estimand.
     """
-    model, link = fit.model, fit.model.family.link
+    spec, link = solution.spec, solution.spec.family.link
     if not link.bounded:
-        return fit, []
+        return solution, []
     needed = [r for some in estimand.scenarios() for r in some] if estimand and as_asked else []
     # Whatever declaring this exposure would have constrained, so that early and late agree.
-    declared = list(model.rows_at_each_level(None if exposure == model.exposure else exposure))
-    held, checked = fit.coefficients.held, needed + declared * at_each_level
+    declared = list(spec.data.rows_at_each_level(None if exposure == spec.exposure else exposure))
+    held, checked = solution.coefficients.held, needed + declared * at_each_level
     invalid = np.any([invalid_draws(link, rows, held) for rows in checked], axis=0)
-    wanted = fit.model_for(
+    wanted = solution.spec_for(
         exposure, estimand, DesignMatrix.stack(checked) if invalid.any() else None
     )
-    if wanted is model and not invalid.any():
-        return fit, []
+    if wanted is spec and not invalid.any():
+        return solution, []
     # A prior on the exposure's risks needs them valid, whoever is asked about.
-    checked = checked if wanted is model else needed + declared
-    rows, spec = DesignMatrix.stack(checked) if checked else None, wanted.prior_spec
-    rows = rows if invalid.any() or model.constrains_more(rows) else None
+    checked = checked if wanted is spec else needed + declared
+    rows, priors = DesignMatrix.stack(checked) if checked else None, wanted.priors
+    rows = rows if invalid.any() or spec.data.constrains_more(rows) else None
     digest = sha256(b"" if rows is None else np.array(rows.columns).tobytes()).digest()
-    key = spec.exposure, spec.learnt_for and spec.learnt_for.key, digest
-    if key not in fit.refits:
-        fit.refits[key] = wanted.refit(fit, rows)
+    key = priors.exposure, priors.learnt_for and priors.learnt_for.key, digest
+    if key not in solution.refits:
+        solution.refits[key] = solution.refit(wanted, rows)
     if not invalid.any():
-        return fit.refits[key], []
+        return solution.refits[key], []
     where = "at the maximum" if len(held) == 1 else f"in {invalid.sum():,} of {len(held):,} draws"
-    return fit.refits[key], [
+    return solution.refits[key], [
         f"Some of the risks needed here were outside 0 to 1 {where}, so the model was refitted "
         "with those risks kept valid too. These figures come from the refit."
     ]

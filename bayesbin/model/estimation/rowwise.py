@@ -2,7 +2,7 @@
 
 from collections import Counter
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,39 +12,40 @@ from bayesbin._numerics.arrays import Array
 from bayesbin._numerics.blocks import BLOCK_CELLS, each, numerical_work, slices
 from bayesbin.design.columns import Columns, as_table, distinct, take
 from bayesbin.effects.estimand import valid_risks
-from bayesbin.effects.interventions import Intervention
-from bayesbin.effects.measures import Measure
+from bayesbin.effects.interventions import Intervention, choose_exposure, contrasts
+from bayesbin.effects.measures import Measure, outcome_measure, with_roles
 from bayesbin.effects.uncertainty import COLUMNS, LEAST_VALID_SHARE, Draws, Profiled, Uncertain
 from bayesbin.errors import plural, proportion, warn
-
-if TYPE_CHECKING:
-    from bayesbin.model.solutions.solution import Fit
+from bayesbin.model.estimation.link_check import warn_of_link
+from bayesbin.model.solutions.solution import Solution
 
 _MOST_PROFILED = 100
 
 
-def read_rows(fit: "Fit", new_data: Any, skip: tuple[str, ...] = ()) -> tuple[Columns, Array, Any]:
+def read_rows(
+    solution: Solution, new_data: Any, skip: tuple[str, ...] = ()
+) -> tuple[Columns, Array, Any]:
     """The predictors of the complete rows, which rows those are, and the table's index."""
-    model = fit.model
-    model.require_risks()
+    spec = solution.spec
+    spec.sampling.require_risks()
     if new_data is not None:
         table = as_table(new_data, "new data")
-        return *model.design.read(table, skip), table.index
-    table, frame = model.frame.table, model.frame
+        return *spec.design.read(table, skip), table.index
+    table, frame = spec.frame.table, spec.frame
     if len(frame.used) == len(table):
         return frame.columns, np.ones(len(table), dtype=bool), table.index
     # A row that was dropped for its outcome still has a risk, if the model knows its levels.
     known = np.ones(len(table), dtype=bool)
     for name in frame.columns:
-        if name in model.design.formula.variables and not model.design.is_numeric(name):
+        if name in spec.design.formula.variables and not spec.design.is_numeric(name):
             known &= table[name].isin(table[name].iloc[frame.used]).to_numpy()
-    columns, complete = model.design.read(table[known], skip)
+    columns, complete = spec.design.read(table[known], skip)
     known[known] = complete
     return columns, known, table.index
 
 
 def summarise_rows(
-    fit: "Fit",
+    solution: Solution,
     rows: tuple[Columns, Array, Any],
     interventions: list[Intervention],
     measures: list[Measure],
@@ -53,13 +54,17 @@ def summarise_rows(
     """A table for each measure of each row's risks under the changes."""
     proportion("ci_prob", ci_prob)
     columns, complete, index = rows
-    design, link, coefficients = fit.model.design, fit.model.family.link, fit.in_population
+    design, link, coefficients = (
+        solution.spec.design,
+        solution.spec.family.link,
+        solution.in_population,
+    )
     first, place = distinct(columns.values() if complete.any() else [], int(complete.sum()))
     scenarios = [
         design.rows(c.apply(design, take(columns, first), len(first)), len(first))
         for c in interventions
     ]
-    if fit.model.gives_rates and len(interventions) > 1:
+    if solution.spec.data.gives_rates and len(interventions) > 1:
         scenarios = [replace(rows, offset=0 * rows.offset) for rows in scenarios]
     cells = len(first) * len(coefficients.points)
     limits.enforce(cells, limits.DRAWS_TIMES_ROWS, "Draws x rows", "Predict fewer rows at a time.")
@@ -91,7 +96,7 @@ def summarise_rows(
     with numerical_work():
         done = each(of_block, blocks, cells=10 * cells, label="Predicting")
         figures = np.concatenate([np.empty((0, len(measures), 5)), *done])
-    undetermined = np.any([fit.undetermined_rows(scenario) for scenario in scenarios], axis=0)
+    undetermined = np.any([solution.undetermined_rows(scenario) for scenario in scenarios], axis=0)
     if not isinstance(coefficients, Draws):
         figures[undetermined] = [np.nan] * 4 + [0]
     reasons = np.full(len(first), "", dtype=object)
@@ -100,7 +105,7 @@ def summarise_rows(
     reasons[design.in_new_group(scenarios[0])] = (
         "The model has not seen this group, so its effect is drawn from the groups' spread."
     )
-    reasons[undetermined] = f"The data set no limit to this risk. {fit.without_data}"
+    reasons[undetermined] = f"The data set no limit to this risk. {solution.without_data}"
     reasons[figures[..., 4].max(axis=1) > 1 - LEAST_VALID_SHARE] = (
         "The model gives a risk outside 0 to 1 here. Stay nearer the data, or use the logit link."
     )
@@ -120,3 +125,38 @@ def _laid_out(figures: Array, reasons: Array, complete: Array, index: Any) -> pd
         notes[complete] = reasons
         table["note"] = notes
     return table
+
+
+def effects_by_row(
+    solution: Solution,
+    exposure: str | None,
+    values: Any,
+    shift: float | None,
+    new_data: Any,
+    ci_prob: float,
+) -> pd.DataFrame:
+    exposure = choose_exposure(solution.spec.design, exposure, solution.spec.exposure)
+    compared = contrasts(solution.spec.design, exposure, values, shift, False)
+    is_set = compared.interventions[0].value is not None
+    rows = read_rows(solution, new_data, (exposure,) if is_set else ())
+    warn_of_link(solution, exposure)
+    tables, wanted = [], with_roles(solution.spec.data.measures, "difference", "ratio")
+    for pair, contrast in zip(compared.pairs, compared.labels, strict=True):
+        interventions = [compared.interventions[index] for index in pair]
+        found = summarise_rows(solution, rows, interventions, list(wanted.values()), ci_prob)
+        for name, table in zip(wanted, found, strict=True):
+            tables.append(table.assign(contrast=contrast, measure=name))
+    table = pd.concat(tables)
+    first = ["contrast", "measure", *COLUMNS]
+    return table[first + [name for name in table.columns if name not in first]]
+
+
+def predictions(
+    solution: Solution, new_data: Any, ci_prob: float, measure: Measure | None = None
+) -> pd.DataFrame:
+    rows, measure = (
+        read_rows(solution, new_data),
+        measure or outcome_measure(solution.spec.data.measures),
+    )
+    warn_of_link(solution)
+    return summarise_rows(solution, rows, [Intervention()], [measure], ci_prob)[0]

@@ -5,10 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from bayesbin._numerics.arrays import Array
+from bayesbin._numerics.arrays import Array, gram
 from bayesbin.effects.interventions import contrasts
 from bayesbin.errors import BayesbinError
-from bayesbin.inference.likelihood import gram
 from bayesbin.model.data import ModelData
 
 

@@ -3,8 +3,8 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from copy import copy
-from typing import Any, NamedTuple, Self
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 from bayesbin.design.matrix import INTERCEPT, Design
 from bayesbin.errors import BayesbinError, unknown
@@ -20,19 +20,64 @@ class Placed(NamedTuple):
 
 
 class Statement(ABC):
-    """A belief about an effect, which becomes a prior on it once the model is known."""
+    """A belief about an effect, which becomes a prior on it once the model is known.
 
-    contrast: tuple[Any, Any] = (None, None)  # the `values` and `shift` that it is about
+    `Interval`, `sceptical`, `enthusiastic` and `earlier_study` each make one.
 
-    def about(self, *, values: Any = None, shift: float | None = None) -> Self:
-        """The same belief about another contrast, given as for `effects`."""
-        aimed = copy(self)
-        object.__setattr__(aimed, "contrast", (values, shift))
-        return aimed
+    Examples
+    --------
+    >>> import bayesbin as bb
+    >>> priors = {"rx": bb.sceptical("RR", 0.7)}
+    >>> bb.log_binomial("outcome ~ rx", bb.load_data("indo_rct"), priors=priors).priors["rx"]
+    Normal(mu=0, sigma=0.2168)
+    """
+
+    def about(self, *, values: Any = None, shift: float | None = None) -> "Statement":
+        """State the same belief about another contrast, given as for `Fit.effects`.
+
+        Parameters
+        ----------
+        values : tuple, optional
+            Two values `(a, b)` of the exposure, for the effect of b against a.
+        shift : float, optional
+            An amount, for the effect of adding it to everyone's exposure.
+
+        Returns
+        -------
+        Statement
+            A copy that is about that contrast.
+
+        Examples
+        --------
+        >>> import bayesbin as bb
+        >>> bb.Interval("RR", 1.2, 2).about(shift=10)
+        95% sure that the RR is between 1.2 and 2, for a shift of 10
+        """
+        return self if values is None and shift is None else _Aimed(self, values, shift)
 
     @abstractmethod
-    def resolve(self, model: Any, key: str) -> list[Placed]:
-        """The priors that it comes to, when it is given for a coefficient, a term or a variable."""
+    def resolve(self, model: Any, key: str, values: Any = None, shift: Any = None) -> list[Placed]:
+        """The priors that it comes to, when it is given for a coefficient, a term or a variable.
+
+        :meta private:
+        """
+
+
+@dataclass(frozen=True, repr=False)
+class _Aimed(Statement):
+    statement: Statement
+    values: Any
+    shift: float | None
+
+    def __repr__(self) -> str:
+        about = f"a shift of {self.shift}" if self.values is None else f"values {self.values}"
+        return f"{self.statement}, for {about}"
+
+    def about(self, *, values: Any = None, shift: float | None = None) -> Statement:
+        return self.statement.about(values=values, shift=shift)
+
+    def resolve(self, model: Any, key: str, values: Any = None, shift: Any = None) -> list[Placed]:
+        return self.statement.resolve(model, key, self.values, self.shift)
 
 
 def keyed_priors[P](design: Design, names: list[str], priors: Mapping[str, P]) -> dict[str, P]:
@@ -75,7 +120,7 @@ def aimed(design: Design, priors: Any, exposure: str, asked: Mapping[str, Any]) 
         key: prior.about(**contrast)
         if isinstance(prior, Statement)
         and _spelling(str(key)) in own
-        and all(c is None for c in prior.contrast)
+        and not isinstance(prior, _Aimed)
         else prior
         for key, prior in priors.items()
     }

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayesbin._numerics.arrays import Array
-from bayesbin.inference.likelihood import gram
+from bayesbin._numerics.arrays import Array, gram
+from bayesbin._numerics.blocks import numerical_work
+from bayesbin.model.bulk import Bulk
 from bayesbin.model.data import ModelData
-from bayesbin.model.priors.bulk import Bulk
 from bayesbin.priors.distributions import Exponential, Prior
 
 WIDE = 2.5
@@ -25,6 +25,7 @@ class DefaultPrior:
     follows_estimand: bool = True
 
     @classmethod
+    @numerical_work()
     def of(cls, data: ModelData) -> "DefaultPrior":
         family, observed = data.family, data.likelihood.observed
         unit = family.unit(observed)

@@ -10,10 +10,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg
 
-from bayesbin._numerics.arrays import Array, covariance_root
+from bayesbin._numerics.arrays import Array, covariance_root, gram
 from bayesbin.effects.interventions import Intervention, each_level
 from bayesbin.inference.density import LogPosterior
-from bayesbin.inference.likelihood import gram
 from bayesbin.inference.samplers.independence.proposal import effective_size, normalised
 from bayesbin.model.data import ModelData
 from bayesbin.model.priors.default import whitening

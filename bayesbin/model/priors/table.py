@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayesbin._numerics.arrays import Array
+from bayesbin._numerics.blocks import numerical_work
 from bayesbin.design.matrix import INTERCEPT
 from bayesbin.model.priors.combinations import Combinations
 from bayesbin.model.priors.default import WIDE
@@ -21,6 +22,7 @@ class Entry:
     on: str
 
 
+@numerical_work()
 def prior_table(combinations: Combinations) -> dict[str, Entry]:
     """By parameter, and last any average effect that is no one coefficient."""
     spec, names = combinations.spec, combinations.data.design.names
@@ -49,7 +51,7 @@ def prior_table(combinations: Combinations) -> dict[str, Entry]:
                 _marginal(combinations, np.eye(1, len(names), place)[0], weights[place]), source, on
             )
         if effect is not None and not effect.is_coefficient:
-            on = f"the average effect on the {combinations.data.link} scale"
+            on = f"the average effect on the {combinations.data.family.link.name} scale"
             averages[effect.contrast] = Entry(spec.given[name].affine(effect.step), source, on)
     for name, prior in combinations.scales.items():
         table[name] = Entry(prior, "given" if name in spec.given else "default", "values above 0")

@@ -1,6 +1,6 @@
 """A fit as the DataTree that ArviZ works on."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -12,9 +12,7 @@ from bayesbin._numerics.blocks import BLOCK_CELLS, numerical_work, slices
 from bayesbin.effects.uncertainty import Draws
 from bayesbin.inference.naming import Namer
 from bayesbin.inference.samplers.run import Run
-
-if TYPE_CHECKING:
-    from bayesbin.model import Model
+from bayesbin.model.spec import ModelSpec
 
 _SAMPLE = ("chain", "draw")
 
@@ -22,9 +20,9 @@ _SAMPLE = ("chain", "draw")
 class _PointwiseLogLikelihood(BackendArray):
     """Chains by draws by rows would not fit in memory for large data, so slices are made on use."""
 
-    def __init__(self, model: "Model", parameters: Array) -> None:
-        self.model, self.parameters = model, parameters
-        self.shape = (*parameters.shape[:2], len(model.frame.people))
+    def __init__(self, spec: ModelSpec, parameters: Array) -> None:
+        self.spec, self.parameters = spec, parameters
+        self.shape = (*parameters.shape[:2], len(spec.frame.people))
         self.dtype = np.dtype(float)
 
     def __getitem__(self, key: Any) -> Any:
@@ -38,21 +36,21 @@ class _PointwiseLogLikelihood(BackendArray):
         values = np.empty((len(parameters), len(rows)))
         with numerical_work():
             for block in slices(len(rows), BLOCK_CELLS // max(len(parameters), 1)):
-                values[:, block] = self.model.pointwise_log_likelihood(parameters, rows[block])
+                values[:, block] = self.spec.data.pointwise_log_likelihood(parameters, rows[block])
         return values.reshape([size for part in picked for size in part.shape])
 
 
-def _posterior(model: "Model", draws: Draws) -> xr.Dataset:
-    design, name_for = model.design, Namer()
+def _posterior(spec: ModelSpec, draws: Draws) -> xr.Dataset:
+    design, name_for = spec.design, Namer()
     size, held = len(design.names), draws.by_chain
-    reported = draws.map(model.reported).by_chain
+    reported = draws.map(spec.data.reported).by_chain
     variables: dict[str, Any] = {"coef": ((*_SAMPLE, "term"), reported[..., :size])}
     coords = {
         "chain": np.arange(held.shape[0]),
         "draw": np.arange(held.shape[1]),
         "term": design.names,
     }
-    for place, name in enumerate(model.parameter_names[size:], size):
+    for place, name in enumerate(spec.data.parameter_names[size:], size):
         variables[name_for(name)] = (_SAMPLE, reported[..., place])
     for group, term in zip(design.groups, design.layout.terms, strict=True):
         dimension = name_for(f"{group.name}_level")
@@ -65,9 +63,9 @@ def _posterior(model: "Model", draws: Draws) -> xr.Dataset:
     return xr.Dataset(variables, coords)
 
 
-def build_idata(model: "Model", draws: Draws, run: Run, prior_only: bool) -> xr.DataTree:
+def build_idata(spec: ModelSpec, draws: Draws, run: Run, prior_only: bool) -> xr.DataTree:
     attrs = {"inference_library": "bayesbin", "sampler": run.diagnostics.sampler}
-    groups = {"posterior": _posterior(model, draws).assign_attrs(attrs)}
+    groups = {"posterior": _posterior(spec, draws).assign_attrs(attrs)}
     coords = {name: groups["posterior"][name].values for name in _SAMPLE}
     if run.statistics:
         statistics = {name: (_SAMPLE, values) for name, values in run.statistics.items()}
@@ -75,12 +73,12 @@ def build_idata(model: "Model", draws: Draws, run: Run, prior_only: bool) -> xr.
     if prior_only:
         groups["prior"] = groups["posterior"]
     else:
-        outcome, frame = model.outcome_name, model.frame
+        outcome, frame = spec.data.outcome_name, spec.frame
         rows, observed = (
             {"obs": frame.used},
-            model.family.observations(frame.events, frame.people),
+            spec.family.observations(frame.events, frame.people),
         )
-        lazy = indexing.LazilyIndexedArray(_PointwiseLogLikelihood(model, draws.by_chain))
+        lazy = indexing.LazilyIndexedArray(_PointwiseLogLikelihood(spec, draws.by_chain))
         pointwise = xr.Variable((*_SAMPLE, "obs"), lazy)
         groups["log_likelihood"] = xr.Dataset({outcome: pointwise}, coords | rows)
         groups["observed_data"] = xr.Dataset({outcome: ("obs", observed)}, rows)

@@ -1,30 +1,30 @@
-"""A fit whose uncertainty is draws, from the posterior or from the prior alone."""
+"""Draws from the posterior, or from the prior alone."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
 from math import ceil
-from typing import TYPE_CHECKING, cast
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
+from bayesbin import limits
 from bayesbin._numerics.arrays import Array
 from bayesbin._numerics.blocks import numerical_work
 from bayesbin._numerics.design_matrix import DesignMatrix
-from bayesbin.effects.case_control import CaseControl
 from bayesbin.effects.estimand import Estimand
 from bayesbin.effects.uncertainty import Draws, Uncertain
-from bayesbin.inference.diagnostics import Diagnostics
+from bayesbin.errors import BayesbinError
+from bayesbin.inference.hierarchy import with_new_group
 from bayesbin.inference.pressure import Pressure, is_held_back, overshoot
 from bayesbin.inference.samplers.learnt_scale import at_likely_scales
-from bayesbin.inference.samplers.run import Run
-from bayesbin.model.estimation.refitting import fit_for_effects
-from bayesbin.model.solutions.solution import Fit
-
-if TYPE_CHECKING:
-    import xarray as xr
-
-    from bayesbin.model import Model
+from bayesbin.inference.samplers.run import Run, Settings
+from bayesbin.inference.samplers.selection import sample_posterior, sample_prior
+from bayesbin.model.people import People
+from bayesbin.model.solutions.cross_validation import pointwise_loo
+from bayesbin.model.solutions.effect_prior import priors_for_effects
+from bayesbin.model.solutions.solution import Solution
+from bayesbin.model.spec import ModelSpec
 
 _ENOUGH_TO_COMPARE = 2000  # draws, for the check of the link
 _SAMPLERS = {
@@ -35,33 +35,57 @@ _SAMPLERS = {
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Posterior(Fit):
-    """Draws of the coefficients, with the record of the run that made them.
-
-    >>> import bayesbin as bb
-    >>> fit = bb.logistic("switch ~ arsenic", bb.load_data("wells")).fit(random_seed=1)
-    >>> fit.sampler, round(float(fit.summary().estimate["arsenic"]), 1)
-    ('independence', 0.4)
-    """
-
+class PosteriorSample(Solution):
     coefficients: Draws
     run: Run
     prior_only: bool = False
-    _noun = "posterior"
+    _noun, uses_priors = "posterior", True
+
+    @classmethod
+    @numerical_work()
+    def of(
+        cls, spec: ModelSpec, settings: Settings, extra_rows: DesignMatrix | None, prior_only: bool
+    ) -> Self:
+        spec.require_likelihood()
+        advice, total, layout = "Ask for fewer draws.", settings.total, spec.design.layout
+        stored, work = total * layout.size, total * len(spec.data.likelihood.rows)
+        limits.enforce(stored, limits.DRAWS_TIMES_COEFFICIENTS, "Draws x parameters", advice)
+        limits.enforce(work, limits.DRAWS_TIMES_ROWS, "Draws x rows", advice)
+        posterior, scaling = spec.log_posterior(extra_rows), spec.scaling
+        if prior_only:
+            posterior = replace(posterior, likelihood=posterior.likelihood.without_outcomes())
+        posterior.require_proper(spec.design.names)
+        values, run = (sample_prior if prior_only else sample_posterior)(
+            posterior, scaling, settings
+        )
+        values = values.reshape(total, -1)
+        if layout.shapes:
+            rng = np.random.default_rng([settings.seed, 2])
+            theta = with_new_group(layout, posterior.region, scaling.theta(values), rng)
+            values = np.hstack([values, theta[:, layout.size :]])
+        values.flags.writeable = False
+        return cls(spec, Draws(values, settings.chains), extra_rows, run, prior_only)
+
+    def _solve(self, spec: ModelSpec, extra_rows: DesignMatrix | None) -> Self:
+        if self.sampler == "supplied":
+            raise BayesbinError(
+                "Your draws give some of the rows needed here a risk outside 0 to 1. Build the "
+                "model with exposure= before calling to_pymc(), or use curve()."
+            )
+        return self.of(spec, self.run.settings, extra_rows, self.prior_only)
+
+    def asking_for(self, draws: int) -> Self:
+        """The same, but for the number of draws that a `refit` will make."""
+        return replace(
+            self, run=replace(self.run, settings=replace(self.run.settings, draws=draws))
+        )
 
     @property
     def sampler(self) -> str:
-        """Which made the draws: "independence", "hamiltonian", "nuts", or "direct" for a prior."""
         return self.run.diagnostics.sampler
 
     @property
-    def diagnostics(self) -> Diagnostics:
-        """The run's `ess`, `ess_tail`, `r_hat`, `pareto_k` and `divergences`."""
-        return self.run.diagnostics
-
-    @property
     def random_seed(self) -> int:
-        """The seed that repeats this fit, also when none was given."""
         return self.run.settings.seed
 
     @property
@@ -79,7 +103,7 @@ class Posterior(Fit):
     @property
     def _separation(self) -> Array:
         return (
-            np.empty((len(self.model.design.names), 0)) if self.prior_only else super()._separation
+            np.empty((len(self.spec.design.names), 0)) if self.prior_only else super()._separation
         )
 
     @property
@@ -87,110 +111,70 @@ class Posterior(Fit):
         if self.run.passed:
             return ()
         return (
-            f"Sampling failed its diagnostics: {' and '.join(self.diagnostics.problems)}. Do not "
+            f"Sampling failed its diagnostics: {' and '.join(self.run.diagnostics.problems)}. Do not "
             "report these figures. Raise draws=; if that does not help, use tighter or "
             "lighter-tailed priors, drop near-duplicate covariates, or try the logit link.",
         )
 
     @cached_property
     def pressure(self) -> Pressure:
-        model = self.model
-        if self.prior_only or self.sampler == "supplied" or not model.family.link.bounded:
+        spec = self.spec
+        if self.prior_only or self.sampler == "supplied" or not spec.family.link.bounded:
             return Pressure.NONE
         with numerical_work():
-            centre = model.scaling.theta(self.coefficients.points.mean(axis=0))
-            posterior = at_likely_scales(model.log_posterior(self.extra_rows))
-            posterior, centre = posterior.without_groups(centre), centre[: len(model.design.names)]
+            centre = spec.scaling.theta(self.coefficients.points.mean(axis=0))
+            posterior = at_likely_scales(spec.log_posterior(self.extra_rows))
+            posterior, centre = posterior.without_groups(centre), centre[: len(spec.design.names)]
             return (
                 Pressure.HARD if is_held_back(posterior, centre) else overshoot(posterior, centre)
             )
 
     @cached_property
-    def with_default_priors(self) -> "Posterior":
-        model, settings = self.model, self.run.settings
-        has_own = not model.given_priors.keys().isdisjoint(model.design.names)
+    def with_default_priors(self) -> "PosteriorSample":
+        spec, settings = self.spec, self.run.settings
+        has_own = not spec.priors.given.keys().isdisjoint(spec.design.names)
         if not has_own and settings.total >= _ENOUGH_TO_COMPARE:
             return self
         draws = max(settings.draws, ceil(_ENOUGH_TO_COMPARE / settings.chains))
-        return self.refitted(model.with_spec(model.prior_spec.without_given()), draws)
-
-    def refitted(self, model: "Model", draws: int | None = None) -> "Posterior":
-        """Another model, sampled as this fit was and with the same risks kept valid."""
-        settings = replace(self.run.settings, draws=draws or self.run.settings.draws)
-        return cast(
-            "Posterior", model.refit(replace(self, run=replace(self.run, settings=settings)))
-        )
+        return self.asking_for(draws).refit(spec.replace(priors=spec.priors.without_given()))
 
     @cached_property
     def _elpd(self) -> float:
-        from bayesbin.checks.leave_one_out import leave_one_out
+        people, ess = People.of(self.spec), self.run.diagnostics.ess
+        found = pointwise_loo(self.spec, people, self.coefficients.points, ess, smoothed=0)
+        return float(people.count @ found.elpd)
 
-        return leave_one_out(self, smoothed=0).elpd
-
-    def predicts_worse(self, refit: Fit, logit: Fit) -> bool:
-        assert isinstance(refit, Posterior) and isinstance(logit, Posterior)
-        return min(self._elpd, refit._elpd) < logit._elpd
-
-    def model_for(
+    def spec_for(
         self, exposure: str, estimand: Estimand | None, rows: DesignMatrix | None
-    ) -> "Model":
+    ) -> ModelSpec:
         if self.sampler == "supplied":
-            return self.model
-        kept_valid = [some for some in (self.extra_rows, rows) if some is not None]
-        rows = DesignMatrix.stack(kept_valid) if kept_valid else None
-        return self.model.for_effects(
-            exposure, estimand, rows, self.coefficients.points.mean(axis=0)
-        )
+            return self.spec
+        near = self.coefficients.points.mean(axis=0)
+        priors = priors_for_effects(self.spec, exposure, estimand, self.kept_valid(rows), near)
+        return self.spec if priors is self.spec.priors else self.spec.replace(priors=priors)
 
-    @cached_property
-    def _for_the_exposure(self) -> tuple[Fit, list[str]]:
-        model = self.model
-        if model.exposure is None or model.prior_spec.learnt_for is not None or self.prior_only:
-            return self, []
-        with numerical_work():
-            source, _ = fit_for_effects(
-                self, model.exposure, None, at_each_level=False, as_asked=False
-            )
-        own = np.compress(np.any(model.columns_of(model.exposure), axis=0), model.design.names)
-        return source, [] if source is self else own.tolist()
-
-    @property
-    def _sampling_by_outcome(self) -> CaseControl | None:
-        return None if self.prior_only else self.model.sampling_by_outcome
+    def predicts_worse(self, refit: Solution, logit: Solution) -> bool:
+        assert isinstance(refit, PosteriorSample) and isinstance(logit, PosteriorSample)
+        return min(self._elpd, refit._elpd) < logit._elpd
 
     @cached_property
     def in_population(self) -> Draws:
-        if (sampling := self._sampling_by_outcome) is None:
+        if self.prior_only or (sampling := self.case_control) is None:
             return self.coefficients
         with numerical_work():
             return self.coefficients.map(lambda c: sampling.coefficients(c, self.random_seed))
 
     def answer(self, estimand: Estimand, work: int = 0) -> Uncertain:
-        if (sampling := self._sampling_by_outcome) and estimand.resamples_people:
+        if not self.prior_only and (sampling := self.case_control) and estimand.resamples_people:
             return estimand.drawn_by_outcome(self.coefficients, sampling, self.random_seed)
         return estimand.drawn(self.in_population, self.random_seed, work)
 
     def summary(self, ci_prob: float = 0.95) -> pd.DataFrame:
-        """The coefficients' median, MAD_SD and equal-tailed interval, with `ess` and `r_hat`."""
-        table, judged = super().summary(ci_prob), self.diagnostics
+        table, judged = super().summary(ci_prob), self.run.diagnostics
         return table.assign(ess=judged.ess[: len(table)], r_hat=judged.r_hat[: len(table)])
 
-    @cached_property
-    def idata(self) -> "xr.DataTree":
-        """The fit for ArviZ. The pointwise log-likelihood is computed only when it is read."""
-        from bayesbin.model.solutions.idata import build_idata
-
-        return build_idata(self.model, self.coefficients, self.run, self.prior_only)
-
     @property
-    def given_priors(self) -> list[str]:
-        return list(self.model.given_priors)
-
-    @property
-    def _priors_stated(self) -> list[str]:
-        return list(self.model.stated_priors.values())
-
-    def _heading(self) -> tuple[str, dict[str, str]]:
+    def heading(self) -> tuple[str, dict[str, str]]:
         settings = self.run.settings
         sampler = (
             f"{_SAMPLERS.get(self.sampler, self.sampler)}, {settings.chains} chains of "
@@ -200,4 +184,4 @@ class Posterior(Fit):
         if self.run.handover:
             facts["Why NUTS"] = f"with the quicker samplers, {self.run.handover}"
         title = "Prior alone, no outcome seen" if self.prior_only else "Posterior"
-        return f"{title}: {self.model.title}", facts
+        return f"{title}: {self.spec.title}", facts

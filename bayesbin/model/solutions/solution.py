@@ -1,44 +1,35 @@
-"""What every kind of fit can do, whether its uncertainty is draws or the delta method."""
+"""A model's parameters with their uncertainty, whether that is draws or the delta method."""
 
-from abc import abstractmethod
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 
 from bayesbin._numerics.arrays import Array
 from bayesbin._numerics.design_matrix import DesignMatrix
+from bayesbin.effects.case_control import CaseControl
 from bayesbin.effects.estimand import Estimand
 from bayesbin.effects.interventions import Contrasts
-from bayesbin.effects.measures import Measure
 from bayesbin.effects.uncertainty import COLUMNS, Uncertain
-from bayesbin.errors import BayesbinError, listing, proportion, warn
+from bayesbin.errors import listing, proportion, warn
 from bayesbin.inference.pressure import Pressure
 from bayesbin.inference.separation import moves
 from bayesbin.links import LINKS
-from bayesbin.model.estimation.estimands import Estimands
-from bayesbin.model.estimation.g_computation import link_doubts
-from bayesbin.model.estimation.link_check import LinkCheck
-from bayesbin.results.display import Printable, Summary, number
-from bayesbin.results.estimates import Estimates
-from bayesbin.results.handover import Handover
+from bayesbin.model.spec import ModelSpec
 
-if TYPE_CHECKING:
-    from bayesbin.model import Model
-
-_MOST_CORRECTED = 6
+FEW_PEOPLE = 0.05  # a share of separated people that leaves an average standing
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Fit(Estimands, Handover, Printable):
-    """A fitted model. `Model.fit`, `Model.sample_prior` and `Model.fit_ml` each return one."""
-
-    model: "Model"
+class Solution(ABC):
+    spec: ModelSpec
     coefficients: Uncertain
     extra_rows: DesignMatrix | None  # kept valid besides the model's own, in a refit
     _noun: ClassVar[str] = "fit"
+    uses_priors: ClassVar[bool] = False
 
     @property
     @abstractmethod
@@ -64,57 +55,44 @@ class Fit(Estimands, Handover, Printable):
     def misfit(self) -> tuple[str, ...]:
         """Notes on a link that suits the data badly. They do not warn: its check does."""
         note = (
-            f"The {self._noun} presses on the boundary: under the {self.model.link} link the data "
+            f"The {self._noun} presses on the boundary: under the {self.spec.link} link the data "
             "would take some risks past 0 or 1, and holding those back can pull the estimates. So "
             "effects() checks it against the logit link."
         )
         return (note,) * bool(self.pressure)
 
     @cached_property
-    def refits(self) -> dict[Any, "Fit"]:
+    def refits(self) -> dict[Any, "Solution"]:
         """Those made for effects so far, which later calls use again."""
         return {}
 
     @cached_property
-    def link_checks(self) -> dict[str, LinkCheck | None]:
+    def link_checks(self) -> dict[str, Any]:
+        """The same for checks of the link, by the variable that was contrasted."""
         return {}
 
     @cached_property
-    def under_logit(self) -> "Fit":
-        return self.model.with_link("logit").refit(self.with_default_priors)
+    def under_logit(self) -> "Solution":
+        return self.with_default_priors.refit(self.spec.with_link("logit"))
 
     @property
-    def with_default_priors(self) -> "Fit":
+    def with_default_priors(self) -> "Solution":
         """The fit by which the link is judged, since a prior cannot be carried to another link."""
         return self
 
-    @property
-    def given_priors(self) -> list[str]:
-        """The parameters whose priors are the user's own, if the fit uses priors."""
-        return []
-
-    @property
-    def refuses_links(self) -> bool:
-        """A fit that was saved before links were checked keeps its numbers, with a note."""
-        return self.model.default_prior.follows_estimand
-
-    def may_predict_worse(self, refit: "Fit", logit: "Fit") -> bool:
+    def may_predict_worse(self, refit: "Solution", logit: "Solution") -> bool:
         """False if it is quick to see that `predicts_worse` is."""
         return True
 
-    def predicts_worse(self, refit: "Fit", logit: "Fit") -> bool:
+    def predicts_worse(self, refit: "Solution", logit: "Solution") -> bool:
         """Whether this fit, or the refit behind an effect, predicts worse than the logit link's."""
         return self.may_predict_worse(refit, logit)
 
-    def warn_of_link(self, exposure: str | None = None) -> None:
-        for doubt in link_doubts(self, exposure):
-            warn(doubt)
-
-    def model_for(
+    def spec_for(
         self, exposure: str, estimand: Estimand | None, rows: DesignMatrix | None
-    ) -> "Model":
+    ) -> ModelSpec:
         """The model whose priors an effect rests on, with these rows' risks kept valid too."""
-        return self.model
+        return self.spec
 
     @property
     def in_population(self) -> Uncertain:
@@ -130,21 +108,49 @@ class Fit(Estimands, Handover, Printable):
         averages = self.answer(estimand, work)
         return averages.map(lambda v: v[:, :, pairs].reshape(len(v), -1, pairs.shape[1]))
 
+    @property
     @abstractmethod
-    def _heading(self) -> tuple[str, dict[str, str]]: ...
+    def heading(self) -> tuple[str, dict[str, str]]:
+        """The printed fit's title, and facts on how it was found."""
+
+    @abstractmethod
+    def _solve(self, spec: ModelSpec, extra_rows: DesignMatrix | None) -> Self: ...
+
+    def refit(self, spec: ModelSpec, rows: DesignMatrix | None = None) -> Self:
+        """A model solved as this one was, on its seed, with these rows' risks kept valid too."""
+        refitted = self._solve(spec, self.kept_valid(rows) if spec.family.link.bounded else None)
+        for caution in refitted.cautions:
+            warn(caution)
+        return refitted
+
+    def kept_valid(self, rows: DesignMatrix | None) -> DesignMatrix | None:
+        """The `extra_rows`, and these."""
+        if rows is None or self.extra_rows is None:
+            return self.extra_rows if rows is None else rows
+        return DesignMatrix.stack([self.extra_rows, rows])
+
+    def notes_on(self, estimand: Estimand, averages: Uncertain) -> list[str]:
+        """Why some of the averages have no figure, where this kind of solution knows a reason."""
+        return []
+
+    @property
+    def case_control(self) -> CaseControl | None:
+        """Where risks are weighted to a prevalence."""
+        sampling = self.spec.sampling
+        return None if sampling.prevalence is None else CaseControl(self.spec.data.rows, sampling)
 
     @property
     def _separation(self) -> Array:
-        return self.model.separation_directions
+        return self.spec.data.separation_directions
 
     def undetermined_rows(self, rows: DesignMatrix) -> Array:
         """Whether separation or an empty cell leaves each row's risk without a limit."""
         if not self._separation.size:
             return np.zeros(len(rows), dtype=bool)
-        return moves(self.model.scaling.rows(rows).matrix, self._separation)
+        return moves(self.spec.scaling.rows(rows).matrix, self._separation)
 
     def separated_shares(self, estimand: Estimand) -> Array:
-        """By stratum and change, the share of people whose risks are running to 0 or 1.
+        """By stratum and intervention, the share of people whose risks are running to 0 or 1.
 
         It is 1 if anyone's risk has no limit at all, as in an empty cell.
         """
@@ -156,14 +162,14 @@ class Fit(Estimands, Handover, Printable):
             return {row.tobytes() for row in np.round(matrix @ self._separation, 6) + 0.0}
 
         # A row that moves exactly as an observed one does shares that row's limit.
-        observed = self.model.likelihood.rows.matrix
+        observed = self.spec.data.likelihood.rows.matrix
         known = courses(observed[moves(observed, self._separation)])
         for i, (stratum, scenarios) in enumerate(
             zip(estimand.strata, estimand.scenarios(), strict=True)
         ):
             for j, rows in enumerate(scenarios):
                 moving = self.undetermined_rows(rows)
-                has_limit = courses(self.model.scaling.rows(rows[moving]).matrix) <= known
+                has_limit = courses(self.spec.scaling.rows(rows[moving]).matrix) <= known
                 share = np.average(moving, weights=stratum.people * stratum.weights)
                 shares[i, j] = share if has_limit and not (share and estimand.of_logs) else 1
         return shares
@@ -175,11 +181,11 @@ class Fit(Estimands, Handover, Printable):
 
     @property
     def undetermined_coefficients(self) -> list[str]:
-        scaling = self.model.scaling
+        scaling = self.spec.scaling
         # Each coefficient is a linear function of the standardised parameters.
         functions = scaling.linear.T * scaling.spread[:, None]
         flags = moves(functions, self._separation)
-        return [name for name, flag in zip(self.model.design.names, flags, strict=True) if flag]
+        return [name for name, flag in zip(self.spec.design.names, flags, strict=True) if flag]
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -190,101 +196,29 @@ class Fit(Estimands, Handover, Printable):
     def alerts(self) -> tuple[str, ...]:
         """The notes that are raised as warnings too."""
         if not (names := self.undetermined_coefficients):
-            return *self.model.design.notes, *self.cautions
+            return *self.spec.design.notes, *self.cautions
         note = (
             f"The data set no limit to {listing(names)}, because of separation, an empty cell or "
             f"an outcome that never varies. {self.without_data}"
         )
-        return note, *self.model.design.notes, *self.cautions
+        return note, *self.spec.design.notes, *self.cautions
+
+    def announced(self) -> Self:
+        for note in self.alerts:
+            warn(note)
+        return self
 
     def summary(self, ci_prob: float = 0.95) -> pd.DataFrame:
-        """The coefficients: `estimate`, `std_error`, `ci_lower` and `ci_upper`, not rounded."""
-        return self._by_coefficient(self.reported.summary(proportion("ci_prob", ci_prob)))
+        return self._by_parameter(self.reported.summary(proportion("ci_prob", ci_prob)))
+
+    def ratios(self, ci_prob: float) -> pd.DataFrame:
+        """The same for the parameters' exponentials."""
+        return self._by_parameter(self.reported.map(np.exp).summary(ci_prob, LINKS["log"]))
 
     @property
     def reported(self) -> Uncertain:
         """The quantities of `summary`."""
-        return self.coefficients.map(self.model.reported)
+        return self.coefficients.map(self.spec.data.reported)
 
-    def _by_coefficient(self, figures: Array) -> pd.DataFrame:
-        return pd.DataFrame(figures, pd.Index(self.model.parameter_names, name="term"), COLUMNS)
-
-    def conditional_effects(self, ci_prob: float = 0.95) -> pd.DataFrame:
-        """Each slope as a conditional OR (logit link) or RR (log link), all else held equal.
-
-        A conditional OR is not the marginal OR of `effects()`, even without confounding. Where the
-        cut-off to valid risks would pull it, the named exposure's comes from a refit.
-        """
-        design, ratio = self.model.design, self.model.family.link.ratio
-        if ratio and not self.model.frame.is_binary:
-            ratio = self.model.measures[list(self.model.measures)[3]].title.lower()
-        if ratio is None:
-            raise BayesbinError(
-                f"Coefficients of the {self.model.link} link are not log ratios. Use summary() for "
-                "them, and effects() for the marginal RR and OR."
-            )
-        proportion("ci_prob", ci_prob)
-        self.warn_of_link()
-
-        def ratios(fit: Fit) -> pd.DataFrame:
-            return self._by_coefficient(fit.reported.map(np.exp).summary(ci_prob, LINKS["log"]))
-
-        table, (source, own) = ratios(self).loc[design.names], self._for_the_exposure
-        if own:
-            table.loc[own] = ratios(source).loc[own]
-        kinds = dict.fromkeys(design.interactions, f"ratio of conditional {ratio}s")
-        table.insert(
-            0, "measure", [kinds.get(name, f"conditional {ratio}") for name in table.index]
-        )
-        return table.drop(index=design.baselines)
-
-    @property
-    def _for_the_exposure(self) -> tuple["Fit", list[str]]:
-        """The refit that corrects the exposure's coefficients, and their names, if one does."""
-        return self, []
-
-    def _corrections(self) -> list[str]:
-        source, own = self._for_the_exposure
-        main = [name for name in own if name not in self.model.design.interactions] or own
-        if not main:
-            return []
-        figures = source.summary().loc[main[:_MOST_CORRECTED]].map(number)
-        said = [
-            f"{n} is {x.estimate} ({x.ci_lower} to {x.ci_upper})" for n, x in figures.iterrows()
-        ]
-        return [
-            "Cutting wide priors off to valid risks pulls this table's slopes towards none. With "
-            f"the other slopes under a learnt scale, {'; '.join(said)}. effects() rests on that."
-        ]
-
-    def group_effects(self) -> Estimates:
-        """How far each group lies from the average group, on the link scale."""
-        design = self.model.design
-        if not design.groups:
-            raise BayesbinError("This model has no groups. Add a term such as (1 | site).")
-        cells = [
-            {"term": f"{column}|{group.name}", "group": level}
-            for group in design.groups
-            for column in group.columns
-            for level in group.levels
-        ]
-        places = np.concatenate([term.effects.ravel() for term in design.layout.terms])
-        measure = Measure(f"Deviation on the {self.model.link} scale", np.positive, null=0)
-        return Estimates(
-            "Group effects",
-            {"Model": self.model.formula, "Figures": self.figures},
-            pd.DataFrame(cells),
-            {"deviation": measure},
-            self.coefficients.map(lambda values: values[:, places, None]),
-            self.cautions,
-        )
-
-    @property
-    def _priors_stated(self) -> list[str]:
-        return []
-
-    def sheet(self) -> Summary:
-        title, facts = self._heading()
-        facts = self.model.facts | facts | {"Figures": self.figures}
-        notes = [*self._priors_stated, *self._corrections(), *self.notes, *link_doubts(self)]
-        return Summary(title, facts, self.summary().reset_index(), notes)
+    def _by_parameter(self, figures: Array) -> pd.DataFrame:
+        return pd.DataFrame(figures, pd.Index(self.spec.data.parameter_names, name="term"), COLUMNS)

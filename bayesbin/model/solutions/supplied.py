@@ -1,7 +1,7 @@
 """A posterior from draws that the user made elsewhere."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -11,15 +11,13 @@ from bayesbin.effects.uncertainty import Draws
 from bayesbin.errors import BayesbinError, listing
 from bayesbin.inference.diagnostics import Diagnostics
 from bayesbin.inference.samplers.run import Run, Settings
-from bayesbin.model.solutions.posterior_sample import Posterior
-
-if TYPE_CHECKING:
-    from bayesbin.model import Model
+from bayesbin.model.solutions.posterior_sample import PosteriorSample
+from bayesbin.model.spec import ModelSpec
 
 
-def supplied_posterior(model: "Model", draws: Any, seed: int) -> Posterior:
-    names = model.design.names
-    if model.parameter_names != names:
+def supplied_posterior(spec: ModelSpec, draws: Any, seed: int) -> PosteriorSample:
+    names = spec.design.names
+    if spec.data.parameter_names != names:
         raise BayesbinError(
             "from_draws() is for binomial and Poisson models without varying terms."
         )
@@ -42,11 +40,11 @@ def supplied_posterior(model: "Model", draws: Any, seed: int) -> Posterior:
     settings = Settings(coef.shape[1], coef.shape[0], "auto", seed)
     points = coef.reshape(-1, len(names))
     with numerical_work():
-        if invalid_draws(model.family.link, model.rows, points).any():
+        if invalid_draws(spec.family.link, spec.data.rows, points).any():
             raise BayesbinError("These draws give some of the model's rows a risk outside 0 to 1.")
         judged = Diagnostics.of("supplied", coef, divergences=int(np.sum(diverging)))
     run = Run(settings, judged, {}, passed=not judged.problems)
-    return Posterior(model, Draws(points, settings.chains), None, run)
+    return PosteriorSample(spec, Draws(points, settings.chains), None, run)
 
 
 def _has_names(table: Any) -> bool:

@@ -23,9 +23,6 @@ def warmed_up_chains(
 ) -> HamiltonianChains:
     """They walk in the parameters, or in `problem.in_log_odds` where it has such coordinates."""
 
-    def gradient(theta: Array) -> Array:
-        return posterior.likelihood.rough_gradients(theta) + posterior.prior.gradient(theta)
-
     def log_density(theta: Array) -> Array:
         return plain_target(posterior, theta)[0]
 
@@ -40,7 +37,7 @@ def warmed_up_chains(
         centre, root = coordinates.placed(main.theta, main.root)
         unwalled = Target(
             lambda log_odds: log_odds_target(posterior, coordinates, log_odds)[0],
-            lambda log_odds: coordinates.gradient(log_odds, gradient(coordinates.theta(log_odds))),
+            lambda x: coordinates.gradient(x, posterior.gradient(coordinates.theta(x))),
             np.empty((0, posterior.size)),
             np.empty(0),
             [],
@@ -54,7 +51,7 @@ def warmed_up_chains(
     for index, shape in enumerate(prior.shapes):
         if shape.mixture is not None:
             leaps.append(partial(_redraw, prior, index, shape.mixture))
-    target = Target(log_density, gradient, *posterior.inequalities, leaps, tails.drawn_in)
+    target = Target(log_density, posterior.gradient, *posterior.inequalities, leaps, tails.drawn_in)
     # Neighbours start at the same mode, so that R-hat tells if they cannot move between modes.
     starts = np.array(list(map(inward, modes)))[np.arange(count) * len(modes) // count]
     root = main.root

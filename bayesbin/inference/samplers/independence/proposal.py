@@ -1,5 +1,6 @@
 """A mixture of multivariate t distributions that learns to resemble a target density."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from math import lgamma, log, pi
 
@@ -19,6 +20,12 @@ class Proposal:
     roots: Array
     df: float = 7.0
     scale: float = 1.0
+
+    @classmethod
+    def of(cls, shares: Array, components: Iterable[tuple[Array, Array]]) -> "Proposal":
+        """From each component's mean, and a root of its covariance."""
+        means, roots = map(np.array, zip(*components, strict=True))
+        return cls(shares, means, roots)
 
     def draw(self, rng: np.random.Generator, size: int) -> Array:
         is_wide = rng.random(size) < _WIDE_SHARE
@@ -54,12 +61,9 @@ class Proposal:
         summands = self._summands(self._distances(points))
         owned = np.exp(summands - _log_sum(summands)) * weights
         parts = zip(self.means, self.roots, owned, strict=True)
-        means, roots = zip(
-            *(matched(mean, root, points, w, effective_size(w)) for mean, root, w in parts),
-            strict=True,
-        )
+        components = (matched(mean, root, points, w, effective_size(w)) for mean, root, w in parts)
         shares = 0.9 * owned.sum(axis=1) + 0.1 / len(owned)
-        moved = Proposal(shares / shares.sum(), np.array(means), np.array(roots))
+        moved = Proposal.of(shares / shares.sum(), components)
         distances = moved._distances(points)
 
         def weight_variance(candidate: Proposal) -> Array:

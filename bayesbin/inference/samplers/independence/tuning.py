@@ -1,5 +1,6 @@
 """Set the independence sampler up for a posterior, in whichever coordinates suit it best."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -35,12 +36,9 @@ def tuned_sampler(
         else lightest_tail(posterior.size)
     )
     crests = long_tails(posterior, modes[0])
-    first = Proposal(
-        shares, np.array([m.theta for m in modes]), np.array([m.root for m in modes]), df
-    )
+    first = replace(Proposal.of(shares, ((m.theta, m.root) for m in modes)), df=df)
     if coordinates := posterior.in_log_odds:
-        means, roots = zip(*(coordinates.placed(m.theta, m.root) for m in modes), strict=True)
-        proposal = Proposal(shares, np.array(means), np.array(roots))
+        proposal = Proposal.of(shares, (coordinates.placed(m.theta, m.root) for m in modes))
         return IndependenceSampler.tuned(
             partial(log_odds_target, posterior, coordinates), proposal, rng, size
         )
@@ -53,9 +51,8 @@ def tuned_sampler(
 
     def from_boundary(rng: np.random.Generator) -> IndependenceSampler:
         transform = Cubic()
-        means, roots = zip(*(moments(region.position(c, transform)) for c in clouds), strict=True)
         placed = region.position(np.concatenate(crests), transform) if len(crests) else crests
-        proposal = Proposal(shares, np.array(means), np.array(roots))
+        proposal = Proposal.of(shares, (moments(region.position(c, transform)) for c in clouds))
         target = partial(_boundary_target, posterior, region)
         return _tuned(posterior, target, proposal, placed.reshape(crests.shape), size, rng)
 
@@ -81,8 +78,7 @@ def _tuned(
         clouds = (
             Mode(*part, 0).cloud(rng) for part in zip(proposal.means, proposal.roots, strict=True)
         )
-        means, roots = zip(*(moments(tails.drawn_in(cloud)) for cloud in clouds), strict=True)
-        proposal = Proposal(proposal.shares, np.array(means), np.array(roots))
+        proposal = Proposal.of(proposal.shares, (moments(tails.drawn_in(c)) for c in clouds))
         target, size = tails.target(target), 2 * size
     if posterior.prior.blocks:
         funnel = Funnel.of(posterior.prior, proposal.means[0], proposal.roots[0])

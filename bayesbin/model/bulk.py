@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayesbin._numerics.arrays import Array
-from bayesbin.model.priors.indicators import Indicators
+from bayesbin.model.indicators import Indicators
 
 _FAR = 3.5  # interquartile ranges from the median
 _FEW = 0.25

@@ -1,0 +1,75 @@
+from . import checks, classical, plots, report, sensitivity, simulation
+from .checks.comparison import compare
+from .classical.compare import compare_methods
+from .datasets import load_data
+from .errors import BayesbinError, BayesbinWarning, LinkError
+from .inference.diagnostics import Diagnostics
+from .io.reading import read_data
+from .model import Fit, MaximumLikelihood, Model, Posterior
+from .model.builders import identity_binomial, log_binomial, logistic
+from .model.priors.choice import Statement
+from .priors.distributions import (
+    Cauchy,
+    Exponential,
+    Flat,
+    HalfNormal,
+    Laplace,
+    Mixture,
+    Normal,
+    Prior,
+    StudentT,
+)
+from .results.curve import Curve
+from .results.effects import Effects
+from .results.estimates import Estimates
+from .results.probability import Probability
+from .sensitivity.stated import Interval, earlier_study, enthusiastic, sceptical
+from .simulation.course import prior_study
+from .simulation.harness import simulate
+from .storage import load
+
+__version__: str
+__all__ = [
+    "BayesbinError",
+    "BayesbinWarning",
+    "Cauchy",
+    "Curve",
+    "Diagnostics",
+    "Effects",
+    "Estimates",
+    "Exponential",
+    "Fit",
+    "Flat",
+    "HalfNormal",
+    "Interval",
+    "Laplace",
+    "LinkError",
+    "MaximumLikelihood",
+    "Mixture",
+    "Model",
+    "Normal",
+    "Posterior",
+    "Prior",
+    "Probability",
+    "Statement",
+    "StudentT",
+    "checks",
+    "classical",
+    "compare",
+    "compare_methods",
+    "earlier_study",
+    "enthusiastic",
+    "identity_binomial",
+    "load",
+    "load_data",
+    "log_binomial",
+    "logistic",
+    "plots",
+    "prior_study",
+    "read_data",
+    "report",
+    "sceptical",
+    "sensitivity",
+    "simulate",
+    "simulation",
+]

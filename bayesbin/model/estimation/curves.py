@@ -1,0 +1,136 @@
+"""Risks and effects along a variable: curves, and their average slopes."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayesbin import limits
+from bayesbin.design.columns import pick
+from bayesbin.design.frame import ModelFrame
+from bayesbin.design.matrix import Design
+from bayesbin.design.origin import VARIABLE_LABELS, variable_label
+from bayesbin.effects.interventions import (
+    Contrasts,
+    Intervention,
+    choose_exposure,
+    contrasts,
+    require_predictor,
+)
+from bayesbin.effects.measures import Measure, outcome_measure, outcome_noun, risk_slope
+from bayesbin.errors import BayesbinError, choose, whole_number
+from bayesbin.model.estimation.g_computation import g_compute
+from bayesbin.model.estimation.scope import Scope
+from bayesbin.model.solutions.solution import Solution
+from bayesbin.model.spec import ModelSpec
+from bayesbin.results.curve import Curve
+from bayesbin.results.estimates import Estimates
+
+# For each kind of slope: its title, and whether the outcome and the variable are on the log scale.
+_SLOPES = {
+    "dydx": ("Change for each unit", False, False),
+    "eyex": ("Elasticity", True, True),
+    "eydx": ("Proportional change for each unit", True, False),
+    "dyex": ("Change for each unit of the log", False, True),
+}
+_RELATIVE_STEP = 1e-4
+
+
+def standardised_curve(
+    solution: Solution,
+    variable: str,
+    grid: Any,
+    exposure: str | None,
+    values: Any,
+    shift: float | None,
+    pairs: bool,
+    scope: Scope,
+) -> Curve:
+    spec = solution.spec
+    require_predictor(spec.design, variable, "variable")
+    if exposure is None:
+        if values is not None or shift is not None:
+            raise BayesbinError("values= and shift= need an exposure=. Give points as grid=.")
+        name, level = outcome_noun(spec.data.measures), outcome_measure(spec.data.measures)
+        table = {name: replace(level, title=name.capitalize(), of=np.asarray)}
+        title, compared = f"Standardised {name}", Contrasts([Intervention()], [(0,)], [""])
+    else:
+        require_predictor(spec.design, exposure)
+        compared = contrasts(spec.design, exposure, values, shift, pairs)
+        title, table = f"Effects of {exposure}", spec.data.measures
+    points = _grid(spec.design, spec.frame, variable, grid)
+    found = g_compute(
+        solution, exposure, compared, replace(scope, grid={variable: points}), refit=False
+    )
+    observed = _observed(spec, variable, list(found.labels.columns))
+    return Curve(*found.fields(f"{title} along {variable}", table), variable, observed)
+
+
+def _grid(design: Design, frame: ModelFrame, variable: str, grid: Any) -> list[Any]:
+    """The given points, or else the variable's levels, or that many points across its range."""
+    if pd.api.types.is_list_like(grid):
+        return list(grid)
+    count = whole_number("grid", grid, 2, limits.SUBGROUPS)
+    if (levels := design.levels(variable)) is not None:
+        is_number = isinstance(frame.columns[variable], np.ndarray)
+        return [float(level) if is_number else level for level in levels]
+    if not design.is_numeric(variable):
+        raise BayesbinError(f"'{variable}' has no range to run along. Use by= instead.")
+    values = frame.columns[variable]
+    return np.linspace(np.nanmin(values), np.nanmax(values), count).tolist()
+
+
+def _observed(spec: ModelSpec, variable: str, labels: list[str]) -> pd.DataFrame:
+    """Each row's `value`, `events` and `people`, then any `person_time` and its subgroup."""
+    frame = spec.frame
+    columns = {"value": frame.columns[variable], "events": frame.events, "people": frame.people}
+    if spec.data.gives_rates:
+        columns["person_time"] = frame.people * np.exp(spec.data.rows.offset)
+    for name in set(labels) & set(frame.table.columns) - {variable, *columns}:
+        columns[name] = pick(frame.table, name).iloc[frame.used].to_numpy()
+    observed = pd.DataFrame(columns)
+    observed.attrs[VARIABLE_LABELS] = {variable: variable_label(frame.table, variable)}
+    # The share of cases in a case-control sample is no risk, and would mislead under the curve.
+    return observed.iloc[: 0 if spec.sampling.by_outcome else None]
+
+
+def average_slopes(solution: Solution, variable: str | None, kind: str, scope: Scope) -> Estimates:
+    design = solution.spec.design
+    variable = choose_exposure(design, variable, solution.spec.exposure)
+    title, log_outcome, log_variable = choose("kind of slope", kind, _SLOPES)
+    if not design.is_numeric(variable):
+        raise BayesbinError(f"'{variable}' has levels, and so no slope. Use effects().")
+    if stepped := design.formula.stepped_by(variable):
+        raise BayesbinError(
+            f"{stepped} can jump, and a jump has no slope. Use effects() with values= or "
+            "shift=. For a bend without a jump, write pmax(x - 50, 0)."
+        )
+    if log_variable:
+        step = _RELATIVE_STEP
+        interventions = [Intervention(variable, times=np.exp(sign * step)) for sign in (-1, 1)]
+    else:
+        step = _RELATIVE_STEP * _typical_distance(solution.spec.frame.columns[variable])
+        interventions = [Intervention(variable, plus=sign * step) for sign in (-1, 1)]
+    try:
+        columns, length = solution.spec.frame.columns, len(solution.spec.frame.people)
+        design.rows(interventions[0].apply(design, columns, length), length)
+    except BayesbinError:
+        raise BayesbinError(
+            f"The slope on '{variable}' is infinite at its lowest value, as that of sqrt is at "
+            "0. Use effects() with values= or shift=."
+        ) from None
+    compared = Contrasts(interventions, [(0, 1)], [variable])
+    found = g_compute(
+        solution, variable, compared, scope, refit=False, of_logs=log_outcome, is_derivative=True
+    )
+    slope = Measure(title, partial(risk_slope, step=step), null=0)
+    return Estimates(*found.fields(f"Average slope on {variable}", {kind: slope}))
+
+
+def _typical_distance(values: np.ndarray) -> float:
+    """A spread that outliers do not inflate, and that keeps a positive variable positive."""
+    distinct = np.unique(values[~np.isnan(values)])
+    spread = np.median(np.abs(distinct - np.median(distinct)))
+    return float(min(spread, 30 * distinct[0]) if distinct[0] > 0 else spread) or 1.0

@@ -1,0 +1,200 @@
+"""What the user said of a model, and the log posterior that follows from it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+from bayesbin._numerics.blocks import numerical_work
+from bayesbin._numerics.design_matrix import DesignMatrix
+from bayesbin.design.columns import coded_table
+from bayesbin.design.formula import parse_formula
+from bayesbin.design.frame import ModelFrame, model_frame
+from bayesbin.design.matrix import Design
+from bayesbin.design.sampling import SamplingDesign
+from bayesbin.effects.interventions import require_predictor
+from bayesbin.errors import BayesbinError
+from bayesbin.families import LOGISTIC, Family, make_family
+from bayesbin.inference.density import LogPosterior
+from bayesbin.inference.scaling import Scaling
+from bayesbin.model.data import ModelData
+from bayesbin.model.priors.choice import Statement, checked, keyed_priors, parameters_of
+from bayesbin.model.priors.combinations import Combinations, PriorSpec
+from bayesbin.model.priors.default import DefaultPrior
+from bayesbin.model.priors.table import Entry, prior_table
+from bayesbin.priors.distributions import Prior
+
+type Priors = Mapping[str, Prior | Statement]
+
+
+@dataclass(frozen=True, eq=False)
+class ModelSpec:
+    """The formula, options and priors. What the table gave under them is apart, in `data`."""
+
+    formula: str
+    family: Family
+    exposure: str | None
+    trials: str | None
+    weights: str | None
+    event: Any
+    data: ModelData
+    priors: PriorSpec = field(default_factory=PriorSpec)
+    likelihood_power: float = 1.0
+    learnt_default: DefaultPrior | None = None  # from other data, or from an earlier release
+
+    @classmethod
+    def read(
+        cls,
+        formula: str,
+        data: Any,
+        exposure: str | None = None,
+        trials: str | None = None,
+        weights: str | None = None,
+        event: Any = None,
+        family: Family = LOGISTIC,
+        case_control: bool = False,
+        prevalence: float | None = None,
+    ) -> "ModelSpec":
+        table, codes = coded_table(data)
+        parsed = parse_formula(
+            formula, tuple(n for n in table.columns if n not in (trials, weights))
+        )
+        frame = model_frame(parsed, table, trials, weights, event, family.outcome, codes)
+        design = Design(parsed, frame, family.auxiliary_name is not None)
+        if exposure is not None:
+            require_predictor(design, exposure)
+        if case_control and (
+            family.link.name != "logit" or not design.has_intercept or design.groups
+        ):
+            raise BayesbinError(
+                "Case-control data need the logit link, an intercept and no varying terms: only "
+                "then does sampling by outcome leave the slopes as they are."
+            )
+        sampling = SamplingDesign(frame, bool(case_control), prevalence)
+        derived = ModelData.of(sampling, design, family, exposure)
+        return cls(parsed.text, family, exposure, trials, weights, event, derived)
+
+    def replace(self, **changes: Any) -> "ModelSpec":
+        """With other `priors`, a `likelihood_power` or a `family`. The table is not read again.
+
+        Another family, which must have the same kind of outcome, brings its own default priors.
+        """
+        if "family" in changes:
+            data = self.data.under(changes["family"])
+            return replace(self, data=data, priors=PriorSpec(), learnt_default=None, **changes)
+        default = changes.pop("learnt_default", None) or self.default_prior
+        return replace(self, **changes, learnt_default=default)
+
+    def with_data(self, data: Any) -> "ModelSpec":
+        """On another table, with the knots, levels, scales and priors that this one gave."""
+        table, codes = coded_table(data)
+        options = self.trials, self.weights, self.event, self.family.outcome
+        frame = model_frame(self.design.formula, table, *options, codes)
+        frame = replace(frame, columns=self.design.read(table.iloc[frame.used])[0])
+        sampling = replace(self.sampling, frame=frame)
+        derived = ModelData.of(sampling, self.design, self.family, self.exposure, self.scaling)
+        if self.design.in_new_group(derived.likelihood.rows).any():
+            raise BayesbinError("The table has a group that the model lacks. Build a new model.")
+        return self.replace(data=derived)
+
+    def with_link(self, link: str) -> "ModelSpec":
+        return self.replace(family=make_family(self.family.name, link))
+
+    def with_priors(self, priors: Priors) -> "ModelSpec":
+        given, averaged = dict(self.priors.given), dict(self.priors.averaged)
+        design, stated = self.design, dict(self.priors.stated)
+        for key, entry in keyed_priors(design, self._prior_names, priors).items():
+            found: dict[str, Any] = dict.fromkeys(parameters_of(design, key), (None, entry, None))
+            if isinstance(entry, Statement):
+                found = {placed.effect.coefficient: placed for placed in entry.resolve(self, key)}
+            for name, (effect, prior, sentence) in found.items():
+                given[name] = checked(design, name, prior)
+                averaged[name], stated[name] = effect, sentence
+        averaged = {name: effect for name, effect in averaged.items() if effect}
+        stated = {name: sentence for name, sentence in stated.items() if sentence}
+        return self.replace(
+            priors=replace(self.priors, given=given, averaged=averaged, stated=stated)
+        )
+
+    def tempered(self, prior: float, likelihood: float) -> "ModelSpec":
+        """With the priors and the likelihood raised to powers, for power-scaling."""
+        priors = replace(self.priors, power=prior * self.priors.power)
+        return self.replace(priors=priors, likelihood_power=likelihood * self.likelihood_power)
+
+    @property
+    def link(self) -> str:
+        return self.family.link.name
+
+    @property
+    def design(self) -> Design:
+        return self.data.design
+
+    @property
+    def frame(self) -> ModelFrame:
+        return self.data.frame
+
+    @property
+    def sampling(self) -> SamplingDesign:
+        return self.data.sampling
+
+    @property
+    def scaling(self) -> Scaling:
+        return self.data.scaling
+
+    @cached_property
+    def default_prior(self) -> DefaultPrior:
+        return self.learnt_default or DefaultPrior.of(self.data)
+
+    @cached_property
+    def combinations(self) -> Combinations:
+        return Combinations(self.data, self.default_prior, self.priors)
+
+    @cached_property
+    def prior_entries(self) -> dict[str, Entry]:
+        return prior_table(self.combinations)
+
+    @property
+    def _prior_names(self) -> list[str]:
+        return [*self.design.names, *self.default_prior.scales]
+
+    @property
+    def marginal_priors(self) -> dict[str, Prior]:
+        return {name: self.prior_entries[name].prior for name in self._prior_names}
+
+    @numerical_work()
+    def log_posterior(self, extra_rows: DesignMatrix | None = None) -> LogPosterior:
+        """With the risks of `extra_rows` kept valid too."""
+        flat = self.data.log_likelihood(extra_rows)
+        likelihood = flat.likelihood.tempered(self.likelihood_power)
+        return replace(flat, likelihood=likelihood, prior=self.combinations.joint)
+
+    def require_likelihood(self) -> None:
+        if not self.family.has_likelihood:
+            raise BayesbinError(
+                f"{self.family.title} has no true likelihood. Build a bb.Model with "
+                f"link='{self.link}' for that."
+            )
+
+    @property
+    def size_columns(self) -> list[str]:
+        """The columns that say how many people a row stands for."""
+        formula = self.design.formula
+        in_cbind = formula.outcome_columns if len(formula.outcome) > 1 else ()
+        return [*in_cbind, *filter(None, [self.trials, self.weights])]
+
+    @property
+    def title(self) -> str:
+        return f"{self.family.title} regression, {self.link} link"
+
+    @property
+    def facts(self) -> dict[str, str]:
+        """What a printed result states about the model and its data."""
+        design, references = self.design, self.design.references
+        if self.exposure and design.is_numeric(self.exposure) and design.levels(self.exposure):
+            references[self.exposure] = design.level_names(self.exposure)[0]
+        facts = {"Formula": self.formula, **self.frame.facts}
+        if references:
+            facts["Reference"] = ", ".join(f"{n} = {level}" for n, level in references.items())
+        if design.groups:
+            facts["Groups"] = ", ".join({f"{g.name}: {len(g.levels):,}": 0 for g in design.groups})
+        return facts | self.sampling.facts
