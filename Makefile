@@ -4,13 +4,16 @@ PYTHON ?= $(shell for p in python3 python3.13 python3.12 python3.14; do \
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: demo test lint benchmark
+.PHONY: demo test quick lint benchmark
 
 demo: $(INSTALLED)
 	$(BIN)/python examples/wells.py
 
 test: $(INSTALLED)
 	$(BIN)/pytest -q -n auto
+
+quick: $(INSTALLED)
+	$(BIN)/pytest -q -n auto -m "not slow" tests
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

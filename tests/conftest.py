@@ -1,10 +1,8 @@
-import matplotlib
 import pytest
 from hypothesis import HealthCheck, settings
 
 import bayesbin as bb
 
-matplotlib.use("Agg")
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -24,11 +22,3 @@ def wells():
 @pytest.fixture
 def titanic():
     return bb.load_data("titanic")
-
-
-@pytest.fixture(autouse=True)
-def close_figures():
-    yield
-    import matplotlib.pyplot as plt
-
-    plt.close("all")

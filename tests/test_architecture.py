@@ -1,49 +1,69 @@
-"""Imports point one way, little loads up front, and a wheel holds everything."""
+"""Little loads up front, editors see the names, and a wheel holds everything."""
 
 import ast
+import re
 import subprocess
 import sys
 import tomllib
 import zipfile
+from collections import Counter
 from shutil import copytree, ignore_patterns
 
 import pytest
+from mypy import api
 
 import bayesbin as bb
 from tests.cases import ROOT
 
 PACKAGE = ROOT / "bayesbin"
 TRIAL = "bb.logistic('outcome ~ rx', bb.load_data('indo_rct'))"
-# From the bottom up. A module may import from its own entry, and from any entry before it.
-LAYERS = [
-    *["errors", "limits", "naming", "rows", "blocks", "extremes", "arrays", "layout"],
-    "expansion",
-    *["links", "priors", "families", "uncertainty", "design", "inference", "effects", "results"],
-    *["model", "builders", "datasets"],
-    *["storage", "classical", "sensitivity", "checks", "simulation"],
-    *["plots", "report", "cli", "__main__"],
-]
-# A result's convenience methods reach up for these, inside the method's own body.
-CALLED_FROM_BELOW = {"plots", "report", "storage", "checks", "sensitivity"}
 
 
-def imports(node, deferred=False):
-    """Each bayesbin module that is imported at run time, and whether only inside a function."""
-    for child in ast.iter_child_nodes(node):
-        if isinstance(child, ast.If) and ast.unparse(child.test) == "TYPE_CHECKING":
-            continue
-        if isinstance(child, ast.ImportFrom) and child.module.startswith("bayesbin"):
-            parts = child.module.split(".")[1:2] or [alias.name for alias in child.names]
-            yield from ((part, deferred) for part in parts if part != "__version__")
-        yield from imports(child, deferred or isinstance(child, ast.FunctionDef))
+def nodes(kind):
+    for path in PACKAGE.rglob("*.py"):
+        yield from ((path, n) for n in ast.walk(ast.parse(path.read_text())) if isinstance(n, kind))
 
 
-def test_imports_point_one_way():
-    for path in set(PACKAGE.rglob("*.py")) - {PACKAGE / "__init__.py"}:
-        own = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
-        for target, deferred in imports(ast.parse(path.read_text())):
-            allowed = LAYERS.index(target) <= LAYERS.index(own)
-            assert allowed or (deferred and target in CALLED_FROM_BELOW), f"{path} imports {target}"
+def test_the_layers_above_are_imported_only_inside_methods():
+    """import-linter lets a result's methods reach for the plots, and cannot see from where."""
+    upper = {"cli", "report", "plots"}
+    for path, module in nodes(ast.Module):
+        if path.relative_to(PACKAGE).parts[0] not in {*upper, "__main__.py"}:
+            imported = {n.module for n in module.body if isinstance(n, ast.ImportFrom)}
+            assert not [
+                n for n in imported if n.startswith("bayesbin.") and n.split(".")[1] in upper
+            ]
+
+
+def test_no_two_classes_have_one_name():
+    counts = Counter(node.name for _, node in nodes(ast.ClassDef))
+    assert [name for name, count in counts.items() if count > 1] == []
+
+
+def test_models_and_fits_offer_only_a_few_documented_names():
+    model = bb.logistic("outcome ~ rx", bb.load_data("indo_rct"))
+    robust = bb.classical.modified_poisson("outcome ~ rx", bb.load_data("indo_rct"))
+    for thing in (model, model.fit(random_seed=1), model.fit_ml(), robust):
+        repr(thing)  # which must leave nothing behind
+        names = {name for name in dir(thing) if not name.startswith("_")}
+        assert len(names) <= 30
+        for name in names - {"model", "solution"}:
+            assert getattr(type(thing), name).__doc__
+
+
+@pytest.mark.slow
+def test_a_type_checker_sees_the_names_and_their_options(tmp_path):
+    (tmp_path / "user.py").write_text(
+        "import bayesbin as bb\n"
+        "fit = bb.logistic('y ~ a', {}).fit()\n"
+        "reveal_type(fit.effects().fit)\n"
+        "bb.logistc\n"
+        "bb.logistic('y ~ a', {}, exposur='a')\n"
+        "fit.curve('a', populaton='exposed')\n"
+    )
+    found = api.run([str(tmp_path / "user.py"), "--config-file", str(ROOT / "pyproject.toml")])[0]
+    assert "posterior.Posterior" in found
+    assert re.findall(r"user.py:(\d): error", found) == ["4", "5", "6"]
 
 
 def python(code, **options):
@@ -63,11 +83,6 @@ def test_heavy_libraries_load_only_when_needed():
     )
 
 
-@pytest.mark.parametrize("name", bb.__all__)
-def test_every_public_name_exists_and_is_documented(name):
-    assert getattr(bb, name).__doc__
-
-
 def test_every_package_is_listed_for_the_build():
     listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
     found = {".".join(path.parent.relative_to(ROOT).parts) for path in PACKAGE.rglob("__init__.py")}
@@ -82,7 +97,9 @@ def test_a_wheel_runs_from_another_folder(tmp_path):
         f"from setuptools import build_meta; build_meta.build_wheel({str(tmp_path)!r})", cwd=source
     )
     zipfile.ZipFile(next(tmp_path.glob("*.whl"))).extractall(tmp_path / "site")
-    code = f"import bayesbin as bb; print(bb.__file__, {TRIAL}.fit_ml().effects())"
+    code = (
+        f"import bayesbin as bb; print(bb.__file__, {TRIAL}.fit_ml().report('r.html').read_text())"
+    )
     printed = python(code, cwd=tmp_path / "site")
     assert str(tmp_path) in printed
     assert "0.540" in printed

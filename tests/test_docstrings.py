@@ -100,3 +100,11 @@ def test_a_summary_alone_is_not_enough_for_a_function():
         return 2 * x
 
     assert set(errors(double)) == {"PR01", "RT01", "EX01"}
+
+
+@pytest.mark.parametrize(
+    "name", [name for name, thing in PUBLIC.items() if inspect.isfunction(thing)]
+)
+def test_every_option_is_a_named_parameter(name):
+    kinds = {parameter.kind for parameter in inspect.signature(PUBLIC[name]).parameters.values()}
+    assert inspect.Parameter.VAR_KEYWORD not in kinds

@@ -174,17 +174,17 @@ def run(arguments: argparse.Namespace) -> None:
 def _show(fit: Any, effects: Any, form: str) -> None:
     from bayesbin.io.export import to_csv
 
-    model = fit.model
+    spec = fit.spec
     if effects is None:
         hint = "\n\nName an --exposure to see its marginal effects."
-        print(f"{fit}{hint if model.spec.design.formula.contrastable else ''}")
+        print(f"{fit}{hint if spec.design.formula.contrastable else ''}")
         return
     if form == "text":
         print(f"{fit}\n\n{effects}")
         return
-    dropped = [f"{model.facts['Data']}."] if len(model.frame.used) < len(model.frame.table) else []
-    if "Skipped" in model.facts:
-        dropped.append(f"Skipped {model.facts['Skipped']}.")
+    dropped = [f"{spec.facts['Data']}."] if len(spec.frame.used) < len(spec.frame.table) else []
+    if "Skipped" in spec.facts:
+        dropped.append(f"Skipped {spec.facts['Skipped']}.")
     for note in dict.fromkeys([*dropped, *fit.notes, *effects.notes]):
         print(f"Note: {note}", file=sys.stderr)
     print(to_csv(effects.summary()), end="")

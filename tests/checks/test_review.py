@@ -103,7 +103,7 @@ def test_poor_overlap_is_found_but_a_rare_exposure_is_not():
 
 
 def test_a_mistyped_value_is_named_by_its_row():
-    data = good_model("logit", 300, 1).sample.table.rename(index=lambda row: 1000 + row)
+    data = good_model("logit", 300, 1).spec.frame.table.rename(index=lambda row: 1000 + row)
     data.loc[1007, ["x", "y"]] = 40, False
     model = bb.logistic("y ~ x", data)
     for fit in (model.fit_ml(), model.fit(random_seed=1)):

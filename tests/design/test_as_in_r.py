@@ -55,7 +55,7 @@ FROM_R = [
 @pytest.mark.parametrize(("right", "rows", "coefficients", "deviance"), FROM_R)
 def test_a_formula_gives_the_fit_that_r_gives(right, rows, coefficients, deviance):
     fit = bb.logistic(f"y ~ {right}", DATA).fit_ml()
-    assert (len(fit.model.frame.used), len(fit.summary())) == (rows, coefficients)
+    assert (len(fit.spec.frame.used), len(fit.summary())) == (rows, coefficients)
     assert fit.deviance == pytest.approx(deviance, abs=1e-5)
     assert_allclose(fit.predict(DATA).estimate, fit.predict().estimate)
     assert fit.predict(DATA).estimate.count() == rows
@@ -90,11 +90,11 @@ def test_what_differs_from_r_is_refused_with_our_spelling(formula, message):
 @pytest.mark.parametrize("name", ["T", "F", "NA", "Inf", "Sum", "p"])
 def test_a_column_may_share_its_name_with_one_of_rs_constants(name):
     model = bb.Model(f"y ~ {name} + log({name}) + poly(k, 2, raw=T)", DATA.assign(**{name: DATA.x}))
-    assert_allclose(model.rows.matrix[:, 2], np.log(DATA.x))
+    assert_allclose(model.spec.data.rows.matrix[:, 2], np.log(DATA.x))
 
 
 def test_bands_are_named_as_in_r_and_groups_may_be_a_factor():
-    design = bb.Model("y ~ 0 + cut(x, c(0, 40, Inf)) + (1 | factor(k))", DATA).design
+    design = bb.Model("y ~ 0 + cut(x, c(0, 40, Inf)) + (1 | factor(k))", DATA).spec.design
     assert design.names == ["cut(x, c(0, 40, Inf))[(0,40]]", "cut(x, c(0, 40, Inf))[(40,Inf]]"]
     assert list(design.groups[0].levels) == ["0", "1", "2", "3"]
 

@@ -48,7 +48,7 @@ def test_a_code_for_missing_is_refused_and_once_missing_shows_no_effect(tmp_path
     assert len(cured.sample.used) == 576
     ratio = cured.fit_ml().effects("a").summary().set_index("measure").loc["RR"]
     assert ratio.ci_lower < 1 < ratio.ci_upper < 1.4
-    assert bb.Model("y ~ a + I(age)", data).rows.matrix[:, 2].max() == 999
+    assert bb.Model("y ~ a + I(age)", data).spec.data.rows.matrix[:, 2].max() == 999
 
 
 @pytest.mark.parametrize(
@@ -103,14 +103,14 @@ def test_a_code_is_refused_in_a_measured_outcome_and_in_table_one():
     ],
 )
 def test_real_values_are_not_taken_for_codes(values):
-    assert bb.Model("y ~ x", with_x(values)).rows.matrix[:, 1].max() == max(values)
+    assert bb.Model("y ~ x", with_x(values)).spec.data.rows.matrix[:, 1].max() == max(values)
 
 
 @pytest.mark.parametrize(
     "right", ["factor(x)", "log(I(x))", "I(x == 999) + ifelse(x == 999, 0, x)"]
 )
 def test_a_formula_can_say_that_a_code_is_meant(right):
-    assert len(bb.Model(f"y ~ {right}", with_x([1, 2, 3, 999])).sample.used) == 100
+    assert len(bb.Model(f"y ~ {right}", with_x([1, 2, 3, 999])).spec.frame.used) == 100
 
 
 def test_a_small_resample_of_real_values_is_not_refused():
@@ -119,7 +119,7 @@ def test_a_small_resample_of_real_values_is_not_refused():
         "y ~ a + x", {"Intercept": 0, "a": 0, "x": 0}, people, exposure="a"
     )
     resample = people[people.x != 70].assign(y=[0, 0, 1, 1] * 4 + [0, 1, 1])
-    assert len(DataSet(scenario, resample).model(bb.simulation.ML()).sample.used) == 19
+    assert len(DataSet(scenario, resample).model(bb.simulation.ML()).spec.frame.used) == 19
 
 
 @pytest.mark.parametrize("codes", [["071", "0071", "486"], ["250.1", "250.10", "486"]])
@@ -155,7 +155,7 @@ def test_long_identifiers_stay_apart(term, form, tmp_path):
         "category": lambda: data.astype({"site": "category"}),
         "polars": lambda: pl.from_pandas(data),
     }.get(form, lambda: data)()
-    design = bb.Model(f"y ~ {term}", data).design
+    design = bb.Model(f"y ~ {term}", data).spec.design
     levels = design.groups[0].levels if design.groups else design.levels("site")
     assert list(levels) == list(map(str, sites[:40]))
 
@@ -174,7 +174,7 @@ def test_identifiers_that_have_lost_digits_are_refused():
 
 def test_levels_that_are_all_numbers_are_in_numeric_order(model, tmp_path):
     data = with_x(["10", "2", "1", "-3"])
-    assert model("y ~ factor(x)", data).design.levels("x") == ["-3", "1", "2", "10"]
+    assert model("y ~ factor(x)", data).spec.design.levels("x") == ["-3", "1", "2", "10"]
     data.to_csv(tmp_path / "data.csv", index=False)
     declared = bb.read_data(tmp_path / "data.csv", categorical="x")
     assert list(declared.x.cat.categories) == ["-3", "1", "2", "10"]
@@ -196,7 +196,7 @@ def test_numbers_mixed_with_markers_are_refused_unless_they_are_called_a_factor(
     with pytest.raises(bb.BayesbinError, match=r"'x' mixes numbers.*factor\(x\)") as refusal:
         model("y ~ a + x", with_x(values))
     assert f"'{values[-1]}' in row" in str(refusal.value)
-    assert len(model("y ~ factor(x)", with_x(values)).design.names) == len(values)
+    assert len(model("y ~ factor(x)", with_x(values)).spec.design.names) == len(values)
 
 
 @pytest.mark.parametrize(
@@ -214,11 +214,11 @@ def test_numbers_mixed_with_markers_are_refused_unless_they_are_called_a_factor(
     ],
 )
 def test_ordinal_labels_are_a_factor(labels, model):
-    assert set(model("y ~ x", with_x(labels)).design.levels("x")) == set(labels)
+    assert set(model("y ~ x", with_x(labels)).spec.design.levels("x")) == set(labels)
 
 
 def test_many_codes_with_a_word_are_a_factor_if_the_formula_says_so():
-    assert len(bb.Model("y ~ factor(x)", with_x([*range(20), "V10"])).design.names) == 21
+    assert len(bb.Model("y ~ factor(x)", with_x([*range(20), "V10"])).spec.design.names) == 21
 
 
 def test_a_measurement_held_as_text_is_not_made_a_factor():
@@ -235,7 +235,7 @@ def test_dates_are_refused(form, model):
     data = with_x(visits if form is None else visits.strftime(form))
     with pytest.raises(bb.BayesbinError, match=r"'x' holds date.*Turn it into numbers"):
         model("y ~ a + x", data)
-    assert len(model("y ~ factor(x)", data).design.names) == 20
+    assert len(model("y ~ factor(x)", data).spec.design.names) == 20
 
 
 @pytest.mark.parametrize(("left", "trials"), [("y", "n"), ("cbind(y, n - y)", None)])
@@ -284,7 +284,7 @@ def test_different_codes_in_a_file_are_different_levels(tmp_path_factory, codes)
     path = tmp_path_factory.getbasetemp() / "codes.csv"
     path.write_text("y,dx\n" + "".join(f"{y},{code}\n" for code in codes for y in (0, 1)))
     data = bb.read_data(path, formula="y ~ factor(dx)")
-    levels = bb.Model("y ~ factor(dx)", data).design.levels("dx")
+    levels = bb.Model("y ~ factor(dx)", data).spec.design.levels("dx")
     assert {level.removesuffix(".0") for level in levels} == {
         code.removesuffix(".0") for code in codes
     }

@@ -239,4 +239,11 @@ def test_an_undefined_value_does_not_turn_into_false_or_the_reference(formula):
     [("I(v > 0 & u / v > 1)", 0), ("I(u / v > 1 | v == 0)", 1), ("ifelse(v > 0, u / v > 1, 0)", 0)],
 )
 def test_a_condition_can_guard_against_an_undefined_value(term, first):
-    assert bb.Model(f"y ~ {term}", RATIOS).rows.matrix[:, 1].tolist() == [first, 1, 0, 0, 0, 1]
+    assert bb.Model(f"y ~ {term}", RATIOS).spec.data.rows.matrix[:, 1].tolist() == [
+        first,
+        1,
+        0,
+        0,
+        0,
+        1,
+    ]

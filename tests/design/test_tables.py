@@ -131,7 +131,7 @@ def test_a_short_float_falls_on_the_side_of_a_threshold_that_it_was_typed_on(dty
 def test_a_dictionary_column_in_a_pandas_table_is_a_factor():
     arrow = pa.table({"g": pa.array(["b", "a", "a", "b"]).dictionary_encode(), "y": [0, 1, 0, 1]})
     table = arrow.to_pandas(types_mapper=pd.ArrowDtype).set_axis([7, 5, 3, 1])
-    assert bb.logistic("y ~ g", table).design.names == ["Intercept", "g[T.b]"]
+    assert bb.logistic("y ~ g", table).spec.design.names == ["Intercept", "g[T.b]"]
 
 
 @pytest.mark.parametrize("right", ["old/a", "I(z > 0)/a", "0 + old + old:a", "0 + a:old + I(!z)"])

@@ -136,7 +136,7 @@ def test_the_notes_of_a_cdc_wonder_export_are_not_rows(read, formula):
     notes += ['"---"', "Caveats:", '"1. Rates, counts, and totals are provisional."'] * 15
     data = read("\r\n".join(rows + notes), formula=formula, totals="drop")
     model = bb.Model("Deaths ~ Sex", data, trials="Population")
-    assert model.facts["Data"] == "2 rows used, 0 rows dropped for missing values"
+    assert model.spec.facts["Data"] == "2 rows used, 0 rows dropped for missing values"
 
 
 @pytest.mark.parametrize("end", ["\n", "\r", "\r\n"])

@@ -4,7 +4,6 @@ import os
 import pickle
 from decimal import Decimal
 from functools import cache
-from pathlib import Path
 
 import h5py
 import numpy as np
@@ -22,9 +21,8 @@ from bayesbin.model import Posterior
 from bayesbin.model.priors.average_effect import average_effects
 from bayesbin.model.priors.choice import Placed, Statement
 from bayesbin.storage import archive
-from tests.cases import table_t, two_arms
+from tests.cases import STORED, table_t, two_arms
 
-STORED = Path(__file__).parent / "stored"
 QUICK = {"draws": 50, "chains": 2, "random_seed": 1}
 STEEP = pd.DataFrame({"x": [0, 1, 2, 3], "y": [2, 5, 9, 10], "n": 10})
 

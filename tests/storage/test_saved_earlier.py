@@ -20,7 +20,7 @@ def opened(name, **options):
 
 def own_rows(fit):
     """The fit's table as its user has it, with no trace of having been saved."""
-    table = fit.model.frame.table.copy()
+    table = fit.spec.frame.table.copy()
     table.attrs = {}
     return table
 
@@ -32,7 +32,7 @@ def test_a_fit_opens_as_it_was_and_survives_being_saved_again(name, tmp_path):
     opened(name, data=table.assign(other=1)).save(tmp_path / "again.nc")
     for fit in (first, bb.load(tmp_path / "again.nc")):
         assert fit.summary().estimate.to_dict() == pytest.approx(want["estimates"], abs=1e-6)
-        assert len(fit.model.frame.used) == want["rows"]
+        assert len(fit.spec.frame.used) == want["rows"]
         assert fit.predict(table[-1:]).estimate.item() == pytest.approx(want["last_risk"], abs=1e-6)
         assert fit.notes == first.notes
 

@@ -21,7 +21,7 @@ FITS = [
 def test_the_fit_matches_r(name):
     case = VALUES[name]
     fit = case_model(name).fit_ml(firth=case.get("method") == "firth")
-    interval = "wald" if fit.options.firth else "auto"
+    interval = "wald" if fit.solution.options.firth else "auto"
     table, fitted = fit.summary(interval=interval), fit.predict().estimate
     got = {"deviance": fit.deviance, "aic": fit.aic, "loglik": fit.log_likelihood}
     got |= {"min_fitted": fitted.min(), "max_fitted": fitted.max()}
