@@ -80,11 +80,12 @@ def about_codes(
         return None
     is_code, listed = np.isin(distinct, codes), ", ".join(f"{code:.12g}" for code in codes)
     others = distinct[~is_code]
+    options = " ".join(f"--na-values {name}={code:.12g}" for code in codes)
     return (
         f"Column '{name}' has {listed} in {plural(int(counts[is_code].sum()), 'row')}, far "
         f"outside its other values ({others[0]:g} to {others[-1]:g}), like a code for missing. "
         f"If so, blank it, or give read_data na_values={{'{name}': [{listed}]}} "
-        f"(--na-values {name}={codes[0]:.12g}). If it is a real value, {if_real}."
+        f"({options}). If it is a real value, {if_real}."
     )
 
 

@@ -10,7 +10,7 @@ from itertools import pairwise
 
 import formulaic
 import numpy as np
-from formulaic.parser.types import Factor, VaryingTerm
+from formulaic.parser.types import Factor, Term
 
 from bayesbin import limits
 from bayesbin._numerics.arrays import Array
@@ -191,9 +191,9 @@ def without_dot(right: list[str], names: list[str]) -> list[str]:
     return [t for token in right for t in (["(", *others[1:], ")"] if token == "." else [token])]
 
 
-def _term(words: tuple[str, ...]) -> VaryingTerm:
+def _term(words: tuple[str, ...]) -> Term:
     factors = [Factor(word, eval_method="lookup") for word in words]
-    return VaryingTerm(factors or [Factor("1", eval_method="literal")])
+    return Term(factors or [Factor("1", eval_method="literal")])
 
 
 def _outcome(tokens: list[str]) -> tuple[Expression, ...]:

@@ -6,13 +6,13 @@ from itertools import chain
 from bayesbin import limits
 from bayesbin.errors import BayesbinError
 
-type VaryingTerm = tuple[str, ...]  # the factors that it multiplies; the intercept has none
+type Term = tuple[str, ...]  # the factors that it multiplies; the intercept has none
 
 _BINDING = {"+": 1, "-": 1, "*": 2, "/": 2, "%in%": 3, ":": 4, "^": 5, "**": 5}
 OPERATORS = {*_BINDING, "(", ")"}
 
 
-def expand(words: list[str], text: str) -> list[VaryingTerm]:
+def expand(words: list[str], text: str) -> list[Term]:
     """The terms, by their order of interaction. `text` is the formula, for messages."""
     waiting, has_intercept = [")", *reversed(words)], True
     unreadable = BayesbinError(
@@ -20,7 +20,7 @@ def expand(words: list[str], text: str) -> list[VaryingTerm]:
         "stands between every two terms. Put `backticks` around a name that has spaces."
     )
 
-    def operand(is_added: bool, depth: int) -> list[VaryingTerm]:
+    def operand(is_added: bool, depth: int) -> list[Term]:
         nonlocal has_intercept
         limits.enforce(depth, limits.FORMULA_DEPTH, "Nested brackets", "Use fewer.")
         word = waiting.pop()
@@ -39,7 +39,7 @@ def expand(words: list[str], text: str) -> list[VaryingTerm]:
             raise unreadable
         return [(word,)]
 
-    def terms(binding: int, is_added: bool, depth: int) -> list[VaryingTerm]:
+    def terms(binding: int, is_added: bool, depth: int) -> list[Term]:
         left = operand(is_added, depth)
         while _BINDING.get(waiting[-1], 0) >= binding:
             operator = waiting.pop()
@@ -60,7 +60,7 @@ def expand(words: list[str], text: str) -> list[VaryingTerm]:
     return [()] * has_intercept + sorted(found, key=len)
 
 
-def _joined(left: list[VaryingTerm], operator: str, right: list[VaryingTerm]) -> list[VaryingTerm]:
+def _joined(left: list[Term], operator: str, right: list[Term]) -> list[Term]:
     if operator == "+":
         return _distinct(left + right)
     if operator == "-":
@@ -79,9 +79,9 @@ def _joined(left: list[VaryingTerm], operator: str, right: list[VaryingTerm]) ->
     return _distinct(products if operator == ":" else chain(left, right, products))
 
 
-def _distinct(terms: Iterable[VaryingTerm]) -> list[VaryingTerm]:
+def _distinct(terms: Iterable[Term]) -> list[Term]:
     """Counted as they come, since expanding thirty crossed terms would never end."""
-    found: dict[frozenset[str], VaryingTerm] = {}
+    found: dict[frozenset[str], Term] = {}
     for term in terms:
         found.setdefault(frozenset(term), tuple(dict.fromkeys(term)))
         limits.enforce(len(found), limits.DESIGN_COLUMNS, "Terms in the formula", "Cross fewer.")

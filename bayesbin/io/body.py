@@ -12,7 +12,7 @@ from bayesbin.design.labels import BLANKS
 from bayesbin.errors import BayesbinError, listing
 from bayesbin.io.cells import DASHES, is_number
 
-_STARTS_A_NOTE = re.compile(r"[*†‡§#©¹²³`]|-{3}|\(?[a-z0-9]\) |[^\W\d][\w ]*: ")
+STARTS_A_NOTE = re.compile(r"[*†‡§#©¹²³`]|-{3}|\(?[a-z0-9]\) |[^\W\d][\w ]*: ")
 
 
 def rows_of_data(
@@ -56,10 +56,10 @@ def _footnotes(raw: pd.DataFrame, header: list[str], lone: list[int], is_blank: 
     is_data = (raw.iloc[:, place + 1 :] != "").any(axis="columns").to_numpy() & ~is_blank
     start = np.flatnonzero(is_data).max(initial=-1) + 1
     above = [cell.strip() for cell in raw.iloc[max(start - 1000, 0) : start, place] if cell]
-    are_numbers, are_marked = all(map(is_number, above)), any(map(_STARTS_A_NOTE.match, above))
+    are_numbers, are_marked = all(map(is_number, above)), any(map(STARTS_A_NOTE.match, above))
     for row in np.flatnonzero(~is_blank[start:]) + start:
         cell = "".join(raw.iloc[row]).strip()
-        is_marked = _STARTS_A_NOTE.match(cell) and not are_marked
+        is_marked = STARTS_A_NOTE.match(cell) and not are_marked
         is_apart = raw.index[row] in lone or (row > 0 and is_blank[row - 1])
         is_prose = above and are_numbers and len(cell.split()) > 2
         if (is_marked or is_apart or is_prose) and not is_number(cell) and cell not in above:

@@ -7,6 +7,7 @@ import pyarrow as pa
 from pyarrow import csv
 
 from bayesbin.errors import BayesbinError, listing
+from bayesbin.io.body import STARTS_A_NOTE
 from bayesbin.io.grid import Grid
 
 
@@ -23,6 +24,10 @@ def text_rows(grid: Grid, last: int, header: list[str]) -> tuple[pd.DataFrame, l
         for number in table.index[table[place].str.strip() != ""][:1]:
             uneven[number] = list(table.loc[number])
     named = max((place + 1 for place, name in enumerate(header) if name), default=0) + unnamed
+    for number in [n for n, row in uneven.items() if row and STARTS_A_NOTE.match(row[0])]:
+        # Below a blank row, as in "Source: our survey, 1992", a separator is only punctuation.
+        if not table.loc[number - 1 :].to_numpy().any():
+            uneven[number] = [f"{grid.separator} ".join(uneven[number])]
     for number, row in sorted(uneven.items()):
         if any(row[width:]) or (len(row) < named and any(row[1:])):
             from_r = " If its first cell is a row name from R's write.table, use row.names=FALSE."

@@ -53,8 +53,12 @@ def read_typed(content: bytes, suffix: str, encoding: str | None, wanted: Wanted
             column = column.mask(
                 column.isin([*missing, *(c for c in labels if labels[c] in missing)])
             )
-        wants_codes = wanted.roles(name) & {Role.TERM, Role.AS_IT_IS} == {Role.AS_IT_IS}
-        if labels and not wants_codes:
+        roles = wanted.roles(name) - {Role.PRESENCE}
+        is_computed = roles == {Role.NUMBER} and name not in wanted.outcomes
+        wants_codes = roles & {Role.TERM, Role.AS_IT_IS} == {Role.AS_IT_IS}
+        # A labelled code for missing must still be asked about.
+        is_scale = is_computed and labels.keys() >= set(column.dropna().unique())
+        if labels and not (wants_codes or is_scale):
             column, codes = _labelled(column, labels, wanted.as_levels(name))
             attrs[origin.VALUE_LABELS] |= {name: codes} if codes else {}
         if name in wanted.categorical and not isinstance(column.dtype, pd.CategoricalDtype):

@@ -11,7 +11,7 @@ from bayesbin import limits
 from bayesbin._numerics.arrays import NUMPY, Array
 from bayesbin._numerics.blocks import numerical_work
 from bayesbin._numerics.design_matrix import DesignMatrix
-from bayesbin.design.columns import Columns, as_factor, distinct, take
+from bayesbin.design.columns import Column, Columns, as_factor, distinct, is_missing, take
 from bayesbin.design.frame import ModelFrame
 from bayesbin.design.matrix import INTERCEPT, Design
 from bayesbin.design.sampling import SamplingDesign
@@ -114,7 +114,7 @@ class ModelData:
         """People whose variables are drawn independently, which fills the empty cells."""
         rng, shares = np.random.default_rng(0), self.distinct_people / self.distinct_people.sum()
         drawn = {
-            name: column[rng.choice(len(shares), _SHUFFLED, p=shares)]
+            name: _filled(column)[rng.choice(len(shares), _SHUFFLED, p=shares)]
             for name, column in sorted(self.distinct_columns.items())
         }
         return self.design.rows(drawn, _SHUFFLED)
@@ -184,7 +184,9 @@ class ModelData:
             return [column for column in numbers if not is_two_valued(column) and np.ptp(column)]
 
         design, columns = self.design, self.distinct_columns
-        variables = [columns[n] for n in design.formula.contrastable if design.is_numeric(n)]
+        variables = [
+            _filled(columns[n]) for n in design.formula.contrastable if design.is_numeric(n)
+        ]
         made = design.factor_values(columns)
         terms = [made[word] for word, part in design.formula.factors.items() if not part.factored]
         return Bulk.of(
@@ -286,3 +288,12 @@ class ModelData:
     def outcome_name(self) -> str:
         """A name for the outcome that PyMC and netCDF accept."""
         return Namer()(self.design.formula.outcome_columns[0])
+
+
+def _filled(column: Column) -> Column:
+    """With a typical value wherever the formula does without one, as ifelse() may."""
+    if not (gaps := is_missing(column)).any() or gaps.all():
+        return column
+    (known,) = np.nonzero(~gaps)
+    typical = known[column[known].argsort()[len(known) // 2]]
+    return column[np.where(gaps, typical, np.arange(len(column)))]

@@ -121,3 +121,15 @@ def test_firths_fit_has_the_limits_and_tests_of_logistf():
     intercept = [-3.04452244, -7.90127716, -0.99641292, 0.00082626965]
     assert_allclose(figures, [intercept, [3.04452244, 0.60367607, 7.99153393, 0.01100373]], 1e-5)
     assert fit.conditional_effects().ci_lower.item() == pytest.approx(np.exp(0.60367607), 1e-5)
+
+
+@pytest.mark.parametrize(
+    "term",
+    ["is.na(dose)", "ifelse(assoc == 1, dose, 0)", "I(educ > 4 | dose > 2)", "I(dose %in% 1:2)"],
+)
+def test_a_term_that_does_without_missing_values_has_a_posterior_and_saves(wells, term, tmp_path):
+    data = wells.assign(dose=wells.arsenic.round().where(wells.assoc == 1))
+    model = bb.logistic(f"switch ~ ns(dist, 2) + {term}", data)
+    model.fit(random_seed=1).save(tmp_path / "fit.nc")
+    got, want = bb.load(tmp_path / "fit.nc").summary(), model.fit_ml().summary()
+    assert ((got.estimate - want.estimate).abs() < 0.25 * want.std_error).all()

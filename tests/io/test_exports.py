@@ -309,3 +309,14 @@ def test_a_point_late_among_decimal_commas_is_refused(read):
 def test_a_fault_at_the_end_of_a_large_file_is_named(read, rows, message):
     with pytest.raises(bb.BayesbinError, match=message):
         read(f"{LARGE_TEXT}{rows}\n")
+
+
+def test_a_footnote_may_hold_the_separator(tmp_path):
+    (tmp_path / "a.csv").write_text("y,a,x\n1,0,3\n0,1,4\n1,1,5\n\nSource: our survey, 1992\n")
+    assert bb.read_data(tmp_path / "a.csv").x.tolist() == [3, 4, 5]
+
+
+def test_a_ragged_row_among_the_data_is_no_footnote(tmp_path):
+    (tmp_path / "a.csv").write_text("note,y,x\nok,0,3\nSeen: twice, late\nok,1,5\n")
+    with pytest.raises(bb.BayesbinError, match="Row 3"):
+        bb.read_data(tmp_path / "a.csv")

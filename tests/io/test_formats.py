@@ -181,3 +181,12 @@ def test_dates_and_totals_are_refused_in_typed_files_too(name, tmp_path):
     assert "totals: 1" in str(bb.Model("y ~ arm", data, trials="n"))
     with pytest.raises(bb.BayesbinError, match="Turn it into numbers"):
         bb.Model("y ~ visit", data, trials="n")
+
+
+def test_arithmetic_on_a_labelled_scale_uses_its_codes(tmp_path):
+    people = pd.DataFrame({"y": [0, 1, 0, 0, 1, 1, 0, 1], "school": [1, 1, 2, 2, 3, 3, 3, 3]})
+    labels = {"school": {1: "primary", 2: "secondary", 3: "college"}}
+    pyreadstat.write_sav(people, tmp_path / "a.sav", variable_value_labels=labels)
+    formula = "y ~ I(school >= 3)"
+    fit = bb.logistic(formula, bb.read_data(tmp_path / "a.sav", formula=formula)).fit_ml()
+    assert fit.summary().estimate.iloc[1] == pytest.approx(np.log(9))
