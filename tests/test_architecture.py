@@ -72,6 +72,7 @@ def python(code, **options):
     ).stdout
 
 
+@pytest.mark.slow
 def test_heavy_libraries_load_only_when_needed():
     loaded = "import sys; print(*{name.partition('.')[0] for name in sys.modules})"
     assert (
@@ -89,6 +90,7 @@ def test_every_package_is_listed_for_the_build():
     assert set(listed) == found | {"bayesbin.data"}
 
 
+@pytest.mark.slow
 def test_a_wheel_runs_from_another_folder(tmp_path):
     source = copytree(
         ROOT, tmp_path / "source", ignore=ignore_patterns(".*", "tests", "*.egg-info")

@@ -1,6 +1,6 @@
 """Where each parameter lies in the one vector that samplers and results share.
 
-The order is: the coefficients; the log of the family's noise; the log of each group SD; the
+The order is: the coefficients; the log of the auxiliary parameter; the log of each group SD; the
 correlations, unconstrained; the groups' effects; and, in results only, the effects of a new group.
 """
 

@@ -165,22 +165,25 @@ def label(value: object) -> str:
     return str(int(value)) if isinstance(value, Integral) else f"{float(value) + 0.0:.15g}"
 
 
+def _is_long(value: Any) -> bool:
+    size: Any = abs(value) if isinstance(value, Real) else 0
+    return bool(_LONG <= size < 1e300)
+
+
 def has_long_numbers(series: pd.Series) -> bool:
     if series.dtype.kind in "iuf":
         return bool(((series >= _LONG) | (series <= -_LONG)).any())
     if series.dtype != object and not isinstance(series.dtype, pd.CategoricalDtype):
         return False
     values = series if series.dtype == object else series.cat.categories
-    return not is_text(series) and any(
-        isinstance(v, Real) and abs(float(v)) >= _LONG for v in values
-    )
+    return not is_text(series) and any(_is_long(v) for v in values)
 
 
 def identifiers(series: pd.Series, *, rounded: bool = False) -> pd.Series:
     """Long numbers as levels, with every digit or, as in format 1, `rounded` to fifteen."""
 
     def named(value: Any) -> Any:
-        if not isinstance(value, Real) or not _LONG <= abs(float(value)) < np.inf:
+        if not _is_long(value):
             return label(value)
         if rounded:
             return label(float(value))

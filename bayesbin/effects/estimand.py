@@ -129,7 +129,7 @@ class Estimand:
     def drawn(self, coefficients: Draws, seed: int, work: int = 0) -> Draws:
         """The averages in each draw, under a Bayesian bootstrap if the people have an `origin`.
 
-        `work` is that of a larger question, of which this is a part.
+        `work` is that of a larger estimand, of which this is a part.
         """
         large = max(work, self.work(coefficients)) > _LARGE
         bootstrap = None if self.origin is None else seed

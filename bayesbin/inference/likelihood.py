@@ -124,7 +124,7 @@ class Likelihood:
         ]
 
     def rough_gradients(self, theta: Array) -> Array:
-        """At each of a few points, to some five digits. For models without groups or noise."""
+        """At each of a few points, to some five digits. For models with coefficients alone."""
         total, parts = np.zeros(theta.shape), self.family.parts
         theta = theta.astype(self._precision)
         for index, rows, count, mean in self._rounded:
@@ -150,7 +150,7 @@ class Likelihood:
             gradient[:size] += first
             information[:size, :size] += second
         if self.family.auxiliary_name is not None:
-            # The noise is orthogonal to the coefficients, so it needs no cross terms.
+            # The auxiliary parameter is orthogonal to the coefficients, so it needs no cross terms.
             step = _AUXILIARY_STEP * np.eye(len(theta))[size]
             below, here, above = (self.at(theta + sign * step) for sign in (-1, 0, 1))
             gradient[size] = (above - below) / (2 * _AUXILIARY_STEP)

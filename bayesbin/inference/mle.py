@@ -27,7 +27,7 @@ class Maximum:
 
     @property
     def information(self) -> Array:
-        """Expected for the coefficients, and observed for the noise, as in R."""
+        """Expected for the coefficients, and observed for the auxiliary parameter, as in R."""
         information, size = self.curvature.copy(), self.posterior.layout.coefficients
         information[:size, :size] = expected_information(self.posterior.likelihood, self.theta)
         return information + _ridge(self.separation)

@@ -1,4 +1,4 @@
-"""The report's sections, made of the results' own sheets and pictures."""
+"""The report's sections, made of the results' own summaries and pictures."""
 
 import platform
 from collections.abc import Sequence

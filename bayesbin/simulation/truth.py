@@ -185,7 +185,7 @@ class Regression(Scenario):
 
     @cached_property
     def _population(self) -> tuple[Estimand, DesignMatrix]:
-        """The question that the truth answers, and every row whose risk must be valid."""
+        """The estimand of the truth, and every row whose risk must be valid."""
         table = self.population().assign(**{self._outcome: 0})
         frame, design = read_design(self.formula, table, weights=self.frequency)
         if design.groups:

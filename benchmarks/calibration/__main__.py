@@ -53,7 +53,7 @@ def simulation_based(many):
     return table.p_value.min() > LEAST_P_VALUE
 
 
-def walkers(many):
+def hmc(many):
     with only_hmc():
         found = {
             k: ranks.judged(ranks.ranks(k, 100, many(300), covariates=18)) for k in ranks.PRIORS
@@ -66,7 +66,7 @@ def joint_priors(many):
     found = {link: ranks.judged(joint_ranks(link, 60, many(500))) for link in ranks.PRIORS}
     with only_hmc():
         for link in ("log", "identity"):
-            found[f"{link}, walkers"] = ranks.judged(joint_ranks(link, 60, many(200), seed=1))
+            found[f"{link}, hmc"] = ranks.judged(joint_ranks(link, 60, many(200), seed=1))
     show(pd.concat(found).unstack(sort=False))
     return pd.concat(found).p_value.min() > LEAST_P_VALUE
 
@@ -105,7 +105,7 @@ def trials(trial, count, structures=(None,)):
 
 def awkward_posteriors(many):
     table = trials(posterior_trial, many(1000))
-    counts = dict.fromkeys(["walkers", "nuts", "warned", "invalid", "crashed"], "sum")
+    counts = dict.fromkeys(["hmc", "nuts", "warned", "invalid", "crashed"], "sum")
     sizes = pd.cut(table["size"], [0, 4, 8, 12, 40])
     figures = {"prior": "size", **counts, "seconds": "max"}
     show(table.groupby([sizes, "link"]).agg(figures).rename(columns={"prior": "problems"}))
@@ -150,7 +150,7 @@ PARTS = {
     ),
     "maxima": awkward_maxima,
     "coverage": population_coverage,
-    "walkers": walkers,
+    "hmc": hmc,
     "joint": joint_priors,
     "defaults": partial(default_coverage, defaults.SCENARIOS),
     "groups": partial(default_coverage, defaults.WITH_GROUPS),

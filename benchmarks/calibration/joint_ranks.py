@@ -66,8 +66,9 @@ def _learnt(rng, n, link, count=6):
         formula, data, link=link, exposure="a", priors=_LOG_PRIORS if link == "log" else {}
     )
     # Whether effects() needs the learnt scale depends on the data, so here it is always used.
-    everyone = Subgroups.each_coefficient(model, "a")
-    model = model.with_spec(replace(model.prior_spec, learnt_for=everyone))
+    everyone = Subgroups.each_coefficient(model.spec.data, "a")
+    learning = replace(model.spec.priors, learnt_for=everyone)
+    model = bb.Model.from_spec(model.spec.replace(priors=learning))
     return model, risks, {"x0": slopes[0], "x1": slopes[1]}
 
 

@@ -63,7 +63,7 @@ def posterior_trial(problem, seed):
         risks = fit.effects(check_link=False).draws[["risk0", "risk1"]].to_dataarray().values
         valid &= bool(((risks >= 0) & (risks <= 1)).all())
     return {
-        "walkers": fit.sampler == "hamiltonian",
+        "hmc": fit.sampler == "hamiltonian",
         "nuts": fit.sampler == "nuts",
         "warned": not fit.solution.run.passed,
         "invalid": not valid,

@@ -25,12 +25,13 @@ def cohort(rows, rng):
     return data
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("link", INVERSES)
 @pytest.mark.parametrize("rows", [3000, 30_000])
 def test_the_expanded_likelihood_is_the_exact_one_wherever_there_is_mass(link, rows):
     data = cohort(rows, np.random.default_rng(rows))
     model = bb.Model("y ~ a + x + rare", data, link=link)
-    coef = model.fit(draws=20, random_seed=1).coefficients.points
+    coef = model.fit(draws=20, random_seed=1).solution.coefficients.points
     coef = np.vstack([coef, coef.mean(axis=0) + 4 * (coef - coef.mean(axis=0))])
     with numerical_work():
         problem = model.spec.log_posterior()
@@ -45,6 +46,7 @@ def test_the_expanded_likelihood_is_the_exact_one_wherever_there_is_mass(link, r
     assert (got[~matters] < exact.max() - 14.9).all()
 
 
+@pytest.mark.slow
 def test_expanded_averages_and_their_bootstrap_match_exact_dirichlet_weights():
     rng = np.random.default_rng(0)
     x, people = rng.lognormal(size=8000), np.append(3000, rng.integers(1, 4, 7999))

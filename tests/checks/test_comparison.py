@@ -61,9 +61,11 @@ def quine_fit(kind):
     # Any draws serve to compare two calculations, and a narrow prior's need no compiler.
     priors = dict.fromkeys(["Intercept", "eth", "sd(age)"], bb.Normal(0, 0.2))
     model = bb.logistic("I(days > 10) ~ eth + (1 | age)", read("quine.csv"), priors=priors)
-    return replace(model.sample_prior(draws=500, random_seed=1), prior_only=False)
+    prior = model.sample_prior(draws=500, random_seed=1)
+    return prior.with_solution(replace(prior.solution, prior_only=False))
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:Estimated shape parameter")
 @pytest.mark.parametrize("kind", ["poisson", "negative_binomial", "gaussian", "varying"])
 def test_every_family_and_varying_terms_match_arviz(kind):
@@ -124,6 +126,7 @@ def test_no_array_of_draws_by_rows_is_made():
     assert found.summary().p.iloc[0] == pytest.approx(2, abs=0.4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("link", ["logit", "log", "probit"])
 def test_many_rows_get_the_figures_that_all_their_draws_give(link):
     rng = np.random.default_rng(1)

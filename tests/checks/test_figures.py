@@ -184,7 +184,6 @@ def test_predictive_subgroups_name_bands_and_missing_values(wells):
         (lambda fit: checks.overdispersion(fit), "for counts"),
         (lambda fit: checks.loo(fit), "needs a posterior"),
         (lambda fit: fit.check(by="sax"), "Did you mean 'sex'"),
-        (lambda fit: fit.check(bye="sex"), "Did you mean 'by'"),
     ],
 )
 def test_a_check_that_cannot_run_says_why(titanic, call, message):

@@ -34,11 +34,13 @@ def good_model(kind, n, seed):
 KINDS = ["logit", "log", "identity", "poisson", "negative_binomial", "gaussian"]
 
 
+@pytest.mark.slow
 def test_good_models_seldom_raise_an_alarm():
     reviews = [good_model(k, 400, seed).fit_ml().check() for k in KINDS for seed in range(8)]
     assert sum(not review.passed for review in reviews) <= 3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_good_posterior_passes_without_a_word(kind, recwarn):
     review = good_model(kind, 500, 1).fit(draws=500, random_seed=1).check()
@@ -126,6 +128,7 @@ def test_clustered_trials_are_overdispersed():
         assert bb.logistic("y ~ 1", data, trials="n").fit_ml().check().passed == fine
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("link", LINKS)
 @pytest.mark.parametrize("events", [[0, 5], [0, 0], [10, 10], [3, 5]])
 def test_awkward_tables_get_a_review_and_not_an_exception(link, events):
@@ -159,8 +162,12 @@ def test_shrunken_group_effects_are_not_taken_for_a_pattern():
     exact = rng.multivariate_normal(covariance @ matrix.T @ data.y, covariance, 4000)
     points = np.zeros_like(prior.solution.coefficients.points)
     points[:, [0, 1, *prior.spec.design.layout.terms[0].effects[0]]] = exact
-    fit = replace(
-        prior, prior_only=False, coefficients=replace(prior.solution.coefficients, points=points)
+    fit = prior.with_solution(
+        replace(
+            prior.solution,
+            prior_only=False,
+            coefficients=replace(prior.solution.coefficients, points=points),
+        )
     )
     assert failed(fit.check()) <= {"influence"}
 

@@ -137,7 +137,7 @@ def test_several_levels_strata_clusters_and_priors_reach_their_methods(titanic):
     pd.testing.assert_frame_equal(got[want.columns], want)
     clustered = bb.compare_methods(*asked, methods=["2x2 table", "logistic"], cluster="band")
     assert "independent" in clustered.failed["2x2 table (crude)"]
-    assert clustered.fits["logistic"].options.cluster == "band"
+    assert clustered.fits["logistic"].solution.options.cluster == "band"
     priors = {"logit": {"passenger_class": bb.Normal(0, 0.001)}}
     held = bb.compare_methods(*asked, methods="Bayesian logistic", priors=priors, random_seed=1)
     assert held.summary().query("measure == 'RR'").estimate.tolist() == pytest.approx(
@@ -163,6 +163,7 @@ def test_a_mistake_in_the_call_is_an_error_not_a_table_of_failures(options):
         bb.compare_methods("y ~ a + z", table_t(), **{"exposure": "a"} | options)
 
 
+@pytest.mark.slow
 def test_the_namespace_loads_no_heavy_library():
     loaded = "{'statsmodels', 'matplotlib'} & {*sys.modules}"
     code = f"import sys, bayesbin.classical; sys.exit(bool({loaded}))"

@@ -7,6 +7,7 @@ from bayesbin.classical import bootstrap, iptw, linear_probability, modified_poi
 from tests.cases import assert_matches, by_measure, case_model, table_t, two_arms
 
 
+@pytest.mark.slow
 def test_the_bootstrap_matches_r():
     result = bootstrap(case_model("wells_marginal_bootstrap"), "assoc", random_seed=1)
     got = {}
@@ -19,6 +20,7 @@ def test_the_bootstrap_matches_r():
     assert_matches("wells_marginal", {"rd": by_measure(result)["RD"]})
 
 
+@pytest.mark.slow
 def test_the_number_of_workers_changes_nothing():
     fit = modified_poisson("y ~ a + z", table_t(), "a")
     alone, shared = (bootstrap(fit, resamples=120, random_seed=2, n_jobs=n) for n in (1, 2))
@@ -45,6 +47,7 @@ def test_methods_that_agree_on_any_data_agree_on_every_resample():
     assert by_measure(weighted, "std_error")["RD"] == pytest.approx(exact["RD"], rel=0.12)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "asked",
     [{"by": "passenger_class"}, {"population": "exposed"}, {"weights": "age"}, {"at": "means"}],
@@ -97,7 +100,7 @@ def test_a_boundary_fit_keeps_its_resampled_risks_valid():
 
 
 @pytest.mark.parametrize(
-    "options", [{"resamples": 1}, {"n_jobs": 0}, {"cluster": "q"}, {"seed": 1}, {"random_seed": -1}]
+    "options", [{"resamples": 1}, {"n_jobs": 0}, {"cluster": "q"}, {"random_seed": -1}]
 )
 def test_bad_options_are_refused(options):
     with pytest.raises(bb.BayesbinError):

@@ -104,7 +104,12 @@ def test_a_grouped_population_counts_its_people(form):
 )
 def test_a_table_of_sizes_is_not_taken_for_one_person_a_row(sizes):
     asked = "cbind(y, n - y) ~ a + z", table_t("trials"), "a"
-    with pytest.raises(bb.BayesbinError, match=r"groupby\(\['z'\]\)\['n'\].sum"):
-        direct_standardisation(*asked, population=sizes)
-    result = direct_standardisation(*asked, population=sizes.groupby(["z"])["n"].sum())
-    assert result.summary().estimate[:2].tolist() == pytest.approx([0.26, 0.42])
+    for population in (sizes, sizes.groupby(["z"])["n"].sum()):
+        result = direct_standardisation(*asked, population=population)
+        assert result.summary().estimate[:2].tolist() == pytest.approx([0.26, 0.42])
+
+
+def test_sizes_under_a_name_that_the_model_does_not_know_are_asked_about():
+    sizes = pd.DataFrame({"z": [0, 1], "count": [60, 40]})
+    with pytest.raises(bb.BayesbinError, match=r"groupby\(\['z'\]\)\['count'\].sum"):
+        direct_standardisation("y ~ a + z", table_t(), "a", population=sizes)

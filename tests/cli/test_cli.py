@@ -12,6 +12,7 @@ from bayesbin.cli import main
 from tests.cases import table_t
 
 
+@pytest.mark.slow
 def test_csv_output_is_the_effects_table_and_nothing_else(tmp_path, wells):
     wells.to_csv(tmp_path / "wells.csv", index=False)
     formula = "switch ~ assoc + arsenic"
@@ -30,6 +31,7 @@ def test_csv_output_is_the_effects_table_and_nothing_else(tmp_path, wells):
     assert done.stderr.count("\n") == 2
 
 
+@pytest.mark.slow
 def test_the_examples_in_the_help_run(capsys, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     with pytest.raises(SystemExit):

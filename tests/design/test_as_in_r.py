@@ -123,6 +123,7 @@ def test_firths_fit_has_the_limits_and_tests_of_logistf():
     assert fit.conditional_effects().ci_lower.item() == pytest.approx(np.exp(0.60367607), 1e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "term",
     ["is.na(dose)", "ifelse(assoc == 1, dose, 0)", "I(educ > 4 | dose > 2)", "I(dose %in% 1:2)"],

@@ -45,7 +45,7 @@ def test_a_code_for_missing_is_refused_and_once_missing_shows_no_effect(tmp_path
         bb.Model("y ~ a + age", data)
     data.to_csv(tmp_path / "data.csv", index=False)
     cured = bb.Model("y ~ a + age", bb.read_data(tmp_path / "data.csv", na_values={"age": [999]}))
-    assert len(cured.sample.used) == 576
+    assert len(cured.spec.frame.used) == 576
     ratio = cured.fit_ml().effects("a").summary().set_index("measure").loc["RR"]
     assert ratio.ci_lower < 1 < ratio.ci_upper < 1.4
     assert bb.Model("y ~ a + I(age)", data).spec.data.rows.matrix[:, 2].max() == 999
@@ -180,6 +180,7 @@ def test_levels_that_are_all_numbers_are_in_numeric_order(model, tmp_path):
     assert list(declared.x.cat.categories) == ["-3", "1", "2", "10"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "values",
     [
@@ -199,6 +200,7 @@ def test_numbers_mixed_with_markers_are_refused_unless_they_are_called_a_factor(
     assert len(model("y ~ factor(x)", with_x(values)).spec.design.names) == len(values)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "labels",
     [
@@ -226,6 +228,7 @@ def test_a_measurement_held_as_text_is_not_made_a_factor():
         bb.Model("y ~ x", with_x(list(map(str, AGES))))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "form",
     [None, "%Y-%m-%d", "%d/%m/%Y", "%m/%d/%y", "%d.%m.%Y", "%d%b%Y", "%b %d, %Y", "%Y-%m-%dT%H:%M"],
@@ -271,6 +274,7 @@ def test_a_packed_column_can_be_used(kind):
     assert by_measure(fit.effects("a"))["RD"] == pytest.approx(0.16)
 
 
+@pytest.mark.slow
 @settings(max_examples=40)
 @given(
     st.lists(

@@ -5,6 +5,7 @@ from decimal import Decimal
 
 import numpy as np
 import pandas as pd
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -112,6 +113,7 @@ def tables(draw):
     return table.set_axis(draw(pick([range(n), [0] * n, [f"p{i}" for i in range(n)]])))
 
 
+@pytest.mark.slow
 @settings(max_examples=10 * EXAMPLES)
 @given(wild_formulas, tables())
 def test_any_formula_gives_a_design_that_replays_or_a_clear_error(formula, table):
@@ -127,6 +129,7 @@ def test_any_formula_gives_a_design_that_replays_or_a_clear_error(formula, table
     np.testing.assert_allclose(replayed, matrix[-1:], atol=1e-9 * np.abs(matrix).max())
 
 
+@pytest.mark.slow
 @settings(max_examples=EXAMPLES)
 @given(sound_formulas, tables(), tables(), pick(LINKS), pick([None, None, "k"]))
 def test_any_model_gives_valid_risks_or_a_clear_error(formula, table, new, link, weights):

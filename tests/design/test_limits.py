@@ -77,6 +77,7 @@ def answers():
     return json.loads(done.stdout)
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="the cap on memory is Linux's")
 @pytest.mark.parametrize("name", REQUESTS)
 def test_an_oversized_request_is_refused_under_a_cap_on_memory(answers, name):

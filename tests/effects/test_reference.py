@@ -108,6 +108,7 @@ def test_all_pairs(name):
         check(name, r_figures(rows, f"[{contrast}]"))
 
 
+@pytest.mark.slow
 def test_contrasts_along_a_moderator_on_the_boundary():
     name = "titanic_log_class_spline_contrasts"
     fit, ages = ml(name), [5, 28, 57]

@@ -12,6 +12,7 @@ from tests.cases import assert_quantile, by_measure
 SITES = pd.DataFrame({"g": np.arange(10) // 2, "a": [0, 1] * 5, "y": 3, "n": 10})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("link", ["logit", "probit", "cloglog", "log", "identity"])
 def test_risks_are_integrated_over_the_groups_distribution(link):
     """Prior draws need no compiling, and are averaged as a posterior's are."""
@@ -43,7 +44,9 @@ def test_varying_slopes_and_crossed_groups_are_integrated_too():
     model = bb.logistic("y ~ a + (1 + a | g) + (1 | h)", data, trials="n")
     fit = model.sample_prior(draws=25, random_seed=1)
     reported = (
-        pd.DataFrame(fit.reported.points, columns=model.spec.data.parameter_names).to_numpy().T
+        pd.DataFrame(fit.solution.reported.points, columns=model.spec.data.parameter_names)
+        .to_numpy()
+        .T
     )
     intercept, slope, sd, sd_slope, sd_h, correlation = reported
     variance = sd**2 + sd_slope**2 + 2 * correlation * sd * sd_slope

@@ -13,6 +13,8 @@ from benchmarks.calibration.quadrature import quadrature_trial, slope_distributi
 from benchmarks.calibration.robustness import departure, maximum_trial, posterior_trial
 from tests.cases import assert_quantile, coefficient_draws
 
+pytestmark = pytest.mark.slow
+
 LINKS = ["logit", "log", "identity"]
 
 
@@ -82,7 +84,7 @@ def test_complete_separation_under_the_log_link_is_flagged_not_refused():
 
 
 def test_a_certain_event_carries_no_information_under_the_cloglog_link():
-    family = bb.Model("y ~ 1", {"y": [0, 1]}, link="cloglog").family
+    family = bb.Model("y ~ 1", {"y": [0, 1]}, link="cloglog").spec.family
     with np.errstate(all="ignore"):
         assert family.information(np.array([800.0])) == 0
 

@@ -24,12 +24,13 @@ def only_hmc():
 
 
 @pytest.mark.parametrize("name", POSTERIORS)
-def test_walkers_match_every_reference(name, only_hmc):
+def test_hmc_matches_every_reference(name, only_hmc):
     fit = posterior_model(name).fit(random_seed=1)
     assert fit.sampler == "hamiltonian"
     assert_posterior(name, fit)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("link", ["identity", "log"])
 def test_thirty_risks_against_the_boundary_have_beta_posteriors(link):
     trials = np.arange(30) + 3
@@ -48,7 +49,7 @@ def test_thirty_risks_against_the_boundary_have_beta_posteriors(link):
             assert_quantile(risks.sel(group=group), q, quantile)
 
 
-def test_walkers_reach_far_into_a_cauchy_tail(only_hmc):
+def test_hmc_reaches_far_into_a_cauchy_tail(only_hmc):
     prior = {"Intercept": bb.Cauchy(0, 2.5)}
     model = bb.logistic("y ~ 1", {"y": [0], "n": [20]}, trials="n", priors=prior)
     with pytest.warns(bb.BayesbinWarning, match="no limit"):
@@ -61,7 +62,7 @@ def test_walkers_reach_far_into_a_cauchy_tail(only_hmc):
 
 
 @pytest.mark.parametrize(("draws", "chains"), [(50, 1), (333, 3), (100, 50)])
-def test_walkers_give_the_draws_asked_for(draws, chains, only_hmc):
+def test_hmc_gives_the_draws_asked_for(draws, chains, only_hmc):
     fit = posterior_model("both_bounds_identity").fit(draws=draws, chains=chains, random_seed=1)
     assert fit.sampler == "hamiltonian"
     assert fit.idata.posterior["coef"].shape[:2] == (chains, draws)

@@ -17,6 +17,7 @@ FITS = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", FITS)
 def test_the_fit_matches_r(name):
     case = VALUES[name]
@@ -59,4 +60,6 @@ def test_a_maximum_is_the_same_when_only_the_bounds_in_its_way_are_watched(link,
     monkeypatch.setattr(newton, "_MANY", len(data))
     every = model.fit_ml()
     assert watching.on_boundary and every.on_boundary
-    np.testing.assert_allclose(watching.maximum.theta, every.maximum.theta, atol=1e-7)
+    np.testing.assert_allclose(
+        watching.solution.maximum.theta, every.solution.maximum.theta, atol=1e-7
+    )

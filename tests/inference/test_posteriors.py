@@ -28,6 +28,7 @@ from tests.cases import (
 )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", POSTERIORS)
 def test_the_default_sampler_matches(name):
     fit = posterior_model(name).fit(random_seed=1)
@@ -35,6 +36,7 @@ def test_the_default_sampler_matches(name):
     assert_posterior(name, fit)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["wells_logit", "wells_log_exposure", "both_bounds_identity"])
 def test_nuts_matches_without_a_divergence(name):
     fit = posterior_model(name).fit(sampler="nuts", random_seed=1)
@@ -58,6 +60,7 @@ def test_the_default_sampler_matches_rstanarm(name):
     assert_matches(name, known(name, got))
 
 
+@pytest.mark.slow
 @given(
     trials=st.tuples(st.integers(1, 300), st.integers(1, 300)),
     shares=st.tuples(st.floats(0, 1), st.floats(0, 1)),
@@ -112,6 +115,7 @@ def test_a_log_model_without_an_intercept_matches_integration():
         assert_quantile(coefficient_draws(fit).x, q, np.interp(q, below / below[-1], slope))
 
 
+@pytest.mark.slow
 def test_the_gate_refuses_a_bad_run_and_the_next_sampler_takes_over(monkeypatch):
     def too_narrow(problem, modes, rng):
         proposal = Proposal(np.ones(1), modes[0].theta[None], modes[0].root[None] / 12)

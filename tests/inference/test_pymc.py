@@ -8,7 +8,7 @@ import bayesbin as bb
 from benchmarks.calibration.robustness import departure
 from tests.cases import STORED, assert_posterior, posterior_model, read, table_t
 
-pytestmark = pytest.mark.filterwarnings("ignore:The effect of Potentials")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:The effect of Potentials")]
 
 
 @pytest.mark.parametrize("name", ["prior_study_n100", "wells_log_exposure", "both_bounds_identity"])

@@ -47,6 +47,7 @@ def people(seed, count, questions, blanks):
     return table
 
 
+@pytest.mark.slow
 @settings(max_examples=40)
 @example(people(464, 5, 0, 1), None, "refuse", ",")
 @example(people(578, 12, 3, 0.3), None, "refuse", ",")
@@ -183,6 +184,7 @@ WESTERN = ["Málaga", "é", "São João", "Größe", "coração", "Þórður", "
 WESTERN += ["L\N{RIGHT SINGLE QUOTATION MARK}Haÿ", "ÎLE", "37 °C ± 1", "µg/m³", "Nº 5", "£m"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 @pytest.mark.parametrize("label", WESTERN)
 def test_western_text_reads_rightly_however_short(read, label, encoding):
@@ -284,6 +286,7 @@ def test_a_file_that_changes_its_encoding_is_refused(read, row):
         read(LARGE_TEXT.replace("usual", "Zürich", 1).encode() + row.encode("cp1252"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("sep", "decimal"), [(",", "."), (";", ",")])
 @pytest.mark.parametrize("first", [0, 60_000])
 def test_gaps_in_a_large_file_are_where_they_were_written(read, sep, decimal, first):

@@ -102,6 +102,7 @@ def test_value_labels_are_levels_in_the_order_of_their_codes(labelled):
     assert difference(data) == pytest.approx(0.16)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("codes", "words", "event"),
     [

@@ -96,6 +96,7 @@ SAVED = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("formula", [None, FORMULA, "died ~ ."])
 @pytest.mark.parametrize("form", SAVED)
 def test_files_as_people_save_them_give_the_clean_table(read, form, formula):
@@ -216,6 +217,7 @@ DOSES = ["dose,y,n", "0,4,40", "5,6,25", "20,9,30"]
 SITES = ["site,arm,y,n", "p,a,4,40", "p,b,6,25", "q,a,5,10", "q,b,18,30"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("rows", "place", "totals"),
     [

@@ -46,6 +46,7 @@ def prior_of_contrasts(model):
     return spread @ spread.T
 
 
+@pytest.mark.slow
 @given(st.integers(0, 10**6), st.sampled_from([0, 3, 2000]), st.sampled_from([1e-6, -1, 1e5]))
 def test_rewriting_a_model_leaves_its_prior_alone(seed, shift, unit):
     table, sets = rewritings(cohort(seed), shift, unit)
@@ -58,6 +59,7 @@ def test_rewriting_a_model_leaves_its_prior_alone(seed, shift, unit):
                 np.testing.assert_allclose(got, want, atol=0.02 * want.max(), err_msg=other)
 
 
+@pytest.mark.slow
 @settings(max_examples=20)
 @given(
     st.integers(0, 10**6),
@@ -171,6 +173,7 @@ def test_no_event_among_thirty_is_no_evidence_of_protection(link):
     assert by_measure(effects, "ci_lower").RR < 1 < by_measure(effects, "ci_upper").RR
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("sampler", ["auto", "nuts"])
 def test_the_identity_links_exposure_has_its_prior_on_the_log_odds_ratio(sampler):
     """Against a grid over the overall risk, which is uniform, and the log odds ratio."""
@@ -190,6 +193,7 @@ def test_the_identity_links_exposure_has_its_prior_on_the_log_odds_ratio(sampler
     assert pytest.approx(np.exp(2.5 * 1.959964)) == implied.ci_upper.OR
 
 
+@pytest.mark.slow
 def test_many_levels_without_events_need_no_compiling_under_the_identity_link():
     data = pd.DataFrame({"site": [f"s{j}" for j in range(30)], "y": [0, 0, 3] * 10, "n": 25})
     assert bb.identity_binomial("y ~ site", data, trials="n").fit(random_seed=1).sampler != "nuts"

@@ -9,6 +9,8 @@ import bayesbin as bb
 from bayesbin.inference.samplers import nuts
 from tests.cases import VALUES, assert_quantile, case_model, coefficient_draws, r_name, read
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def herds():

@@ -51,6 +51,7 @@ def assert_equivalent(got, want):
     assert (np.abs(got[1] - want[1])[:, 0] < 4 * 0.04 * want[1][:, 1]).all()
 
 
+@pytest.mark.slow
 @every_link
 @settings(max_examples=3)
 @given(seed=st.integers(0, 1000))
@@ -71,6 +72,7 @@ def test_a_prior_stays_with_its_coefficient_in_any_order():
         assert list(found[["x", "a"]]) == pytest.approx([-1, 2], abs=0.005)
 
 
+@pytest.mark.slow
 @every_link
 @pytest.mark.parametrize("factor", [1e-6, 2.54, 1e6])
 def test_a_covariates_units_change_no_answer(link, factor):
@@ -95,6 +97,7 @@ def test_grouped_rows_give_the_numbers_of_person_rows(link):
     )
 
 
+@pytest.mark.slow
 @every_link
 def test_the_number_of_threads_changes_no_digit(link, wells, monkeypatch):
     found = []
@@ -144,6 +147,7 @@ def shared_state():
     }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("call", CALLS)
 def test_no_call_changes_the_table_or_any_shared_state(call, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -192,6 +196,7 @@ for name, job in jobs.items():
 """
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(os.name != "posix", reason="needs signals and process groups")
 def test_ctrl_c_stops_a_long_run_and_leaves_no_worker():
     command = [sys.executable, "-c", INTERRUPTED]

@@ -28,6 +28,7 @@ def has_learnt_scale(fit):
     return "learnt scale" in " ".join(fit.model.prior_summary().on)
 
 
+@pytest.mark.slow
 def test_twenty_sites_without_an_effect_show_none():
     data = pd.DataFrame(
         {"site": np.arange(40) // 2, "a": [0, 1] * 20, "y": [20, 1] * 20, "n": [400, 20] * 20}
@@ -45,14 +46,17 @@ def test_a_saturated_model_that_presses_on_the_boundary_says_so():
     assert "With the logit link, the RR is 2." in " ".join(fit.effects().notes)
 
 
+@pytest.mark.slow
 def test_the_fit_stays_wide_and_prints_the_corrected_figure(pressed):
     effects = pressed.effects()
     assert has_learnt_scale(effects.fit) and not has_learnt_scale(pressed)
-    assert pressed.effects().fit is effects.fit is effects.fit.effects().fit
+    assert pressed.effects().fit.solution is effects.fit.solution
+    assert effects.fit.effects().fit is effects.fit
     assert f"a is {by_measure(effects).RD:.3g}" in " ".join(str(pressed).split())
     assert pressed.summary().estimate["a"] < 0.8 * by_measure(effects).RD
 
 
+@pytest.mark.slow
 def test_conditional_effects_correct_the_exposure_alone():
     fit = fitted(study("log, 21 covariates"))
     table, wide = fit.conditional_effects().estimate, np.exp(fit.summary().estimate)
@@ -66,6 +70,7 @@ def test_naming_the_exposure_late_gives_the_same_effects(pressed):
     pd.testing.assert_frame_equal(late.summary(), pressed.effects().summary(), rtol=1e-6)
 
 
+@pytest.mark.slow
 def test_the_effect_is_the_same_however_the_covariates_are_written(pressed):
     found = study("identity, 11 covariates, rare outcome")
     data = found.data.assign(x0=lambda df: 1e4 * (df.x0 + df.x1) + 2e6, x2=lambda df: df.x2 - df.x3)
@@ -85,6 +90,7 @@ def test_a_rare_outcome_under_the_log_link_needs_no_refit():
     assert fit.effects().fit is fit
 
 
+@pytest.mark.slow
 def test_a_coefficient_with_a_prior_of_its_own_is_in_no_block(pressed):
     fit = pressed.model.with_priors({"x0": bb.Normal(0.01, 1e-4)}).fit(random_seed=1).effects().fit
     assert has_learnt_scale(fit)
@@ -92,6 +98,7 @@ def test_a_coefficient_with_a_prior_of_its_own_is_in_no_block(pressed):
     assert (row.estimate, row.std_error) == pytest.approx((0.01, 1e-4), rel=0.1)
 
 
+@pytest.mark.slow
 def test_every_sampler_gives_the_same_posterior(pressed):
     refit = pressed.effects().fit
     with only_hmc():
@@ -111,6 +118,7 @@ def test_a_refit_comes_back_from_its_file_with_its_prior(pressed, tmp_path):
     assert loaded.model.fit(random_seed=1).summary().equals(refit.summary())
 
 
+@pytest.mark.slow
 def test_sensitivity_and_the_report_rest_on_the_refit(pressed, tmp_path):
     compared = pressed.compare_priors({"own": None, "sceptical": bb.Normal(0, 0.01)}).effects
     assert by_measure(compared["own"]).RD == by_measure(pressed.effects()).RD
@@ -119,6 +127,7 @@ def test_sensitivity_and_the_report_rest_on_the_refit(pressed, tmp_path):
     assert "common SD" in pressed.report(tmp_path / "page.html").read_text()
 
 
+@pytest.mark.slow
 def test_a_simulation_takes_effects_as_effects_does():
     found = study("identity, 11 covariates, rare outcome")
     truth = {"Intercept": 0.04, "a": 0.06} | {f"x{j}": 0.0 for j in range(11)}

@@ -30,6 +30,7 @@ def test_effects_are_refused_with_both_figures(misfit):
     assert "cannot describe" in " ".join(misfit.check().problems)
 
 
+@pytest.mark.slow
 def test_what_rests_on_effects_is_refused_too(misfit, tmp_path):
     calls = [misfit.attributable_fraction, lambda **o: misfit.report(tmp_path / "p.html", **o)]
     if hasattr(misfit, "sampler"):
@@ -101,11 +102,12 @@ def test_a_tight_prior_is_not_taken_for_a_poor_link(wells):
 
 def test_draws_that_are_not_a_posterior_of_ours_are_not_checked():
     model = bb.log_binomial(FORMULA, read("flchain.csv"), exposure="high")
-    supplied = model.from_draws(model.fit(random_seed=1).coefficients.by_chain)
+    supplied = model.from_draws(model.fit(random_seed=1).solution.coefficients.by_chain)
     with warnings.catch_warnings(action="error"):
         assert not supplied.effects().notes
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("link", ["log", "identity"])
 @pytest.mark.parametrize(
     ("name", "formula", "exposure"),

@@ -203,6 +203,7 @@ def whole_stratums_median_rd(model, empty):
     return np.quantile(risks[:, 1] - risks[:, 0], 0.5, weights=weights, method="inverted_cdf")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("link", ["logit", "log", "identity"])
 @pytest.mark.parametrize("cell", [0, 3])
 def test_an_empty_cell_never_gives_a_bare_number(fitted, link, cell):

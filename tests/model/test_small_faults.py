@@ -60,9 +60,11 @@ def test_the_prior_in_a_picture_is_the_one_that_was_stated(trial):
 
 @pytest.mark.parametrize("table", [pd.DataFrame, pl.DataFrame, dict])
 def test_named_draws_are_matched_by_name(trial, table):
-    names, draws = trial.spec.design.names, trial.coefficients.points
+    names, draws = trial.spec.design.names, trial.solution.coefficients.points
     columns = dict(zip(names[::-1], draws.T[::-1], strict=True))
-    np.testing.assert_array_equal(trial.model.from_draws(table(columns)).coefficients.points, draws)
+    np.testing.assert_array_equal(
+        trial.model.from_draws(table(columns)).solution.coefficients.points, draws
+    )
     with pytest.raises(bb.BayesbinError, match="with the terms"):
         trial.model.from_draws(table(dict(zip("xyz", draws.T, strict=True))))
 

@@ -13,6 +13,7 @@ def fit():
     return model.fit(draws=250, random_seed=1)
 
 
+@pytest.mark.slow
 def test_a_whole_review_draws_with_any_labels_and_leaves_the_settings_alone(fit):
     plt.figure()
     before = dict(plt.rcParams)

@@ -36,6 +36,7 @@ def test_the_histogram_of_weights_counts_people_whatever_the_labels(formula):
     assert [steps.get_data().values.sum() for steps in weights.patches] == [50, 50]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["mantel_haenszel", "direct_standardisation", "smr", "iptw"])
 @pytest.mark.parametrize("events", [[4, 6, 5, 18], [4, 0, 5, 0]])
 def test_every_result_can_be_drawn_and_shown(method, events):

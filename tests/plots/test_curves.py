@@ -68,7 +68,7 @@ def test_the_three_links_are_side_by_side(wells):
     assert np.diff(identity, 2) == pytest.approx(0, abs=1e-9)
 
 
-@pytest.mark.parametrize("options", [{"data": "loess"}, {"bins": 0}, {"measure": "RR"}, {"c": 1}])
+@pytest.mark.parametrize("options", [{"data": "loess"}, {"bins": 0}, {"measure": "RR"}])
 def test_a_bad_option_is_refused_before_a_figure_is_made(fit, options):
     with pytest.raises(bb.BayesbinError):
         fit.curve("age", grid=3).plot(**options)

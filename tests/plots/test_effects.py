@@ -51,8 +51,3 @@ def test_an_interval_without_an_end_runs_to_an_arrow():
     line, arrow = ax.lines[:2]
     assert np.isfinite(line.get_xdata()).all()
     assert (arrow.get_marker(), arrow.get_xdata()[0]) == (">", ax.get_xlim()[1])
-
-
-def test_an_unknown_option_is_named(model):
-    with pytest.raises(bb.BayesbinError, match="Did you mean 'measure'"):
-        model.fit_ml().effects().plot(measures="RR")

@@ -18,6 +18,7 @@ from bayesbin.cli import main
 from bayesbin.io.rounding import formatted
 from bayesbin.report import pictures
 from bayesbin.report.paragraph import _intervals
+from bayesbin.results.display import printed
 from tests.cases import case_model, table_t
 
 SEPARATED = {"a": [0, 1], "y": [0, 5], "n": [10, 10]}
@@ -58,9 +59,10 @@ def undrawn(monkeypatch):
 
 
 def rows_of(result):
-    return [" ".join(map(str, row)) for row in formatted(result.sheet().table).to_numpy()]
+    return [" ".join(map(str, row)) for row in formatted(printed(result).table).to_numpy()]
 
 
+@pytest.mark.slow
 def test_every_section_holds_the_results_own_figures(report):
     wcgs = bb.load_data("wcgs")
     fit = bb.logistic("chd69 ~ dibpat + chol", wcgs, exposure="dibpat").fit(random_seed=77)
@@ -129,6 +131,7 @@ def test_labels_stay_text_and_nothing_is_fetched_or_run(report):
     assert not any("script" in node.tag for image in page.images for node in image.iter())
 
 
+@pytest.mark.slow
 def test_no_row_is_named_even_when_it_is_influential(report):
     rng = np.random.default_rng(1)
     table = pd.DataFrame({"x": [*rng.normal(size=39), 30], "name": "Ann Example"})
@@ -165,6 +168,7 @@ def test_every_kind_of_warning_reaches_the_top_and_the_paragraph(report, undrawn
         assert not re.search(r"\bnan\b|was -[ .]", page["methods-and-results"])
 
 
+@pytest.mark.slow
 def test_a_refit_is_declared_and_diagnosed(report, undrawn, wells):
     fit = bb.log_binomial("switch ~ assoc + arsenic", wells).fit(random_seed=1)
     page = report(fit, exposure="assoc")
@@ -185,6 +189,7 @@ def test_effects_that_do_not_apply_are_left_out_with_the_reason(
     assert "risk ratio" not in page["methods-and-results"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("formula", "family", "measure"),
     [
@@ -200,6 +205,7 @@ def test_other_families_name_their_own_measures(report, formula, family, measure
     assert not re.search("odds|risk", page["methods-and-results"] + page["effects"])
 
 
+@pytest.mark.slow
 def test_varying_terms_are_reported_without_listing_the_groups(report):
     fit = case_model("cbpp_random_intercept").fit(random_seed=1)
     page = report(fit, exposure="period")
@@ -210,6 +216,7 @@ def test_varying_terms_are_reported_without_listing_the_groups(report):
     assert "Intercept|herd" not in page.everything
 
 
+@pytest.mark.slow
 def test_a_loaded_fit_gives_the_same_page(report, tmp_path):
     fit = bb.logistic("y ~ a", table_t()).fit(random_seed=1)
     fit.save(tmp_path / "fit.nc")
@@ -222,7 +229,6 @@ def test_a_mistake_writes_nothing_and_harms_no_file(tmp_path, undrawn, monkeypat
     (tmp_path / "data.csv").write_text("y,a")
     for path, options, message in [
         (page, {"exposure": "b"}, "Unknown exposure"),
-        (page, {"bye": "z"}, "Did you mean 'by'"),
         (tmp_path / "data.csv", {}, "another kind of file"),
         (tmp_path / "absent" / "page.html", {}, "no such folder"),
         (tmp_path / "page.pdf", {}, "End the name in .html"),
@@ -244,6 +250,7 @@ def test_a_mistake_writes_nothing_and_harms_no_file(tmp_path, undrawn, monkeypat
     }
 
 
+@pytest.mark.slow
 def test_the_command_passes_its_options_and_keeps_its_output(tmp_path, capsys):
     command = ["fit", "titanic", "survived ~ sex + age", "--exposure", "age", "--shift", "10"]
     command += ["--by", "sex", "--covariates", "fixed", "--seed", "3", "--format", "csv"]

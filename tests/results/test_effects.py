@@ -19,6 +19,7 @@ def risks_by_hand(fit, df):
     return special.expit(coefficient_draws(fit).to_numpy() @ columns)
 
 
+@pytest.mark.slow
 def test_values_and_shifts_match_the_draws_worked_by_hand(fit, wells):
     for options, first, second, name in [
         ({"values": (3, 1)}, 3, 1, "1 vs 3"),
@@ -44,6 +45,7 @@ def test_subgroups_may_come_from_outside_the_formula(wells):
     np.testing.assert_allclose(effects.draws.risk1.sel(school="much").values.ravel(), want)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rows", [12, 300, 40_000])
 def test_sampled_covariates_have_the_spread_of_exact_dirichlet_weights(rows):
     rng = np.random.default_rng(0)
@@ -163,6 +165,7 @@ def test_the_e_value():
     )
 
 
+@pytest.mark.slow
 def test_profile_limits_on_the_boundary_match_the_closed_form():
     fit = bb.log_binomial("y ~ a", two_arms([6, 10], 10), trials="n").fit_ml()
     table = fit.effects().summary().set_index("measure")

@@ -127,6 +127,7 @@ def test_a_robust_mixture_yields_to_contrary_data(trial):
     assert ratios[1] == pytest.approx(0.54, abs=0.02)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("powers", "method"),
     [
@@ -158,6 +159,7 @@ def test_the_verdict(trial, prior, verdict):
     assert ("conflicts" in scaling.verdict) == (verdict == "prior-data conflict")
 
 
+@pytest.mark.slow
 def test_the_tipping_point_matches_the_exact_one(trial):
     def surplus(sigma):
         slope, _, weights = on_a_grid(stats.norm(0, sigma).logpdf)

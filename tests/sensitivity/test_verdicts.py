@@ -29,6 +29,7 @@ def test_a_prior_that_agrees_with_the_data_still_matters():
     assert share == pytest.approx(variance / (variance + 0.15**2), abs=0.05)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(4))
 def test_the_measures_of_one_contrast_get_one_verdict(seed):
     scaling = deaths(bb.earlier_study("RR", 0.6, 1.0), seed).power_scale()
@@ -52,6 +53,7 @@ def test_a_changed_conclusion_is_enough():
     assert row.verdict != "the data decide"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("link", ["logit", "log", "identity"])
 @pytest.mark.parametrize("priors", [{}, {"Intercept": bb.Normal(0, 10)}])
 def test_a_default_prior_is_judged_too(link, priors):
@@ -114,6 +116,7 @@ def test_the_tipping_point_under_an_interaction_is_where_the_interval_reaches_no
     assert effects.probability("RR", below=1) == pytest.approx(0.975, abs=0.006)
 
 
+@pytest.mark.slow
 def test_a_probability_shows_its_monte_carlo_error(tmp_path):
     found = [deaths(seed=seed).effects().probability("RR", below=1) for seed in range(30)]
     assert np.mean([p.mcse for p in found]) == pytest.approx(pd.Series(found).std(), rel=0.35)
@@ -138,6 +141,7 @@ def test_a_priors_worth_does_not_collapse_where_the_fit_touches_the_boundary(lin
     assert 0.25 < people(link) / people("logit") < 4
 
 
+@pytest.mark.slow
 def test_the_tipping_points_monte_carlo_error_covers_its_spread_between_seeds():
     model = bb.logistic("y ~ a", two_arms([57, 39], 125), trials="n")
     found = [model.fit(random_seed=seed).tipping_point() for seed in range(8)]

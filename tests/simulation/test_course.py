@@ -23,6 +23,7 @@ def example():
     return bb.simulation.course_example(random_seed=1)
 
 
+@pytest.mark.slow
 def test_the_study_matches_results_found_by_integration(study):
     slopes = study.summary().query("quantity == 'slope'").set_index(["n", "method"])
     allowance = 4 * np.sqrt(1 + REPLICATES / EXACT["replicates"])

@@ -13,6 +13,7 @@ TRIAL = sim.two_arm_trial(0.4, 0.25)
 COHORT = sim.confounded_cohort()
 
 
+@pytest.mark.slow
 def test_figures_and_their_errors_agree_with_theory():
     options = {"sizes": 400, "replicates": 300, "quantities": ["RD"], "random_seed": 1}
     row = bb.simulate(TRIAL, {"ml": sim.ML()}, **options).summary().iloc[0]

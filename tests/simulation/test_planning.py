@@ -11,6 +11,7 @@ from bayesbin.simulation.planning import _search
 RULE = sim.Rule("RD", below=0, probability=0.975)
 
 
+@pytest.mark.slow
 def test_the_chance_at_a_fixed_truth_is_the_power():
     trial = sim.two_arm_trial(0.4, 0.3)
     row = sim.chance_of_success(trial, RULE, sizes=600, replicates=200, random_seed=1).summary()
@@ -18,6 +19,7 @@ def test_the_chance_at_a_fixed_truth_is_the_power():
     assert abs(row.chance[0] - want) < 4 * row.chance_mcse[0]
 
 
+@pytest.mark.slow
 def test_the_chance_over_a_design_prior_is_the_assurance():
     trial, prior = sim.two_arm_trial(0.5, 0.2, link="identity"), bb.Normal(-0.05, 0.1)
     chances = sim.chance_of_success(
@@ -29,6 +31,7 @@ def test_the_chance_over_a_design_prior_is_the_assurance():
     assert stats.kstest(chances.results.truth, stats.norm(-0.05, 0.1).cdf).pvalue > 0.001
 
 
+@pytest.mark.slow
 def test_the_smallest_trial_is_near_the_textbook_size(tmp_path):
     trial = sim.two_arm_trial(0.5, 0.25)
     options = {"between": (60, 240), "replicates": 80, "folder": tmp_path}

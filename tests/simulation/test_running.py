@@ -37,10 +37,12 @@ def alone(scenario):
     return run(scenario).results
 
 
+@pytest.mark.slow
 def test_workers_give_the_same_numbers(scenario, alone):
     pd.testing.assert_frame_equal(run(scenario, n_jobs=2).results, alone, check_exact=True)
 
 
+@pytest.mark.slow
 def test_a_dask_cluster_gives_the_same_numbers(scenario, alone):
     distributed = pytest.importorskip("distributed")
     options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 2}
@@ -53,6 +55,7 @@ def test_a_dask_cluster_gives_the_same_numbers(scenario, alone):
     pd.testing.assert_frame_equal(results, alone, check_exact=True)
 
 
+@pytest.mark.slow
 def test_an_interrupted_study_resumes_and_redoes_only_what_is_missing(
     scenario, alone, tmp_path, monkeypatch
 ):
@@ -117,6 +120,7 @@ def test_other_files_are_left_alone(tmp_path, name):
     assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [(name, "mine")]
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(os.name != "posix", reason="sends a POSIX signal")
 def test_an_interrupt_ends_the_command_and_its_workers(tmp_path):
     psutil = pytest.importorskip("psutil")

@@ -11,16 +11,18 @@ from bayesbin.inference.samplers.importance import sample_weighted
 from tests.cases import two_arms
 
 
+@pytest.mark.slow
 @given(st.integers(0, 30), st.integers(0, 30), st.integers(0, 1000))
 def test_weighted_proposals_give_the_beta_posteriors(control, treated, seed):
     priors = {"Intercept": bb.Flat(), "a": bb.Flat()}
     data = two_arms([control, treated], [30, 30])
     model = bb.identity_binomial("y ~ a", data, trials="n", priors=priors)
     with np.errstate(all="ignore"):
-        draws, run = sample_weighted(
+        points, weights, run = sample_weighted(
             model.spec.log_posterior(), model.spec.scaling, 1000, np.random.default_rng(seed)
         )
     assert run.ess.min() >= 1000 and run.pareto_k < 0.7
+    draws = WeightedDraws(points, weights=weights)
     figures = draws.map(lambda coef: coef.cumsum(axis=1)).summary(0.95)
     for events, (median, _, lower, upper) in zip((control, treated), figures, strict=True):
         shares, want = (

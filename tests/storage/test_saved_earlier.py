@@ -25,6 +25,7 @@ def own_rows(fit):
     return table
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", REPORTED)
 def test_a_fit_opens_as_it_was_and_survives_being_saved_again(name, tmp_path):
     first, want = opened(name), REPORTED[name]

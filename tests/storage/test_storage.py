@@ -2,6 +2,7 @@
 
 import os
 import pickle
+from dataclasses import replace
 from decimal import Decimal
 from functools import cache
 
@@ -14,7 +15,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import bayesbin as bb
-from bayesbin.effects.uncertainty import Draws
 from bayesbin.inference.diagnostics import Diagnostics
 from bayesbin.inference.samplers.run import Run, Settings
 from bayesbin.model import Posterior
@@ -46,7 +46,7 @@ def cohort(n=120):
 
 class Doubt(Statement):
     def resolve(self, model, key):
-        return [Placed(*average_effects(model, key), bb.Normal(0, 0.3), "Much is doubted.")]
+        return [Placed(*average_effects(model.data, key), bb.Normal(0, 0.3), "Much is doubted.")]
 
 
 def grouped_fit():
@@ -56,7 +56,7 @@ def grouped_fit():
     judged = Diagnostics.of("nuts", prior.solution.coefficients.by_chain[..., :-2], divergences=1)
     statistics = {"diverging": np.eye(2, 50, 49, dtype=bool), "energy": np.ones((2, 50))}
     run = Run(Settings(50, 2, "auto", 1), judged, statistics, "R-hat was high", passed=False)
-    return Posterior(model, Draws(prior.solution.coefficients.points, 2), None, run)
+    return prior.with_solution(replace(prior.solution, run=run, prior_only=False))
 
 
 def every_prior():
@@ -124,6 +124,7 @@ def assert_same(loaded, fit):
     assert loaded.model.stated_priors == fit.model.stated_priors
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", FITS)
 def test_a_loaded_fit_gives_the_same_numbers(name, path):
     fit = made(name)
@@ -138,7 +139,7 @@ def test_a_loaded_fit_gives_the_same_numbers(name, path):
 def test_a_loaded_fit_refits_as_the_original_does(path):
     made("refit").save(path)
     further = [fit.effects(shift=3, check_link=False) for fit in (bb.load(path), made("refit"))]
-    assert len(further[0].fit.solution.extra_rows) > len(made("refit").extra_rows)
+    assert len(further[0].fit.solution.extra_rows) > len(made("refit").solution.extra_rows)
     pd.testing.assert_frame_equal(further[0].summary(), further[1].summary(), check_exact=True)
 
 
@@ -150,11 +151,12 @@ def test_a_new_group_has_the_same_draws_after_loading(path):
 
 def test_rows_kept_valid_in_a_model_with_groups_come_back(path):
     model = binary("y ~ a + (1 | site)", link="log", priors={"Intercept": bb.Normal(-3, 0.3)})
-    fit = model.refit(model.sample_prior(**QUICK), model.spec.data.rows[:7])
+    prior = model.sample_prior(**QUICK)
+    fit = prior.with_solution(prior.solution.refit(model.spec, model.spec.data.rows[:7]))
     fit.save(path)
     points = fit.solution.coefficients.points
     np.testing.assert_array_equal(
-        bb.load(path).extra_rows.eta(points), fit.solution.extra_rows.eta(points)
+        bb.load(path).solution.extra_rows.eta(points), fit.solution.extra_rows.eta(points)
     )
 
 
@@ -186,6 +188,7 @@ def kinds_of_column():
     }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", kinds_of_column())
 def test_every_kind_of_column_keeps_its_levels_and_gaps(kind, path):
     data = cohort().assign(**{"odd name": kinds_of_column()[kind]})
@@ -262,6 +265,7 @@ def test_data_restore_the_other_columns(path, tmp_path):
     pd.testing.assert_frame_equal(*both, check_exact=True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("change", "message"),
     [
@@ -302,7 +306,7 @@ def test_saving_again_keeps_the_files_permissions_and_links(path):
     bb.load(link).model.fit_ml(covariance="HC0").save(link)
     assert link.is_symlink()
     assert path.stat().st_mode & 0o777 == 0o600
-    assert bb.load(path).options.covariance == "HC0"
+    assert bb.load(path).solution.options.covariance == "HC0"
 
 
 def test_a_bad_path_is_explained(tmp_path):
@@ -362,6 +366,7 @@ def shifted(group):
     return lambda record, groups: groups.update({group: groups[group] + 1})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "edit", "message"),
     [

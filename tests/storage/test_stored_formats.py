@@ -8,6 +8,7 @@ import bayesbin as bb
 from tests.cases import STORED, by_measure
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("file", sorted(STORED.glob("*.nc")), ids=lambda file: file.stem)
 def test_files_of_every_format_stay_readable(file, tmp_path):
     version, name = file.stem.split("_", 1)

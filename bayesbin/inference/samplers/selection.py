@@ -69,12 +69,12 @@ def _without_compiling(
     rng: np.random.Generator,
 ) -> tuple[Array, Run] | str:
     """A run that passed the gate, or what was wrong with the last try."""
-    if posterior.layout.has_auxiliary:  # whose gradient is known only by differences, so no walkers
+    if posterior.layout.has_auxiliary:  # whose gradient is known only by differences, so no HMC
         if are_too_many(modes):
             return "there were too many modes"
         return _independence(tuned_sampler(posterior, modes, rng), 100, scaling, settings, rng)
     if not (are_too_many(modes) or _is_cornered(posterior, modes[0], rng)):
-        # About where the next sampler becomes the quicker. Walkers visit every row at every step.
+        # About where the next sampler becomes the quicker. HMC visits every row at every step.
         most_thinning = 30 if len(posterior.likelihood.rows) < 20_000 else 100
         sampler = tuned_sampler(posterior, modes, rng)
         outcome = _independence(sampler, most_thinning, scaling, settings, rng)
@@ -131,7 +131,7 @@ def _hamiltonian(
     settings: Settings,
     rng: np.random.Generator,
 ) -> tuple[Array, Run] | str:
-    """Each chain is joined from the draws of several walkers."""
+    """Each reported chain is joined from several short ones."""
     draws, share = settings.draws * settings.surplus, ceil(_HMC_CHAINS / settings.chains)
     chains = warmed_up_chains(posterior, modes, share * settings.chains, rng)
     visited = np.empty((share * settings.chains, 0, chains.theta.shape[1]))

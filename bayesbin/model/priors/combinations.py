@@ -199,7 +199,7 @@ class Combinations:
 
     @property
     def scales(self) -> dict[str, Prior]:
-        """The priors of the family's noise, then of the group SDs."""
+        """The priors of the auxiliary parameter, then of the group SDs."""
         given, widening = self.spec.given, self.spec.widening
         return {n: given.get(n, p.widened(widening)) for n, p in self.default.scales.items()}
 

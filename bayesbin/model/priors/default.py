@@ -20,7 +20,7 @@ _MOST_WORK = 1e10  # for the minorities, each of which costs the cube of the col
 class DefaultPrior:
     root: Array  # the slopes are this matrix times independent standard normals
     intercept: Prior | None  # on the mean linear predictor, if the columns span the constant
-    scales: dict[str, Prior]  # of the family's noise, then of the group SDs
+    scales: dict[str, Prior]  # of the auxiliary parameter, then of the group SDs
     # False for a fit saved in format 1, whose effects rest on these priors as they are.
     follows_estimand: bool = True
 

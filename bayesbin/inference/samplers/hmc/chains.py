@@ -1,4 +1,4 @@
-"""Hamiltonian Monte Carlo that bounces off linear walls, with many walkers moving at once.
+"""Hamiltonian Monte Carlo that bounces off linear walls, with many chains moving at once.
 
 It serves where no one proposal resembles the posterior: with many coefficients, above all where
 many of them press on the boundary. It knows a density and its walls, and nothing about models.
@@ -48,7 +48,7 @@ class HamiltonianChains:
     """They move in the coordinates z of centre + root @ z."""
 
     target: Target
-    theta: Array  # by walker
+    theta: Array  # by chain
     centre: Array
     root: Array
     step: float = 0.2
@@ -65,9 +65,9 @@ class HamiltonianChains:
         return self.run(rng, 12, adapt=True)[0]
 
     def refitted(self, visited: Array) -> "HamiltonianChains":
-        """The same walkers, in coordinates that whiten the points visited."""
+        """The same chains, in coordinates that whiten the points visited."""
         points = self.target.drawn_in(visited.reshape(-1, len(self.centre)))
-        # A path leaves its walker only partly independent of where it was.
+        # A path leaves its chain only partly independent of where it was.
         root = matched(self.centre, self.root, points, np.ones(len(points)), len(points) / 3)[1]
         return self._in_coordinates(points.mean(axis=0), root, points)
 
@@ -78,7 +78,7 @@ class HamiltonianChains:
     def run(
         self, rng: np.random.Generator, draws: int, adapt: bool = False
     ) -> tuple["HamiltonianChains", Array]:
-        """The walkers afterwards, and their draws (walker, draw, parameter).
+        """The chains afterwards, and their draws (chain, draw, parameter).
 
         With `adapt` the step size changes on the way, and the draws are not exact.
         """
@@ -109,8 +109,8 @@ class HamiltonianChains:
         return self.target.gradient(self.centre + z @ self.root.T) @ self.root
 
     def _path(self, theta: Array, step: float, rng: np.random.Generator) -> tuple[Array, Array]:
-        """Leapfrog: where each walker ends, and the kinetic energy that it lost."""
-        # Varied steps and durations get a walker out of a stiff corner, or an orbit.
+        """Leapfrog: where each chain ends, and the kinetic energy that it lost."""
+        # Varied steps and durations get a chain out of a stiff corner, or an orbit.
         steps = step * rng.uniform(0.6, 1.4, (len(theta), 1))
         count = min(ceil(rng.uniform(0.7, 1.3) * _DURATION / step), _MOST_STEPS)
         z, velocity = (theta - self.centre) @ self._whiten, rng.standard_normal(theta.shape)
@@ -142,7 +142,7 @@ class HamiltonianChains:
         return _single(normals[near] / lengths[near, None]), _single(distances[near])
 
     def _drift(self, z: Array, velocity: Array, pace: Array, left: Array) -> None:
-        """Move each walker for the time it has `left`, reflected at every wall. Works in place."""
+        """Move each chain for the time it has `left`, reflected at every wall. Works in place."""
         normals, distances = self._walls
         moving = np.arange(len(z) if len(normals) else 0)
         gaps = distances - _single(z[moving]) @ normals.T

@@ -1,4 +1,4 @@
-"""Set the walkers up for a posterior: where they start, and their leaps between paths."""
+"""Set the HMC chains up for a posterior: where they start, and their leaps between paths."""
 
 from functools import partial
 
@@ -64,7 +64,7 @@ def warmed_up_chains(
 
 
 def _hop(optima: Array, theta: Array, rng: np.random.Generator) -> tuple[Array, Array]:
-    """From beside one peak to beside another."""
+    """From beside one mode to beside another."""
     leave, reach = rng.integers(len(optima), size=(2, len(theta)))
     return theta + optima[reach] - optima[leave], np.zeros(len(theta))
 
