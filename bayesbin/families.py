@@ -61,7 +61,7 @@ class Family(ABC):
     auxiliary_key: ClassVar[str] = ""  # what its prior is on
 
     def given(self, parameters: Tensor, coefficients: int, xp: Namespace = NUMPY) -> Self:
-        """The family at some parameters, in which the auxiliary parameter's log follows the coefficients."""
+        """The family at some parameters, whose auxiliary one's log follows the coefficients."""
         if self.auxiliary_name is None:
             return self
         log_auxiliary = parameters[..., coefficients]
@@ -77,7 +77,7 @@ class Family(ABC):
     def parts(self) -> tuple[Part, ...]: ...
 
     def remainder(self, mean: Tensor, xp: Namespace) -> Tensor:
-        """One person's log-likelihood that depends on the auxiliary parameter but not on eta, if it is costly."""
+        """One person's log-likelihood that does not depend on eta, if it is costly."""
         return 0
 
     def kernel(self, eta: Tensor, events: Tensor, people: Tensor, xp: Namespace) -> Tensor:
@@ -255,7 +255,7 @@ class Poisson(Family):
 
 @dataclass(frozen=True)
 class NegativeBinomial(Poisson):
-    """The variance is mean + mean^2 / dispersion, and the auxiliary parameter is 1 / sqrt(dispersion)."""
+    """The variance is mean + mean^2 / dispersion. It is sampled as 1 / sqrt(dispersion)."""
 
     name, title = "negative_binomial", "negative binomial"
     auxiliary_name, auxiliary_key = "dispersion", "1/sqrt(dispersion)"

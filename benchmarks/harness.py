@@ -12,6 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+import bayesbin as bb
+
 WELLS = "switch ~ assoc + arsenic"
 HEADINGS = ["Work", "bayesbin, s", "Peak MB", "Peer", "Peer, s", "Ratio", "Times the floor"]
 _FLOOR_SECONDS = 1.7e-9  # for one row under one draw, on two threads
@@ -79,7 +81,7 @@ def matched(fit_with, effective, repeats=3):
 def row(work, ours, peer="", theirs=None, rows=None):
     """A line of the table. Given the `rows`, it compares with one pass over them for each draw."""
     seconds = getattr(theirs, "seconds", theirs)
-    settings = getattr(getattr(ours.result, "run", None), "settings", None)
+    settings = ours.result.solution.run.settings if isinstance(ours.result, bb.Posterior) else None
     floor = rows and rows * (settings.total if settings else 4000) * _FLOOR_SECONDS
     ratios = seconds and seconds / ours.seconds, floor and ours.seconds / floor
     return work, ours.seconds, ours.peak_mb, peer, seconds, *ratios

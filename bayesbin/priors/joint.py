@@ -70,7 +70,7 @@ class JointPrior:
 
     @classmethod
     def of(cls, priors: Sequence[Prior], rows: Array, layout: Layout) -> "JointPrior":
-        """`priors` are on the coefficients' combinations in `rows`, then the auxiliary parameter and the SDs."""
+        """`priors` are on the coefficients' combinations in `rows`, then on the others."""
         entries = []
         for index, prior in enumerate(priors):
             shape, location, scale = prior.standard()

@@ -73,7 +73,7 @@ class DataSet:
     def risks(self, fit: Fit, covariates: str) -> tuple[Fit, Uncertain]:
         """The two standardised risks, and the fit that gave them, which may be a refit."""
         key = fit.spec.formula, fit.spec.link, covariates
-        # Where no risk can be invalid there is never a refit, so an estimand need not be built anew.
+        # Where no risk can be invalid there is never a refit, so the estimand can be used again.
         if key in self._estimands and not fit.spec.family.link.bounded:
             return fit, fit.solution.answer(self._estimands[key])
         effects = fit.effects(covariates=covariates, **self.scenario.contrast)

@@ -50,8 +50,8 @@ def assumed_alike(solution: Solution, exposure: str | None, estimand: Estimand) 
         return []
     return [
         f"The model has no interaction of '{exposure}' with {listing(apart)}, so it assumes one "
-        f"effect on the {solution.spec.link} scale throughout, and these figures cannot show whether "
-        f"that is so. To find out, add {exposure} * {apart[0]} to the formula."
+        f"effect on the {solution.spec.link} scale throughout, and these figures cannot show "
+        f"whether that is so. To find out, add {exposure} * {apart[0]} to the formula."
     ]
 
 

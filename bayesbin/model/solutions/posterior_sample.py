@@ -111,8 +111,8 @@ class PosteriorSample(Solution):
         if self.run.passed:
             return ()
         return (
-            f"Sampling failed its diagnostics: {' and '.join(self.run.diagnostics.problems)}. Do not "
-            "report these figures. Raise draws=; if that does not help, use tighter or "
+            f"Sampling failed its diagnostics: {' and '.join(self.run.diagnostics.problems)}. "
+            "Do not report these figures. Raise draws=; if that does not help, use tighter or "
             "lighter-tailed priors, drop near-duplicate covariates, or try the logit link.",
         )
 
