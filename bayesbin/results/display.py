@@ -64,7 +64,7 @@ class Printable(ABC):
         return self._printed().html()
 
     def _exported(self) -> pd.DataFrame:
-        """A printed table may be rounded or abridged, so `summary()` is exported if there is one."""
+        """Printing may round or abridge, so `summary()` is exported where there is one."""
         return self.summary() if hasattr(self, "summary") else self._printed().table
 
     def to_csv(self, path: str | Path | None = None) -> str | None:
