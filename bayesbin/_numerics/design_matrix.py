@@ -51,6 +51,17 @@ class DesignMatrix:
             eta += parameters[..., place] * loading
         return eta
 
+    def sparse(self) -> Any:
+        """As one sparse matrix, with a column for each parameter up to the last group's effect."""
+        from scipy.sparse import csr_array
+
+        fixed = np.broadcast_to(np.arange(self.matrix.shape[1]), self.matrix.shape)
+        places = np.column_stack([fixed, *(place for place, _ in self.groups)])
+        values = np.column_stack([self.matrix, *(loading for _, loading in self.groups)])
+        return csr_array(
+            (values.ravel(), places.ravel(), np.arange(len(self) + 1) * places.shape[1])
+        )
+
     def mean(self, weights: Any) -> "DesignMatrix":
         """One row, whose linear predictor is these rows' weighted mean, without group effects."""
         share = (weights / weights.sum())[None]

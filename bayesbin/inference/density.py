@@ -72,8 +72,22 @@ class LogPosterior:
         return self.prior.log_density(theta, xp) + likelihood
 
     def gradient(self, theta: Array) -> Array:
-        """Of `log_density`, to some five digits. For models without an auxiliary parameter."""
+        """Of `log_density`, to some five digits."""
         return self.likelihood.rough_gradients(theta) + self.prior.gradient(theta)
+
+    def log_density_within(self, theta: Array) -> Array:
+        """The same as `log_density`, and minus infinity where a risk is invalid."""
+        inside = np.isfinite(theta).all(axis=1)
+        if self.region is not None:
+            inside &= self.region.contains(theta)
+        log_density = np.full(len(theta), -np.inf)
+        log_density[inside] = self.log_density(theta if inside.all() else theta[inside])
+        return np.fmax(log_density, -np.inf)
+
+    def prior_derivatives(self, theta: Array) -> tuple[Array, Array]:
+        """Of the coefficients and the auxiliary parameter alone."""
+        size = self.layout.ungrouped
+        return self.prior.first(size).derivatives(theta[:size])
 
     def parameters(
         self, position: Tensor, transform: BoundaryTransform, xp: Namespace

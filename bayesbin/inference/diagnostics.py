@@ -1,6 +1,6 @@
 """The gate that a run must pass. ArviZ does the arithmetic."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import special
@@ -10,6 +10,7 @@ from bayesbin._numerics.arrays import Array
 MOST_PARETO_K = 0.7
 MOST_R_HAT = 1.01
 LEAST_ESS_SHARE = 0.25
+_MOST_RANKED = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +62,8 @@ class Diagnostics:
         """
         from arviz_stats.base import array_stats
 
+        if coef.shape[2] > _MOST_RANKED:
+            return cls._of_many(sampler, coef, divergences)
         if len(coef) == 1:
             coef = coef[0, : coef.shape[1] // 2 * 2].reshape(2, -1, coef.shape[2])
         # ArviZ takes a spread below 1e-15 for a constant, which a covariate's units can bring.
@@ -78,6 +81,20 @@ class Diagnostics:
             array_stats.rhat(np.array([bulk, folded]), method="split").max(axis=0),
             pareto_k,
             divergences,
+        )
+
+    @classmethod
+    def _of_many(cls, sampler: str, coef: Array, divergences: int) -> "Diagnostics":
+        """Ranks would take longer than the sampling, so the later groups' effects go without."""
+        from arviz_stats.base import array_stats
+
+        first = cls.of(sampler, coef[..., :_MOST_RANKED], divergences=divergences)
+        rest = np.moveaxis(coef[..., _MOST_RANKED:], -1, 0)
+        ess, r_hat = array_stats.ess(rest, method="mean"), array_stats.rhat(rest, method="split")
+        pairs = (first.ess, ess), (first.ess_tail, ess), (first.r_hat, r_hat)
+        return replace(
+            first,
+            **dict(zip(("ess", "ess_tail", "r_hat"), map(np.concatenate, pairs), strict=True)),
         )
 
     @property

@@ -166,7 +166,8 @@ class JointPrior:
 
     def gradient(self, theta: Array) -> Array:
         """Of `log_density`, at each of many points."""
-        gradient = self._by_combination(theta)[0] @ self.matrix
+        gradient = np.zeros(theta.shape)
+        gradient[:, : len(self.shapes)] = self._by_combination(theta)[0] @ self.matrix
         return gradient if self.log_odds is None else gradient + self.log_odds.gradient(theta)
 
     def derivatives(self, theta: Array) -> tuple[Array, Array]:

@@ -1,5 +1,6 @@
 """Choose a sampler, run it, and hand over to the next when the run does not pass the gate."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from math import ceil
 
@@ -10,17 +11,21 @@ from bayesbin.inference.coordinates import Coordinates
 from bayesbin.inference.density import LogPosterior
 from bayesbin.inference.diagnostics import LEAST_ESS_SHARE, Diagnostics, pareto_k
 from bayesbin.inference.modes import Mode, are_too_many, find_modes
+from bayesbin.inference.samplers.hmc.chains import HamiltonianChains
+from bayesbin.inference.samplers.hmc.multilevel import multilevel_chains
 from bayesbin.inference.samplers.hmc.warm_up import warmed_up_chains
 from bayesbin.inference.samplers.independence.sampler import IndependenceSampler
 from bayesbin.inference.samplers.independence.tuning import tuned_sampler
 from bayesbin.inference.samplers.learnt_scale import at_likely_scales
 from bayesbin.inference.samplers.run import Run, Settings
+from bayesbin.inference.samplers.tails import long_tails
 from bayesbin.inference.scaling import Scaling
 
 _MOST_IN_A_CORNER = 16  # coefficients, as are the next two
 _MOST_TO_PATCH = 8
 _MOST_TO_RETUNE = 40  # with more, a poor proposal does not recover
 _HMC_CHAINS = 32
+_LEAST_STEP = 0.05  # of what a normal posterior would allow
 _MOST_STEPS_FOR_A_DRAW = 1500  # beyond this another NUTS run takes many minutes, so the fit warns
 _MANY_GROUPS = 30
 
@@ -33,8 +38,9 @@ def sample_posterior(
     posterior = at_likely_scales(posterior)
     modes = find_modes(posterior.without_groups())
     handover = ""
-    if settings.sampler == "auto" and not posterior.layout.shapes:
-        outcome = _without_compiling(posterior, modes, scaling, settings, rng)
+    if settings.sampler == "auto":
+        sample = _multilevel if posterior.layout.shapes else _without_compiling
+        outcome = sample(posterior, modes, scaling, settings, rng)
         if not isinstance(outcome, str):
             return outcome
         handover = outcome
@@ -131,20 +137,54 @@ def _hamiltonian(
     settings: Settings,
     rng: np.random.Generator,
 ) -> tuple[Array, Run] | str:
+    chains = warmed_up_chains(posterior, modes, _chain_count(settings), rng)
+    log_odds = posterior.in_log_odds
+
+    def theta(points: Array) -> Array:
+        return log_odds.theta(points) if log_odds else points[:, : posterior.size]
+
+    return _run_chains(chains, theta, scaling, settings, rng)
+
+
+def _multilevel(
+    posterior: LogPosterior,
+    modes: list[Mode],
+    scaling: Scaling,
+    settings: Settings,
+    rng: np.random.Generator,
+) -> tuple[Array, Run] | str:
+    if not posterior.likelihood.people.any() or posterior.prior.blocks:
+        return "varying terms cannot be sampled beside a learnt scale, or without data"
+    if len(modes) > 1 or len(long_tails(posterior.without_groups(), modes[0])):
+        return "varying terms cannot be sampled beside a second mode or a long tail"
+    chains, coordinates = multilevel_chains(posterior, modes[0], _chain_count(settings), rng)
+    if chains.step < _LEAST_STEP * posterior.size**-0.25:
+        return "the steps would have been too small"
+    return _run_chains(chains, coordinates.theta, scaling, settings, rng)
+
+
+def _chain_count(settings: Settings) -> int:
+    return ceil(_HMC_CHAINS / settings.chains) * settings.chains
+
+
+def _run_chains(
+    chains: HamiltonianChains,
+    parameters: Callable[[Array], Array],
+    scaling: Scaling,
+    settings: Settings,
+    rng: np.random.Generator,
+) -> tuple[Array, Run] | str:
     """Each reported chain is joined from several short ones."""
-    draws, share = settings.draws * settings.surplus, ceil(_HMC_CHAINS / settings.chains)
-    chains = warmed_up_chains(posterior, modes, share * settings.chains, rng)
+    draws, share = settings.draws * settings.surplus, len(chains.theta) // settings.chains
     visited = np.empty((share * settings.chains, 0, chains.theta.shape[1]))
     for thin, more in [(1, 1), (2, 1), (4, 2), (10, 6)]:
         if thin > 1:
             chains = chains.refitted(visited).with_tuned_step(rng)
         chains, theta = chains.run(rng, more * ceil(draws / share))
         visited = np.concatenate([visited, theta], axis=1)
-        by_chain = visited[:, ::thin, : posterior.size].reshape(settings.chains, -1, posterior.size)
-        theta = by_chain[:, :draws]
-        coef = scaling.coefficients(
-            posterior.in_log_odds.theta(theta) if posterior.in_log_odds else theta
-        )
+        kept = visited[:, ::thin].reshape(settings.chains, -1, visited.shape[2])[:, :draws]
+        theta = parameters(kept.reshape(-1, visited.shape[2]))
+        coef = scaling.coefficients(theta.reshape(settings.chains, draws, -1))
         judged = Diagnostics.of("hamiltonian", coef)
         if not judged.problems and judged.least_ess >= LEAST_ESS_SHARE * judged.draws:
             break

@@ -45,7 +45,7 @@ class Target:
 
 @dataclass(frozen=True, eq=False)
 class HamiltonianChains:
-    """They move in the coordinates z of centre + root @ z."""
+    """They move in the coordinates z of centre + root @ z. Any past the root's keep their scale."""
 
     target: Target
     theta: Array  # by chain
@@ -68,7 +68,8 @@ class HamiltonianChains:
         """The same chains, in coordinates that whiten the points visited."""
         points = self.target.drawn_in(visited.reshape(-1, len(self.centre)))
         # A path leaves its chain only partly independent of where it was.
-        root = matched(self.centre, self.root, points, np.ones(len(points)), len(points) / 3)[1]
+        first, weights = slice(len(self.root)), np.ones(len(points))
+        root = matched(self.centre[first], self.root, points[:, first], weights, len(points) / 3)[1]
         return self._in_coordinates(points.mean(axis=0), root, points)
 
     def _in_coordinates(self, centre: Array, root: Array, points: Array) -> "HamiltonianChains":
@@ -106,14 +107,14 @@ class HamiltonianChains:
         return replace(self, theta=theta, step=step), kept
 
     def _gradient(self, z: Array) -> Array:
-        return self.target.gradient(self.centre + z @ self.root.T) @ self.root
+        return _times(self.target.gradient(self.centre + _times(z, self.root.T)), self.root)
 
     def _path(self, theta: Array, step: float, rng: np.random.Generator) -> tuple[Array, Array]:
         """Leapfrog: where each chain ends, and the kinetic energy that it lost."""
         # Varied steps and durations get a chain out of a stiff corner, or an orbit.
         steps = step * rng.uniform(0.6, 1.4, (len(theta), 1))
         count = min(ceil(rng.uniform(0.7, 1.3) * _DURATION / step), _MOST_STEPS)
-        z, velocity = (theta - self.centre) @ self._whiten, rng.standard_normal(theta.shape)
+        z, velocity = _times(theta - self.centre, self._whiten), rng.standard_normal(theta.shape)
         pace = self.target.pace(theta) / self.usual_pace
         energy, gradient, kick = (
             np.vecdot(velocity, velocity) / 2,
@@ -125,7 +126,7 @@ class HamiltonianChains:
             self._drift(z, velocity, pace, steps[:, 0].copy())
             gradient = self._gradient(z)
             velocity += kick * gradient
-        return self.centre + z @ self.root.T, energy - np.vecdot(velocity, velocity) / 2
+        return self.centre + _times(z, self.root.T), energy - np.vecdot(velocity, velocity) / 2
 
     @cached_property
     def _whiten(self) -> Array:
@@ -134,9 +135,9 @@ class HamiltonianChains:
     @cached_property
     def _walls(self) -> tuple[Array, Array]:
         """The unit normals and the distances of the walls that are near enough to matter."""
-        normals = self.target.normals @ self.root
+        normals, centre = self.target.normals @ self.root, self.centre[: len(self.root)]
         lengths = np.linalg.norm(normals, axis=1)
-        distances = (self.target.bounds - self.target.normals @ self.centre) / lengths
+        distances = (self.target.bounds - self.target.normals @ centre) / lengths
         order = np.argsort(-distances)
         near = order[np.cumsum(special.ndtr(-distances[order])) > _UNWATCHED]
         return _single(normals[near] / lengths[near, None]), _single(distances[near])
@@ -145,7 +146,7 @@ class HamiltonianChains:
         """Move each chain for the time it has `left`, reflected at every wall. Works in place."""
         normals, distances = self._walls
         moving = np.arange(len(z) if len(normals) else 0)
-        gaps = distances - _single(z[moving]) @ normals.T
+        gaps = distances - _single(z[moving, : len(self.root)]) @ normals.T
         for _ in range(_MOST_BOUNCES):
             if not len(moving):
                 break
@@ -167,6 +168,13 @@ class HamiltonianChains:
         # The reverse path would bounce as often, so giving up on both keeps the chain exact.
         velocity[moving] = np.nan
         z += left[:, None] * velocity * pace
+
+
+def _times(points: Array, matrix: Array) -> Array:
+    """The product, where the matrix is the identity beyond its own size."""
+    if points.shape[1] == len(matrix):
+        return points @ matrix
+    return np.hstack([points[:, : len(matrix)] @ matrix, points[:, len(matrix) :]])
 
 
 def _single(values: Array) -> Array:

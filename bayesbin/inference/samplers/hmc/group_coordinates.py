@@ -1,0 +1,260 @@
+"""Coordinates in which a multilevel posterior is nearly spherical, whatever the groups' SDs.
+
+With the likelihood's quadratic approximation held fixed, a group's effects are normal given the
+other parameters, and the chains move their standardised residuals. That is non-centred for small
+groups and centred for large ones. The coefficients are scaled by their spread at those SDs too.
+The approximation only shapes the coordinates, so the draws are exact.
+
+Arrays here have a column for each point. A small matrix is a nested list of such arrays.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from operator import add
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from bayesbin._numerics.arrays import Array, covariance_root
+from bayesbin._numerics.blocks import BLOCK_CELLS, slices
+from bayesbin._numerics.newton import solve
+from bayesbin._numerics.parameters import VaryingTerm
+from bayesbin.inference.density import LogPosterior
+
+_STEP = 1e-6  # of a log SD or a correlation, for their derivatives
+
+
+def _dot(first: Iterable[Any], second: Iterable[Any]) -> Any:
+    """As far as the shorter goes, and 0 if that is empty."""
+    products = [a * b for a, b in zip(first, second, strict=False)]
+    return reduce(add, products) if products else 0.0
+
+
+@dataclass(frozen=True, eq=False)
+class _Triangle:
+    """A lower triangular matrix, by rows."""
+
+    rows: list[list[Any]]
+
+    @classmethod
+    def cholesky(cls, lower: list[list[Any]]) -> "_Triangle":
+        rows: list[list[Any]] = []
+        for entries in lower:
+            row: list[Any] = []
+            for earlier, entry in zip(rows, entries, strict=False):
+                row.append((entry - _dot(row, earlier)) / earlier[-1])
+            rows.append([*row, np.sqrt(entries[-1] - _dot(row, row) if row else entries[-1])])
+        return cls(rows)
+
+    def column(self, j: int) -> list[Any]:
+        """From the diagonal down."""
+        return [row[j] for row in self.rows[j:]]
+
+    def times(self, vector: Sequence[Any]) -> list[Any]:
+        return [_dot(row, vector) for row in self.rows]
+
+    def transposed_times(self, vector: Sequence[Any]) -> list[Any]:
+        return [_dot(self.column(j), vector[j:]) for j in range(len(self.rows))]
+
+    def solve(self, vector: Sequence[Any]) -> list[Any]:
+        found: list[Any] = []
+        for row, entry in zip(self.rows, vector, strict=True):
+            found.append((entry - _dot(row, found) if found else entry) / row[-1])
+        return found
+
+    def transposed_solve(self, vector: Sequence[Any]) -> list[Any]:
+        found: list[Any] = []
+        for j in reversed(range(len(self.rows))):
+            diagonal, *below = self.column(j)
+            found.insert(0, (vector[j] - _dot(below, found) if found else vector[j]) / diagonal)
+        return found
+
+
+@dataclass(frozen=True, eq=False)
+class _Quadratic:
+    """The log-likelihood of one term's effects, with the later terms' integrated out."""
+
+    term: VaryingTerm
+    information: Array  # by column, column and group
+    score: Array  # at effects of 0, by column and group
+    earlier: Array  # the places of the coefficients, and of the effects that come before
+    coupling: Any  # how each of those lowers the score
+
+    @property
+    def places(self) -> slice:
+        return slice(self.term.effects[0, 0], self.term.effects[-1, -1] + 1)
+
+    def by_column(self, values: Array) -> Array:
+        return values.reshape(*self.term.effects.shape, -1)
+
+    def factors(self, theta: Array) -> tuple[_Triangle, _Triangle]:
+        """Roots of the effects' prior covariance, and of the posterior precision in its units."""
+        pairs = zip(np.exp(theta[self.term.log_sd]), self.term.cholesky(theta.T), strict=True)
+        scale = _Triangle([[sd * entry for entry in row] for sd, row in pairs])
+        half = [scale.transposed_times(row) for row in self.information]
+        whole = [scale.transposed_times(column) for column in zip(*half, strict=True)]
+        lower = [[*row[:i], row[i] + 1] for i, row in enumerate(whole)]
+        return scale, _Triangle.cholesky(lower)
+
+    def offsets(self, theta: Array, scale: _Triangle, root: _Triangle) -> list[Array]:
+        """What the data add to the residuals."""
+        score = self.by_column(self.score - self.coupling @ theta[self.earlier])
+        return root.solve(scale.transposed_times(score))  # type: ignore[arg-type]
+
+
+class _Mapped(NamedTuple):
+    theta: Array
+    log_density: Array  # of the effects, with the log Jacobian
+    spread: Array  # of the whitened coefficients
+    terms: list[tuple[_Triangle, _Triangle, list[Array]]]  # the factors, and the standard effects
+
+
+@dataclass(frozen=True, eq=False)
+class GroupCoordinates:
+    """A position has the parameters' own layout, and holds the scales as they are."""
+
+    posterior: LogPosterior
+    quadratics: list[_Quadratic]  # the term with the fewest groups first
+    anchor: Array  # the parameters at which they were made, with the coefficients' approximate mean
+    root: Array  # of the coefficients' covariance there
+    shares: Array  # of the variance along each column of `root`, that each group SD causes
+
+    @classmethod
+    def of(cls, posterior: LogPosterior, points: Array) -> "GroupCoordinates":
+        """From the likelihood's mean curvature over a few rows of parameters."""
+        layout, anchor = posterior.layout, points.mean(axis=0)
+        hessian, score = posterior.likelihood.quadratic(points)
+        size, quadratics, responses = layout.coefficients, [], []
+        terms = sorted(layout.terms, key=lambda term: term.effects.shape[1])
+        for number, term in reversed(list(enumerate(terms))):
+            earlier = np.concatenate(
+                [np.arange(size), *(t.effects.ravel() for t in terms[:number])]
+            )
+            own, rows = term.effects.ravel(), hessian[term.effects.ravel()]
+            blocks = np.array([[hessian[a, b] for b in term.effects] for a in term.effects])
+            coupling = rows[:, earlier]
+            dense = coupling if number else coupling.toarray()
+            quadratic = _Quadratic(term, blocks[..., None], score[own, None], earlier, dense)
+            quadratics.insert(0, quadratic)
+            # Integrating these effects out leaves the earlier parameters less information.
+            crossed = rows.T @ _covariance(quadratic, anchor)
+            responses.append((term, (rows.T - crossed @ rows[:, own])[:size].toarray()))
+            hessian, score = (
+                sparse.csr_array(hessian - crossed @ rows),
+                score - crossed @ score[own],
+            )
+        gradient, curvature = (part[:size] for part in posterior.prior_derivatives(anchor))
+        information = hessian[:size, :size].toarray() + curvature[:, :size]
+        root = covariance_root(solve(information, np.eye(size)))
+        anchor[:size] = solve(
+            information, score[:size] + gradient + curvature[:, :size] @ anchor[:size]
+        )
+        caused = {}
+        for term, response in responses:
+            for place, part in zip(
+                term.log_sd, np.hsplit(root.T @ response, len(term.log_sd)), strict=True
+            ):
+                caused[place] = np.exp(2 * anchor[place]) * part @ part.T
+        axes = np.linalg.eigh(sum(weight * part for weight, part in enumerate(caused.values(), 5)))[
+            1
+        ]
+        shares = np.column_stack([np.vecdot(axes.T @ caused[p], axes.T) for p in sorted(caused)])
+        shares /= np.maximum(shares.sum(axis=1, keepdims=True) / 0.999, 1)
+        return cls(posterior, quadratics, anchor, root @ axes, shares)
+
+    @property
+    def _scales(self) -> slice:
+        return slice(self.posterior.layout.ungrouped, self.posterior.layout.with_priors)
+
+    def _spread(self, theta: Array) -> Array:
+        log_ratios = (theta[self._scales] - self.anchor[self._scales, None])[: self.shares.shape[1]]
+        return np.sqrt(1 + self.shares @ np.expm1(2 * log_ratios))
+
+    def _mapped(self, position: Array) -> _Mapped:
+        theta, size, spread, terms = position.copy(), len(self.root), self._spread(position), []
+        theta[:size] = self.anchor[:size, None] + self.root @ (spread * position[:size])
+        log_density = np.log(spread).sum(axis=0)
+        for quadratic in self.quadratics:
+            scale, root = quadratic.factors(theta)
+            residuals = quadratic.by_column(position[quadratic.places])
+            standard = root.transposed_solve(
+                list(map(add, quadratic.offsets(theta, scale, root), residuals))
+            )
+            quadratic.by_column(theta[quadratic.places])[:] = scale.times(standard)
+            for row, z in zip(root.rows, standard, strict=True):
+                log_density -= np.log(row[-1]).sum(axis=0) + np.einsum("ij,ij->j", z, z) / 2
+            terms.append((scale, root, standard))
+        return _Mapped(theta, log_density, spread, terms)
+
+    def theta(self, positions: Array) -> Array:
+        spans = slices(len(positions), max(BLOCK_CELLS // positions.shape[1], 8))
+        theta = np.empty(positions.shape)
+        for span in spans:
+            theta[span] = self._mapped(np.ascontiguousarray(positions[span].T)).theta.T
+        return theta
+
+    def positions(self, theta: Array) -> Array:
+        """The inverse of `theta`."""
+        theta, size = np.ascontiguousarray(theta.T), len(self.root)
+        position = theta.copy()
+        position[:size] = np.linalg.solve(self.root, theta[:size] - self.anchor[:size, None])
+        position[:size] /= self._spread(theta)
+        for quadratic in self.quadratics:
+            scale, root = quadratic.factors(theta)
+            standard = scale.solve(list(quadratic.by_column(theta[quadratic.places])))
+            residuals = np.subtract(
+                root.transposed_times(standard), quadratic.offsets(theta, scale, root)
+            )
+            quadratic.by_column(position[quadratic.places])[:] = residuals
+        return position.T.copy()
+
+    def log_density(self, positions: Array) -> Array:
+        mapped = self._mapped(np.ascontiguousarray(positions.T))
+        return mapped.log_density + self.posterior.log_density_within(mapped.theta.T)
+
+    def gradient(self, positions: Array) -> Array:
+        """By the chain rule, but for the few scales, which take a difference of this cheap map."""
+        position, size = np.ascontiguousarray(positions.T), len(self.root)
+        mapped = self._mapped(position)
+        direct = np.ascontiguousarray(self.posterior.gradient(mapped.theta.T).T)
+        gradient = direct.copy()
+        for quadratic, (scale, root, standard) in zip(
+            self.quadratics[::-1], mapped.terms[::-1], strict=True
+        ):
+            own = quadratic.by_column(gradient[quadratic.places])
+            own[:] = root.solve(list(map(np.subtract, scale.transposed_times(list(own)), standard)))
+            by_score = np.concatenate(scale.times(root.transposed_solve(list(own))))
+            gradient[quadratic.earlier] -= quadratic.coupling.T @ by_score
+        gradient[:size] = mapped.spread * (self.root.T @ gradient[:size])
+        for place in range(self._scales.start, self._scales.stop):
+            nudged = position.copy()
+            nudged[place] += _STEP
+            moved = self._mapped(nudged)
+            change = np.einsum("ij,ij->j", direct, moved.theta - mapped.theta)
+            gradient[place] = (change + moved.log_density - mapped.log_density) / _STEP
+        return gradient.T
+
+    def scale_spreads(self) -> Array:
+        """Roughly the posterior SD of each log SD and correlation."""
+        spreads, theta = np.ones(len(self.anchor)), self.anchor[:, None]
+        for quadratic in self.quadratics:
+            term, rows = quadratic.term, quadratic.factors(theta)[1].rows
+            reliability = np.array([((1 - row[-1] ** -2) ** 2).sum() for row in rows])
+            spreads[term.log_sd] = (2 * reliability + 2) ** -0.5
+            spreads[term.correlation] = (reliability.min() + 4) ** -0.5
+        return spreads[self._scales]
+
+
+def _covariance(quadratic: _Quadratic, theta: Array) -> sparse.csr_array:
+    """Of a term's effects, given the other parameters."""
+    scale, root = quadratic.factors(theta[:, None])
+    units = np.eye(len(scale.rows))
+    columns = [
+        scale.times(root.transposed_solve(root.solve(scale.transposed_times(unit))))
+        for unit in units
+    ]
+    return sparse.block_array(
+        [[sparse.diags_array(x[:, 0]) for x in c] for c in columns], format="csr"
+    )
