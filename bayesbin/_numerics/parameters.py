@@ -55,6 +55,15 @@ class VaryingTerm:
             for place, row in zip(self.log_sd, self.cholesky(theta, xp), strict=True)
         ]
 
+    def standardised(self, theta: Tensor, xp: Namespace = NUMPY) -> list[Tensor]:
+        """The inverse of `scaled`, for the effects in one vector of parameters."""
+        found: list[Tensor] = []
+        rows = zip(self.effects, self.log_sd, self.cholesky(theta, xp), strict=True)
+        for places, place, row in rows:
+            earlier = sum(entry * z for entry, z in zip(row, found, strict=False))
+            found.append((theta[places] / xp.exp(theta[place]) - earlier) / row[-1])
+        return found
+
 
 @dataclass(frozen=True)
 class Layout:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import compress, product
 from math import ceil
 
 import numpy as np
@@ -10,6 +11,14 @@ from scipy import special
 from bayesbin._numerics.arrays import NUMPY, Array
 from bayesbin._numerics.design_matrix import DesignMatrix
 from bayesbin._numerics.parameters import Layout
+from bayesbin._numerics.valid_groups import (
+    Room,
+    covariance_factor,
+    held,
+    log_mass,
+    moves,
+    truncated_mean,
+)
 from bayesbin.links import Link
 
 _MOST_NODES = 120
@@ -27,8 +36,7 @@ class GroupPopulation:
         return [flag for flag, (columns, _) in pairs for _ in range(columns)]
 
     def _held(self, rows: DesignMatrix) -> DesignMatrix:
-        pairs = zip(rows.groups, self._by_column, strict=True)
-        return replace(rows, groups=tuple(part for part, flag in pairs if not flag))
+        return held(rows, self._by_column)
 
     def _spread(self, rows: DesignMatrix, coef: Array) -> Array:
         """By draw and row, the SD of what the integrated terms add to the linear predictor."""
@@ -62,35 +70,45 @@ class GroupPopulation:
     ) -> tuple[list[DesignMatrix], Array]:
         """Rows and parameters that give the integrated risks under a link with bounds.
 
-        Only intercepts vary there, so the integral is the risk at one shift of everyone's eta.
+        The integral is the risk at one shift of eta, for all who share the varying columns' values.
         """
         assert self.valid_rows is not None
-        held, (floor, ceiling) = list(map(self._held, scenarios)), link.unit_interval
-        every = [self._held(self.valid_rows), *held]
-        sd = self._spread(scenarios[0][:1], coef)[:, 0]
-        high = (ceiling - np.max([NUMPY.highest(rows, coef) for rows in every], axis=0)) / sd
-        if link.is_linear:
-            lowest = -np.max([NUMPY.highest(rows.affine(-1), coef) for rows in every], axis=0)
-            low = (floor - lowest) / sd
-            ends = np.minimum(low, high), np.maximum(low, high)
-            shift = np.where(low < high, sd * _truncated_mean(*ends), np.nan)
-        else:
-            shift = sd**2 / 2 + special.log_ndtr(high - sd) - special.log_ndtr(high)
+        room = Room.of([self.valid_rows, *scenarios], self._by_column, coef, link.is_linear)
+        factor = covariance_factor(list(compress(self.layout.terms, self.integrated)), coef)
+        # Columns that are alike, such as two terms' intercepts, act as one.
+        alike = (room.patterns[:, :, None] == room.patterns[:, None]).all(axis=0)
+        distinct = np.unique(alike.argmax(axis=0))
+        patterns, factor = room.patterns[:, distinct], alike[distinct] @ factor
+        room, factor = replace(room, patterns=patterns), np.linalg.qr(factor.mT, "r").mT
+        later, log_weights = _grid(patterns.shape[1] - 1)
+        low, high = room.interval(factor, later)
+        log_shares = log_weights + log_mass(low, high)
+        with np.errstate(invalid="ignore"):  # no group is valid, which the caller refuses
+            log_total = special.logsumexp(log_shares, axis=1, keepdims=True)
+            shares, means = np.exp(log_shares - log_total), truncated_mean(low, high)
+            shifts = np.empty((len(coef), len(patterns)))
+            for j, pattern in enumerate(room.patterns):
+                first, rest = moves(pattern, factor, later)
+                if link.is_linear:
+                    shifts[:, j] = np.vecdot(shares, first * means + rest)
+                else:
+                    tilted = first**2 / 2 + rest + log_mass(low - first, high - first)
+                    shifts[:, j] = special.logsumexp(log_weights + tilted - log_total, axis=1)
         shifted = [
-            replace(r, groups=(*r.groups, (np.full(len(r), coef.shape[1]), np.ones(len(r)))))
-            for r in held
+            replace(r, groups=(*r.groups, (coef.shape[1] + codes, np.ones(len(r)))))
+            for r, codes in zip(map(self._held, scenarios), room.codes[1:], strict=True)
         ]
-        return shifted, np.column_stack([coef, shift])
+        return shifted, np.hstack([coef, shifts])
 
 
-def _truncated_mean(low: Array, high: Array) -> Array:
-    """Of a standard normal variable. SciPy's truncnorm would loop over the draws."""
-    sign = np.where(low + high > 0, -1, 1)  # the lower tail keeps its digits
-    low, high = np.sort([sign * low, sign * high], axis=0)
-    log_mass = special.log_ndtr(high)
-    log_mass += np.log(-np.expm1(special.log_ndtr(low) - log_mass))
-    heights = np.exp(-(np.array([low, high]) ** 2) / 2 - log_mass) / np.sqrt(2 * np.pi)
-    return sign * np.clip(heights[0] - heights[1], low, high)
+@cache
+def _grid(dimensions: int) -> tuple[Array, Array]:
+    """Standard normal nodes, by entry and node, and their log weights."""
+    count = {1: _MOST_NODES, 2: 25, 3: 9}.get(dimensions, 5)
+    nodes = np.array(list(product(_nodes(count), repeat=dimensions)))
+    nodes = nodes.reshape(len(nodes), dimensions, 2)
+    log_weights = np.log(nodes[..., 1]).sum(axis=1)
+    return nodes[log_weights > -20, :, 0].T, log_weights[log_weights > -20]
 
 
 @cache

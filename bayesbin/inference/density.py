@@ -100,8 +100,7 @@ class LogPosterior:
         """Of the groups' standard normal entries, whose effects the region may have squeezed."""
         if self.region is None or not self.region.two_sided:
             return -(position[self.layout.with_priors :] ** 2).sum() / 2
-        # A bounded link has varying intercepts only, so each effect has an SD of its own.
-        scaled = (theta[t.effects[0]] / xp.exp(theta[t.log_sd[0]]) for t in self.layout.terms)
+        scaled = (z for term in self.layout.terms for z in term.standardised(theta, xp))
         return -sum((z**2).sum() for z in scaled) / 2
 
     def draw_prior(self, rng: np.random.Generator, count: int) -> Array:

@@ -1,13 +1,13 @@
 """The effects of a group that the model has not seen."""
 
-from dataclasses import replace
-
 import numpy as np
-from scipy import special
 
-from bayesbin._numerics.arrays import NUMPY, Array
+from bayesbin._numerics.arrays import Array
 from bayesbin._numerics.parameters import Layout
+from bayesbin._numerics.valid_groups import Room, covariance_factor, log_mass, truncated_draw
 from bayesbin.inference.constraints import ValidRegion
+
+_TRIES = 64  # for the slopes, of which one is kept in proportion to the room that it leaves
 
 
 def with_new_group(
@@ -15,15 +15,17 @@ def with_new_group(
 ) -> Array:
     """Append the effects of a group not yet seen, cut off where the model's risks stay valid."""
     pieces = [theta]
-    for number, term in enumerate(layout.terms):
-        uniform = rng.random((len(term.new), len(theta), 1))
+    for term in layout.terms:
+        factor, width = covariance_factor([term], theta), len(term.log_sd)
+        standard = rng.standard_normal((len(theta), width))
         if region is not None:
-            groups = region.rows.groups
-            others = replace(region.rows, groups=groups[:number] + groups[number + 1 :])
-            sd = np.exp(theta[:, term.log_sd[0]])
-            high = special.ndtr((region.two_sided - NUMPY.highest(others, theta)) / sd)
-            low = special.ndtr(NUMPY.highest(others.affine(-1), theta) / sd) * region.two_sided
-            uniform = low[:, None] + uniform * (high - low)[:, None]
-        standard = special.ndtri(np.clip(uniform, 1e-300, 1 - 1e-16))
-        pieces += term.scaled(theta, list(standard))
+            free = [other is term for other in layout.terms for _ in other.log_sd]
+            later = rng.standard_normal((len(theta), width - 1, _TRIES if width > 1 else 1))
+            room = Room.of([region.rows], free, theta, region.two_sided)
+            low, high = room.interval(factor, later)
+            draws = np.arange(len(theta))
+            kept = np.argmax(log_mass(low, high) + rng.gumbel(size=low.shape), axis=1)
+            first = truncated_draw(low[draws, kept], high[draws, kept], rng)
+            standard = np.column_stack([first, later[draws, :, kept]])
+        pieces.append(np.vecdot(factor, standard[:, None]))
     return np.hstack(pieces)

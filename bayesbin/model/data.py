@@ -13,7 +13,7 @@ from bayesbin._numerics.blocks import numerical_work
 from bayesbin._numerics.design_matrix import DesignMatrix
 from bayesbin.design.columns import Column, Columns, as_factor, distinct, is_missing, take
 from bayesbin.design.frame import ModelFrame
-from bayesbin.design.matrix import INTERCEPT, Design
+from bayesbin.design.matrix import Design
 from bayesbin.design.sampling import SamplingDesign
 from bayesbin.effects.interventions import Intervention, each_level
 from bayesbin.effects.measures import Measure, measures_for
@@ -32,6 +32,7 @@ from bayesbin.priors.joint import JointPrior
 
 _AS_OBSERVED = Intervention()
 _SHUFFLED = 4000
+_MOST_SLOPE_VALUES = 2000  # each is a bound on a new group's effects, in every draw
 
 
 @dataclass(frozen=True, eq=False)
@@ -219,12 +220,17 @@ class ModelData:
 
     @numerical_work()
     def _valid_region(self, extra_rows: list[DesignMatrix]) -> ValidRegion | None:
-        has_slopes = any(group.columns != [INTERCEPT] for group in self.design.groups)
-        if has_slopes and self.family.link.name != "logit":
-            raise BayesbinError("Varying slopes need the logit link. Here, write (1 | group).")
         if not self.family.link.bounded:
             return None
         rows = self.likelihood.rows
+        if rows.groups:
+            patterns = np.unique(np.column_stack([x for _, x in rows.groups]), axis=0)
+            if len(patterns) > _MOST_SLOPE_VALUES:
+                raise BayesbinError(
+                    f"Under the {self.family.link.name} link, the variables with varying slopes "
+                    f"may take {_MOST_SLOPE_VALUES:,} different values, and here they take "
+                    f"{len(patterns):,}. Round them, or use the logit link."
+                )
         # Everyone at each level of the exposure includes everyone as observed.
         parts = list(map(self.scaling.rows, self.rows_at_each_level(self.exposure))) or [rows]
         parts += map(self.scaling.rows, extra_rows)
