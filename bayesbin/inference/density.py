@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from bayesbin._numerics.arrays import NUMPY, Array, Namespace, Tensor, distinct_rows
-from bayesbin._numerics.design_matrix import DesignMatrix
+from bayesbin._numerics.design_matrix import DesignMatrix, take_rows
 from bayesbin._numerics.newton import Optimum, maximise
 from bayesbin._numerics.parameters import Layout
 from bayesbin.errors import BayesbinError, listing
@@ -77,12 +77,15 @@ class LogPosterior:
 
     def log_density_within(self, theta: Array) -> Array:
         """The same as `log_density`, and minus infinity where a risk is invalid."""
-        inside = np.isfinite(theta).all(axis=1)
-        if self.region is not None:
-            inside &= self.region.contains(theta)
-        log_density = np.full(len(theta), -np.inf)
-        log_density[inside] = self.log_density(theta if inside.all() else theta[inside])
-        return np.fmax(log_density, -np.inf)
+        inside = np.full(len(theta), True) if self.region is None else self.region.contains(theta)
+        return self.log_density_plus(theta, np.where(inside, 0, -np.inf))
+
+    def log_density_plus(self, theta: Array, log_factor: Array) -> Array:
+        """Points whose factor is minus infinity may be invalid, and are not evaluated."""
+        inside, total = log_factor > -np.inf, log_factor.copy()
+        total[inside] += self.log_density(theta if inside.all() else take_rows(theta, inside))
+        # Within rounding of the boundary, the log of a vanishing likelihood can come out as NaN.
+        return np.fmax(total, -np.inf)
 
     def prior_derivatives(self, theta: Array) -> tuple[Array, Array]:
         """Of the coefficients and the auxiliary parameter alone."""

@@ -178,7 +178,9 @@ class Likelihood:
         Both are averaged over a few rows of parameters.
         """
         family, eta = self.family_at(points), self.rows.eta(points)
+        # Beside a boundary the information has no bound, and one point would rule its mean.
         weights = np.nan_to_num(self.people * family.information(eta), posinf=0)
+        weights = np.median(np.broadcast_to(weights, eta.shape), axis=0)
         mean = self.events / self.people
         score = sum(
             np.nan_to_num(p.count(self.events, self.people) * p.score(eta, mean))
@@ -186,7 +188,7 @@ class Likelihood:
         )
         working = (score + weights * (eta - self.rows.offset)).mean(axis=0)
         design = self._sparse
-        return ((design.T * weights.mean(axis=0)) @ design).tocsr(), design.T @ working
+        return ((design.T * weights) @ design).tocsr(), design.T @ working
 
     def derivatives(self, theta: Array) -> tuple[Array, Array]:
         """The gradient, and the observed information. For models without groups."""

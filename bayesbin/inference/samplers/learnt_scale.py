@@ -65,6 +65,16 @@ class Funnel:
         change = new_mean + (values - mean) * ratio - values
         return points + change @ self.directions, xp.log(ratio).sum(axis=-1)
 
+    def pull(self, points: Array, log_scales: Array) -> Array:
+        """What these scales, in place of the anchor, add to the gradient of the log prior."""
+        excess = (np.exp(-2 * log_scales) - np.exp(-2 * self.anchor)) @ self.members
+        return -(excess * (points @ self.rows.T)) @ self.rows
+
+    def carried_back(self, gradient: Array, log_scales: Array) -> Array:
+        """A gradient by points that were moved from the anchor, as one by the points before."""
+        growth = self.spread(log_scales) / self.spread(self.anchor) - 1
+        return gradient + (growth * (gradient @ self.directions.T)) @ self.rows
+
     def scale_moments(self, power: float) -> tuple[Array, Array]:
         """The approximate posterior mean and SD of a power of each block's scale."""
         scales = np.exp(_GRID)[:, None]
@@ -141,8 +151,7 @@ def with_scale_moves(prior: JointPrior, funnel: Funnel, fixed: Target) -> Target
 
     def gradient(points: Array) -> Array:
         theta = points[:, :size]
-        excess = (np.exp(-2 * points[:, size:]) - np.exp(-2 * funnel.anchor)) @ funnel.members
-        return beside(fixed.gradient(theta) - (excess * (theta @ funnel.rows.T)) @ funnel.rows)
+        return beside(fixed.gradient(theta) + funnel.pull(theta, points[:, size:]))
 
     def holding_scales(leap: Leap, points: Array, rng: np.random.Generator) -> tuple[Array, Array]:
         theta, log_factor = leap(points[:, :size], rng)

@@ -153,14 +153,18 @@ def _multilevel(
     settings: Settings,
     rng: np.random.Generator,
 ) -> tuple[Array, Run] | str:
-    if not posterior.likelihood.people.any() or posterior.prior.blocks:
-        return "varying terms cannot be sampled beside a learnt scale, or without data"
+    if not posterior.likelihood.people.any():
+        return "random effects cannot be sampled without data"
     if len(modes) > 1 or len(long_tails(posterior.without_groups(), modes[0])):
-        return "varying terms cannot be sampled beside a second mode or a long tail"
+        return "random effects cannot be sampled beside a second mode or a long tail"
     chains, coordinates = multilevel_chains(posterior, modes[0], _chain_count(settings), rng)
     if chains.step < _LEAST_STEP * posterior.size**-0.25:
         return "the steps would have been too small"
-    return _run_chains(chains, coordinates.theta, scaling, settings, rng)
+
+    def theta(points: Array) -> Array:
+        return coordinates.theta(points)[:, : posterior.size]
+
+    return _run_chains(chains, theta, scaling, settings, rng)
 
 
 def _chain_count(settings: Settings) -> int:

@@ -41,6 +41,8 @@ class Target:
     # and the root of a covariance whose columns are those axes.
     pace: Callable[[Array], Array] = np.ones_like
     aligned: Callable[[Array], Array] = np.asarray
+    # For curved walls: the gradient, or a wall's normal at the points that are marked as beyond it.
+    steering: Callable[[Array], tuple[Array, Array]] | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,8 +108,17 @@ class HamiltonianChains:
                 advance(1)
         return replace(self, theta=theta, step=step), kept
 
-    def _gradient(self, z: Array) -> Array:
-        return _times(self.target.gradient(self.centre + _times(z, self.root.T)), self.root)
+    def _steer(self, z: Array, velocity: Array) -> Array:
+        """The gradient. Beyond a curved wall there is none, and the velocity is reflected."""
+        theta = self.centre + _times(z, self.root.T)
+        if self.target.steering is None:
+            return _times(self.target.gradient(theta), self.root)
+        gradient, beyond = self.target.steering(theta)
+        gradient = _times(gradient, self.root)
+        normal = gradient[beyond] / np.linalg.norm(gradient[beyond], axis=1, keepdims=True)
+        velocity[beyond] -= 2 * np.vecdot(velocity[beyond], normal)[:, None] * normal
+        gradient[beyond] = 0
+        return gradient
 
     def _path(self, theta: Array, step: float, rng: np.random.Generator) -> tuple[Array, Array]:
         """Leapfrog: where each chain ends, and the kinetic energy that it lost."""
@@ -118,13 +129,13 @@ class HamiltonianChains:
         pace = self.target.pace(theta) / self.usual_pace
         energy, gradient, kick = (
             np.vecdot(velocity, velocity) / 2,
-            self._gradient(z),
+            self._steer(z, velocity),
             steps / 2 * pace,
         )
         for _ in range(count):
             velocity += kick * gradient
             self._drift(z, velocity, pace, steps[:, 0].copy())
-            gradient = self._gradient(z)
+            gradient = self._steer(z, velocity)
             velocity += kick * gradient
         return self.centre + _times(z, self.root.T), energy - np.vecdot(velocity, velocity) / 2
 

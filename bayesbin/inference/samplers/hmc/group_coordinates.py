@@ -10,7 +10,7 @@ Arrays here have a column for each point. A small matrix is a nested list of suc
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property, reduce
 from operator import add
 from typing import Any, NamedTuple
 
@@ -22,8 +22,10 @@ from bayesbin._numerics.blocks import BLOCK_CELLS, slices
 from bayesbin._numerics.newton import solve
 from bayesbin._numerics.parameters import VaryingTerm
 from bayesbin.inference.density import LogPosterior
+from bayesbin.inference.samplers.learnt_scale import Funnel
 
 _STEP = 1e-6  # of a log SD or a correlation, for their derivatives
+_MOST_MIXED = 500  # groups, since mixing them takes a dense product
 
 
 def _dot(first: Iterable[Any], second: Iterable[Any]) -> Any:
@@ -81,6 +83,9 @@ class _Quadratic:
     score: Array  # at effects of 0, by column and group
     earlier: Array  # the places of the coefficients, and of the effects that come before
     coupling: Any  # how each of those lowers the score
+    # Crossed terms tie the groups together. The above are then for these mixtures of the groups,
+    # which the data keep apart and which have the same prior.
+    axes: Array | None
 
     @property
     def places(self) -> slice:
@@ -88,6 +93,12 @@ class _Quadratic:
 
     def by_column(self, values: Array) -> Array:
         return values.reshape(*self.term.effects.shape, -1)
+
+    def unmixed(self, values: Array) -> Array:
+        return values if self.axes is None else self.axes @ values
+
+    def mixed(self, values: Array) -> Array:
+        return values if self.axes is None else self.axes.T @ values
 
     def factors(self, theta: Array) -> tuple[_Triangle, _Triangle]:
         """Roots of the effects' prior covariance, and of the posterior precision in its units."""
@@ -113,18 +124,23 @@ class _Mapped(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class GroupCoordinates:
-    """A position has the parameters' own layout, and holds the scales as they are."""
+    """A position has the parameters' own layout, and holds the groups' scales as they are.
+
+    Any learnt scales of the coefficients come last, here and in `theta`.
+    """
 
     posterior: LogPosterior
     quadratics: list[_Quadratic]  # the term with the fewest groups first
     anchor: Array  # the parameters at which they were made, with the coefficients' approximate mean
     root: Array  # of the coefficients' covariance there
     shares: Array  # of the variance along each column of `root`, that each group SD causes
+    funnel: Funnel | None
 
     @classmethod
     def of(cls, posterior: LogPosterior, points: Array) -> "GroupCoordinates":
         """From the likelihood's mean curvature over a few rows of parameters."""
-        layout, anchor = posterior.layout, points.mean(axis=0)
+        layout, points = posterior.layout, points[:, : posterior.size]
+        anchor = points.mean(axis=0)
         hessian, score = posterior.likelihood.quadratic(points)
         size, quadratics, responses = layout.coefficients, [], []
         terms = sorted(layout.terms, key=lambda term: term.effects.shape[1])
@@ -132,19 +148,9 @@ class GroupCoordinates:
             earlier = np.concatenate(
                 [np.arange(size), *(t.effects.ravel() for t in terms[:number])]
             )
-            own, rows = term.effects.ravel(), hessian[term.effects.ravel()]
-            blocks = np.array([[hessian[a, b] for b in term.effects] for a in term.effects])
-            coupling = rows[:, earlier]
-            dense = coupling if number else coupling.toarray()
-            quadratic = _Quadratic(term, blocks[..., None], score[own, None], earlier, dense)
+            quadratic, hessian, score, response = _integrated(term, earlier, hessian, score, anchor)
             quadratics.insert(0, quadratic)
-            # Integrating these effects out leaves the earlier parameters less information.
-            crossed = rows.T @ _covariance(quadratic, anchor)
-            responses.append((term, (rows.T - crossed @ rows[:, own])[:size].toarray()))
-            hessian, score = (
-                sparse.csr_array(hessian - crossed @ rows),
-                score - crossed @ score[own],
-            )
+            responses.append((term, response[:size].toarray()))
         gradient, curvature = (part[:size] for part in posterior.prior_derivatives(anchor))
         information = hessian[:size, :size].toarray() + curvature[:, :size]
         root = covariance_root(solve(information, np.eye(size)))
@@ -157,12 +163,25 @@ class GroupCoordinates:
                 term.log_sd, np.hsplit(root.T @ response, len(term.log_sd)), strict=True
             ):
                 caused[place] = np.exp(2 * anchor[place]) * part @ part.T
-        axes = np.linalg.eigh(sum(weight * part for weight, part in enumerate(caused.values(), 5)))[
-            1
-        ]
+        # Unequal weights keep apart the directions that belong to different SDs.
+        together = sum(weight * part for weight, part in enumerate(caused.values(), 5))
+        axes = np.linalg.eigh(together)[1]
         shares = np.column_stack([np.vecdot(axes.T @ caused[p], axes.T) for p in sorted(caused)])
         shares /= np.maximum(shares.sum(axis=1, keepdims=True) / 0.999, 1)
-        return cls(posterior, quadratics, anchor, root @ axes, shares)
+        prior = posterior.prior
+        funnel = Funnel.of(prior, anchor[:size], root) if prior.blocks else None
+        return cls(posterior, quadratics, anchor, root @ axes, shares, funnel)
+
+    @property
+    def width(self) -> int:
+        return self.posterior.size + (0 if self.funnel is None else len(self.funnel.anchor))
+
+    @cached_property
+    def _learnt(self) -> tuple[Array, Array]:
+        """The learnt log scales at a position of 0, and their change for each unit."""
+        assert self.funnel is not None
+        mean, sd = self.funnel.scale_moments(1 / 3)
+        return 3 * np.log(mean)[:, None], np.minimum(3 * sd / mean, 1)[:, None]
 
     @property
     def _scales(self) -> slice:
@@ -176,13 +195,23 @@ class GroupCoordinates:
         theta, size, spread, terms = position.copy(), len(self.root), self._spread(position), []
         theta[:size] = self.anchor[:size, None] + self.root @ (spread * position[:size])
         log_density = np.log(spread).sum(axis=0)
+        if self.funnel is not None:
+            log_scales = theta[self.posterior.size :]
+            log_scales[:] = self._learnt[0] + self._learnt[1] * log_scales
+            moved, log_jacobian = self.funnel.moved(
+                theta[:size].T, self.funnel.anchor, log_scales.T
+            )
+            theta[:size] = moved.T
+            log_density += log_jacobian + self.posterior.prior.learning(theta.T, log_scales.T)
         for quadratic in self.quadratics:
             scale, root = quadratic.factors(theta)
             residuals = quadratic.by_column(position[quadratic.places])
             standard = root.transposed_solve(
                 list(map(add, quadratic.offsets(theta, scale, root), residuals))
             )
-            quadratic.by_column(theta[quadratic.places])[:] = scale.times(standard)
+            quadratic.by_column(theta[quadratic.places])[:] = list(
+                map(quadratic.unmixed, scale.times(standard))
+            )
             for row, z in zip(root.rows, standard, strict=True):
                 log_density -= np.log(row[-1]).sum(axis=0) + np.einsum("ij,ij->j", z, z) / 2
             terms.append((scale, root, standard))
@@ -199,11 +228,19 @@ class GroupCoordinates:
         """The inverse of `theta`."""
         theta, size = np.ascontiguousarray(theta.T), len(self.root)
         position = theta.copy()
-        position[:size] = np.linalg.solve(self.root, theta[:size] - self.anchor[:size, None])
+        if self.funnel is not None:
+            log_scales = theta[self.posterior.size :]
+            position[self.posterior.size :] = (log_scales - self._learnt[0]) / self._learnt[1]
+            position[:size] = self.funnel.moved(theta[:size].T, log_scales.T, self.funnel.anchor)[
+                0
+            ].T
+        position[:size] = np.linalg.solve(self.root, position[:size] - self.anchor[:size, None])
         position[:size] /= self._spread(theta)
         for quadratic in self.quadratics:
             scale, root = quadratic.factors(theta)
-            standard = scale.solve(list(quadratic.by_column(theta[quadratic.places])))
+            standard = scale.solve(
+                list(quadratic.mixed(quadratic.by_column(theta[quadratic.places])))
+            )
             residuals = np.subtract(
                 root.transposed_times(standard), quadratic.offsets(theta, scale, root)
             )
@@ -212,29 +249,50 @@ class GroupCoordinates:
 
     def log_density(self, positions: Array) -> Array:
         mapped = self._mapped(np.ascontiguousarray(positions.T))
-        return mapped.log_density + self.posterior.log_density_within(mapped.theta.T)
+        return mapped.log_density + self.posterior.log_density_within(
+            mapped.theta[: self.posterior.size].T
+        )
 
-    def gradient(self, positions: Array) -> Array:
-        """By the chain rule, but for the few scales, which take a difference of this cheap map."""
+    def steering(self, positions: Array) -> tuple[Array, Array]:
+        """The gradient or, at a point with invalid risks, the boundary's normal; and which those are.
+
+        By the chain rule, but for the few scales, which take a difference of this cheap map.
+        """
         position, size = np.ascontiguousarray(positions.T), len(self.root)
         mapped = self._mapped(position)
-        direct = np.ascontiguousarray(self.posterior.gradient(mapped.theta.T).T)
+        theta, log_scales = np.split(mapped.theta, [self.posterior.size])
+        direct = np.zeros(position.shape)
+        direct[: len(theta)] = self.posterior.gradient(theta.T).T
+        inside = np.full(len(positions), True)
+        if self.posterior.region is not None:
+            normal = self.posterior.region.outward(theta)
+            inside = ~normal.any(axis=0)
+            direct[: len(theta), ~inside] = normal[:, ~inside]
+            standards = [[inside * z for z in standard] for *_, standard in mapped.terms]
+        else:
+            standards = [standard for *_, standard in mapped.terms]
         gradient = direct.copy()
-        for quadratic, (scale, root, standard) in zip(
-            self.quadratics[::-1], mapped.terms[::-1], strict=True
-        ):
+        backwards = zip(self.quadratics[::-1], mapped.terms[::-1], standards[::-1], strict=True)
+        for quadratic, (scale, root, _), standard in backwards:
             own = quadratic.by_column(gradient[quadratic.places])
-            own[:] = root.solve(list(map(np.subtract, scale.transposed_times(list(own)), standard)))
+            own[:] = root.solve(
+                list(map(np.subtract, scale.transposed_times(list(quadratic.mixed(own))), standard))
+            )
             by_score = np.concatenate(scale.times(root.transposed_solve(list(own))))
             gradient[quadratic.earlier] -= quadratic.coupling.T @ by_score
+        if self.funnel is not None:
+            by_moved = gradient[:size].T + inside[:, None] * self.funnel.pull(
+                theta[:size].T, log_scales.T
+            )
+            gradient[:size] = self.funnel.carried_back(by_moved, log_scales.T).T
         gradient[:size] = mapped.spread * (self.root.T @ gradient[:size])
-        for place in range(self._scales.start, self._scales.stop):
+        for place in np.r_[self._scales, len(theta) : len(position)]:
             nudged = position.copy()
             nudged[place] += _STEP
             moved = self._mapped(nudged)
             change = np.einsum("ij,ij->j", direct, moved.theta - mapped.theta)
-            gradient[place] = (change + moved.log_density - mapped.log_density) / _STEP
-        return gradient.T
+            gradient[place] = (change + inside * (moved.log_density - mapped.log_density)) / _STEP
+        return gradient.T, ~inside
 
     def scale_spreads(self) -> Array:
         """Roughly the posterior SD of each log SD and correlation."""
@@ -245,6 +303,31 @@ class GroupCoordinates:
             spreads[term.log_sd] = (2 * reliability + 2) ** -0.5
             spreads[term.correlation] = (reliability.min() + 4) ** -0.5
         return spreads[self._scales]
+
+
+def _integrated(
+    term: VaryingTerm, earlier: Array, hessian: Any, score: Array, anchor: Array
+) -> tuple[_Quadratic, Any, Array, Any]:
+    """A term's quadratic, and what is left to the earlier parameters once it is integrated out.
+
+    That is their information, their score, and how the score responds to each effect.
+    """
+    own, (columns, groups), axes = term.effects.ravel(), term.effects.shape, None
+    rows, own_score = hessian[own], score[own]
+    among, first = rows[:, own], hessian[term.effects[0]][:, term.effects[0]]
+    if groups <= _MOST_MIXED and sparse.triu(first, 1).count_nonzero():
+        axes = np.linalg.eigh(first.toarray())[1]
+        mixing = sparse.csr_array(sparse.block_diag([axes.T] * columns))
+        rows, among, own_score = mixing @ rows, mixing @ among @ mixing.T, mixing @ own_score
+    places = np.arange(len(own)).reshape(columns, groups)
+    blocks = np.array([[among[a, b] for b in places] for a in places])
+    coupling = rows[:, earlier]
+    coupling = coupling.toarray() if coupling.nnz > np.prod(coupling.shape) / 8 else coupling
+    quadratic = _Quadratic(term, blocks[..., None], own_score[:, None], earlier, coupling, axes)
+    rows = sparse.csr_array(rows * np.isin(np.arange(len(score)), earlier))
+    crossed = rows.T @ _covariance(quadratic, anchor)
+    left = sparse.csr_array(hessian - crossed @ rows)
+    return quadratic, left, score - crossed @ own_score, sparse.csr_array(rows.T - crossed @ among)
 
 
 def _covariance(quadratic: _Quadratic, theta: Array) -> sparse.csr_array:

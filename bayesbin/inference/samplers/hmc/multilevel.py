@@ -23,21 +23,20 @@ def multilevel_chains(
     coordinates = GroupCoordinates.of(posterior, anchor[None])
     auxiliary = np.linalg.norm(mode.root, axis=1)[layout.coefficients :]
     spreads = np.concatenate([np.ones(layout.coefficients), auxiliary, coordinates.scale_spreads()])
-    centre = np.zeros(layout.size)
-    centre[layout.coefficients : layout.with_priors] = anchor[
-        layout.coefficients : layout.with_priors
-    ]
-    positions = rng.standard_normal((count, layout.size))
+    centre, scales = np.zeros(coordinates.width), slice(layout.coefficients, layout.with_priors)
+    centre[scales] = anchor[scales]
+    positions = rng.standard_normal((count, coordinates.width))
     positions[:, : len(spreads)] *= spreads
     positions += centre
-    positions[~np.isfinite(coordinates.log_density(positions))] = coordinates.positions(
-        anchor[None]
+    valid = np.concatenate(
+        [anchor, [] if coordinates.funnel is None else coordinates.funnel.anchor]
     )
+    positions[~np.isfinite(coordinates.log_density(positions))] = coordinates.positions(valid[None])
     step = layout.size**-0.25
     chains = HamiltonianChains(_target(coordinates), positions, centre, np.diag(spreads), step)
     for paths in _WARM_UP:
         chains, visited = chains.run(rng, paths, adapt=True)
-        theta = coordinates.theta(visited[:, paths // 3 :].reshape(-1, layout.size))
+        theta = coordinates.theta(visited[:, paths // 3 :].reshape(-1, coordinates.width))
         last = coordinates.theta(chains.theta)
         coordinates = GroupCoordinates.of(posterior, last)
         chains = replace(chains, target=_target(coordinates), theta=coordinates.positions(last))
@@ -46,9 +45,17 @@ def multilevel_chains(
 
 
 def _target(coordinates: GroupCoordinates) -> Target:
-    # A boundary of valid risks is curved here, so a path that ends beyond it is simply refused.
+    # A boundary of valid risks is curved here, so there is no flat wall.
     no_walls = np.empty((0, coordinates.posterior.layout.with_priors)), np.empty(0)
-    return Target(coordinates.log_density, coordinates.gradient, *no_walls, [], np.asarray)
+    steering = coordinates.steering
+    return Target(
+        coordinates.log_density,
+        lambda x: steering(x)[0],
+        *no_walls,
+        [],
+        np.asarray,
+        steering=steering,
+    )
 
 
 def _start(posterior: LogPosterior, mode: Mode, rng: np.random.Generator) -> Array:
@@ -61,9 +68,9 @@ def _start(posterior: LogPosterior, mode: Mode, rng: np.random.Generator) -> Arr
     longest = _LONGEST_MOVE * likelihood.family.unit(likelihood.observed)
     for _ in range(_NEWTON_STEPS):
         coordinates = GroupCoordinates.of(posterior, theta[None])
-        positions = rng.standard_normal((9, layout.size))
+        positions = rng.standard_normal((9, coordinates.width))
         positions[0], positions[:, scales] = 0, theta[scales]
-        mean, *draws = coordinates.theta(positions)
+        mean, *draws = coordinates.theta(positions)[:, : layout.size]
         move = np.abs(likelihood.rows.eta(mean) - likelihood.rows.eta(theta)).max()
         steps = theta + min(longest / move, 1) * 0.5 ** np.arange(12)[:, None] * (mean - theta)
         if posterior.region is not None:

@@ -9,7 +9,7 @@ from bayesbin._numerics.arrays import Array
 from bayesbin.inference.density import LogPosterior
 from bayesbin.inference.modes import Mode
 from bayesbin.inference.samplers.hmc.chains import HamiltonianChains, Leap, Target
-from bayesbin.inference.samplers.independence.tuning import log_odds_target, plain_target
+from bayesbin.inference.samplers.independence.tuning import log_odds_target
 from bayesbin.inference.samplers.learnt_scale import Funnel, with_scale_moves
 from bayesbin.inference.samplers.tails import Tails, long_tails
 from bayesbin.priors.distributions import Prior
@@ -23,8 +23,7 @@ def warmed_up_chains(
 ) -> HamiltonianChains:
     """They walk in the parameters, or in `problem.in_log_odds` where it has such coordinates."""
 
-    def log_density(theta: Array) -> Array:
-        return plain_target(posterior, theta)[0]
+    log_density = posterior.log_density_within
 
     def inward(mode: Mode) -> Array:
         """The mode may lie in a corner. This point is at about the height of a typical draw."""

@@ -6,7 +6,6 @@ from functools import partial
 import numpy as np
 
 from bayesbin._numerics.arrays import NUMPY, Array
-from bayesbin._numerics.design_matrix import take_rows
 from bayesbin.inference.constraints import ValidRegion
 from bayesbin.inference.coordinates import moments
 from bayesbin.inference.density import LogPosterior
@@ -94,9 +93,7 @@ def log_odds_target(
 
 
 def plain_target(posterior: LogPosterior, theta: Array) -> tuple[Array, Array]:
-    if posterior.region is None:
-        return _density(posterior, theta, np.zeros(len(theta)))
-    return _density(posterior, theta, np.where(posterior.region.contains(theta), 0, -np.inf))
+    return posterior.log_density_within(theta), theta
 
 
 def _boundary_target(
@@ -106,10 +103,4 @@ def _boundary_target(
 
 
 def _density(posterior: LogPosterior, theta: Array, log_factor: Array) -> tuple[Array, Array]:
-    inside = log_factor > -np.inf
-    log_density = log_factor.copy()
-    log_density[inside] += posterior.log_density(
-        theta if inside.all() else take_rows(theta, inside)
-    )
-    # Within rounding of the boundary, the log of a vanishing likelihood can come out as NaN.
-    return np.fmax(log_density, -np.inf), theta
+    return posterior.log_density_plus(theta, log_factor), theta
