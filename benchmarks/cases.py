@@ -2,7 +2,6 @@
 
 import tempfile
 from itertools import count
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -139,19 +138,6 @@ def curve():
     yield row(work, ours, "bambi interpret", timed(theirs, 1, False), len(grid) * len(data))
 
 
-def clustered():
-    data = pd.read_csv(Path(__file__).parent.parent / "tests" / "reference" / "contraception.csv")
-    formula = "use ~ urban + age + (1 | district)"
-    ours = timed(analysis(formula, data), 1)
-    theirs = timed(lambda: peers.bambi_fit(formula, data.astype({"district": "category"})), 1)
-    yield row(
-        "Contraception by district, repeat fit, per 1,000 effective draws",
-        ours.times(1000 / ours.result.diagnostics.ess.min()),
-        "bambi",
-        theirs.times(1000 / least_ess(theirs.result[1].posterior)),
-    )
-
-
 def command_line():
     def command(*arguments, repeats=3):
         return process("-m", "bayesbin", *arguments, repeats=repeats)
@@ -174,4 +160,4 @@ def command_line():
 
 
 CASES = [wells, nutpie, large, factors, maximum_likelihood, command_line]
-CASES += [learnt_scale, curve, clustered, wide, large_bambi]
+CASES += [learnt_scale, curve, wide, large_bambi]

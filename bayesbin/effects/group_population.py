@@ -22,6 +22,7 @@ from bayesbin._numerics.valid_groups import (
 from bayesbin.links import Link
 
 _MOST_NODES = 120
+_FEW_PATTERNS = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,7 +81,7 @@ class GroupPopulation:
         distinct = np.unique(alike.argmax(axis=0))
         patterns, factor = room.patterns[:, distinct], alike[distinct] @ factor
         room, factor = replace(room, patterns=patterns), np.linalg.qr(factor.mT, "r").mT
-        later, log_weights = _grid(patterns.shape[1] - 1)
+        later, log_weights = _grid(patterns.shape[1] - 1, len(patterns) <= _FEW_PATTERNS)
         low, high = room.interval(factor, later)
         log_shares = log_weights + log_mass(low, high)
         with np.errstate(invalid="ignore"):  # no group is valid, which the caller refuses
@@ -102,8 +103,11 @@ class GroupPopulation:
 
 
 @cache
-def _grid(dimensions: int) -> tuple[Array, Array]:
+def _grid(dimensions: int, is_fine: bool) -> tuple[Array, Array]:
     """Standard normal nodes, by entry and node, and their log weights."""
+    if dimensions == 1 and is_fine:  # a bound makes a kink, which takes close nodes
+        even = np.linspace(-6, 6, 201)
+        return even[None], special.log_softmax(-(even**2) / 2)
     count = {1: _MOST_NODES, 2: 25, 3: 9}.get(dimensions, 5)
     nodes = np.array(list(product(_nodes(count), repeat=dimensions)))
     nodes = nodes.reshape(len(nodes), dimensions, 2)

@@ -95,6 +95,7 @@ def _archive_posterior(fit: Posterior) -> Archive:
         "sampler_asked": run.settings.sampler,
         "sampler": judged.sampler,
         "handover": run.handover,
+        "restarts": run.restarts,
         "passed": bool(run.passed),
         "draws_judged": int(judged.draws),
         "pareto_k": to_json(judged.pareto_k),
@@ -141,7 +142,8 @@ def _posterior_from(
     statistics = {
         str(name): checked_array(saved, str(name), *shape, finite=False) for name in saved
     }
-    run = Run(settings, judged, statistics, str(record["handover"]), bool(record["passed"]))
+    outcome = str(record["handover"]), bool(record["passed"]), str(record.get("restarts", ""))
+    run = Run(settings, judged, statistics, *outcome)
     draws = Draws(points, settings.chains)
     solution = PosteriorSample(spec, draws, extra_rows, run, bool(record["prior_only"]))
     return Posterior(Model.from_spec(spec), solution)

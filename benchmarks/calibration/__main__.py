@@ -12,6 +12,7 @@ import pandas as pd
 import bayesbin as bb
 from bayesbin._numerics.blocks import without_progress
 from benchmarks.calibration import coverage, defaults, ranks
+from benchmarks.calibration.group_ranks import group_ranks
 from benchmarks.calibration.joint_ranks import joint_ranks
 from benchmarks.calibration.problems import PRIORS, awkward
 from benchmarks.calibration.quadrature import quadrature_trial
@@ -69,6 +70,13 @@ def joint_priors(many):
             found[f"{link}, hmc"] = ranks.judged(joint_ranks(link, 60, many(200), seed=1))
     show(pd.concat(found).unstack(sort=False))
     return pd.concat(found).p_value.min() > LEAST_P_VALUE
+
+
+def multilevel(many):
+    studies = product(ranks.PRIORS, [False, True])
+    table = pd.concat({s: ranks.judged(group_ranks(*s, many(200))) for s in studies})
+    show(table.rename_axis(["link", "slopes", "parameter"]))
+    return table.p_value.min() > LEAST_P_VALUE
 
 
 def default_coverage(scenarios, many):
@@ -152,6 +160,7 @@ PARTS = {
     "coverage": population_coverage,
     "hmc": hmc,
     "joint": joint_priors,
+    "multilevel": multilevel,
     "defaults": partial(default_coverage, defaults.SCENARIOS),
     "groups": partial(default_coverage, defaults.WITH_GROUPS),
 }

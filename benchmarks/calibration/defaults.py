@@ -304,7 +304,6 @@ SCENARIOS = {
     "Gaussian, no intercept": cell_means,
     "case-control": partial(case_control, cases=200, controls=200),
 }
-# It runs NUTS for every data set, so it has a part of its own.
 WITH_GROUPS = {"5 groups with varying slopes": few_groups}
 
 

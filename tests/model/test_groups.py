@@ -26,20 +26,36 @@ def test_the_posterior_sits_near_lme4(herds):
     assert herds.notes == ()
 
 
-def test_a_nuts_fit_comes_back_whole_from_its_file(herds, tmp_path):
+@pytest.fixture(scope="module")
+def by_nuts():
+    return case_model("cbpp_random_intercept").fit(sampler="nuts", draws=4000, random_seed=1)
+
+
+def test_the_default_sampler_agrees_with_a_long_nuts_run(herds, by_nuts):
+    assert herds.sampler == "hamiltonian"
+    for ours, theirs in zip(
+        *(f.solution.coefficients.held.T for f in (herds, by_nuts)), strict=True
+    ):
+        for q in (0.05, 0.5, 0.95):
+            assert_quantile(ours, q, np.quantile(theirs, q))
+
+
+@pytest.mark.parametrize("name", ["herds", "by_nuts"])
+def test_a_fit_comes_back_whole_from_its_file(name, request, tmp_path):
+    herds = request.getfixturevalue(name)
     herds.save(tmp_path / "herds.nc")
     loaded = bb.load(tmp_path / "herds.nc")
-    assert loaded.sampler == "nuts"
+    assert loaded.sampler == herds.sampler
     assert loaded.idata.identical(herds.idata)
     assert repr(loaded) == repr(herds)
     for ask in (lambda f: f, lambda f: f.group_effects(), lambda f: f.effects(new_group=True)):
         pd.testing.assert_frame_equal(ask(loaded).summary(), ask(herds).summary(), check_exact=True)
 
 
-def test_a_second_fit_of_the_same_structure_compiles_nothing(herds):
+def test_a_second_fit_of_the_same_structure_compiles_nothing(by_nuts):
     before = nuts._compiled.cache_info().misses
     model = case_model("cbpp_random_intercept", priors={"sd(herd)": bb.Exponential(20)})
-    assert model.fit(random_seed=2).summary().estimate["sd(herd)"] < 0.4
+    assert model.fit(sampler="nuts", random_seed=2).summary().estimate["sd(herd)"] < 0.4
     assert nuts._compiled.cache_info().misses == before
 
 
@@ -90,9 +106,9 @@ def test_bounded_links_match_rejection_sampling(link):
     assert "invalid_share" not in fit.predict({"g": ["a", "b", "c", "new"]})
 
 
-def test_a_multicentre_trial_with_a_tiny_site_does_not_diverge():
+def test_a_multicentre_trial_with_a_tiny_site_needs_no_nuts():
     fit = bb.logistic("outcome ~ rx + (1 + rx | site)", bb.load_data("indo_rct")).fit(random_seed=1)
-    assert not fit.idata.sample_stats["diverging"].any()
+    assert fit.sampler == "hamiltonian"
     assert list(fit.summary().index[2:]) == ["sd(site)", "sd(rx|site)", "cor(Intercept, rx|site)"]
     assert fit.effects(covariates="fixed").summary().estimate[3] == pytest.approx(0.54, abs=0.04)
 
@@ -121,7 +137,6 @@ def test_nested_and_crossed_factors():
     ("formula", "link", "message"),
     [
         ("outcome ~ rx + (1 | one)", "logit", "'one' has one level"),
-        ("outcome ~ (rx | site)", "log", "logit link"),
         ("outcome ~ (rx || site)", "logit", "uncorrelated"),
         ("outcome ~ rx * (1 | site)", "logit", "stands by itself"),
         ("outcome ~ (1 | site) + (1 + rx | site)", "logit", "two varying terms"),

@@ -52,3 +52,4 @@ class Run:
     statistics: dict[str, Array]  # NUTS's, by chain and draw
     handover: str = ""  # why the default sampler gave way to NUTS
     passed: bool = True
+    restarts: str = ""  # why a sampler began again

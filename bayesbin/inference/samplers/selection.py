@@ -214,16 +214,19 @@ def _nuts(
     coordinates, thin = Coordinates.of(posterior, modes, rng), 1
     # Few groups leave their SD free to make a funnel, which needs small steps from the start.
     has_funnel = any(groups < _MANY_GROUPS for _, groups in posterior.layout.shapes)
+    misses: list[str] = []
     for target_accept in (0.95, 0.99, 0.998) if has_funnel else (0.8, 0.95, 0.99):
-        theta, statistics = sample_nuts(
-            posterior, coordinates, settings.chains, settings.draws, thin, target_accept, rng
-        )
+        again = f"NUTS ran again, as {'; then as '.join(misses)}" * bool(misses)
+        label = f"NUTS again, as {misses[-1]}" if misses else "NUTS"
+        size = settings.chains, settings.draws, thin
+        theta, statistics = sample_nuts(posterior, coordinates, *size, target_accept, rng, label)
         coef = scaling.coefficients(theta)
         judged = Diagnostics.of("nuts", coef, divergences=int(statistics["diverging"].sum()))
         if not judged.problems or settings.total < 1000:
             break
+        misses.append(" and ".join(judged.problems))
         thin *= 1 if judged.divergences else 3
         # A higher acceptance rate about doubles the steps in a trajectory.
         if 2 * thin * statistics["n_steps"].mean() > _MOST_STEPS_FOR_A_DRAW:
             break
-    return coef, Run(settings, judged, statistics, passed=not judged.problems)
+    return coef, Run(settings, judged, statistics, passed=not judged.problems, restarts=again)

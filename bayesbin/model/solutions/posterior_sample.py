@@ -183,5 +183,7 @@ class PosteriorSample(Solution):
         facts = {"Sampler": sampler}
         if self.run.handover:
             facts["Why NUTS"] = f"with the quicker samplers, {self.run.handover}"
+        if self.run.restarts:
+            facts["Restarts"] = self.run.restarts
         title = "Prior alone, no outcome seen" if self.prior_only else "Posterior"
         return f"{title}: {self.spec.title}", facts

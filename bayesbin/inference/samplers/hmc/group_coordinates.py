@@ -317,7 +317,7 @@ def _integrated(
     among, first = rows[:, own], hessian[term.effects[0]][:, term.effects[0]]
     if groups <= _MOST_MIXED and sparse.triu(first, 1).count_nonzero():
         axes = np.linalg.eigh(first.toarray())[1]
-        mixing = sparse.csr_array(sparse.block_diag([axes.T] * columns))
+        mixing = sparse.block_diag([sparse.csr_array(axes.T)] * columns, format="csr")
         rows, among, own_score = mixing @ rows, mixing @ among @ mixing.T, mixing @ own_score
     places = np.arange(len(own)).reshape(columns, groups)
     blocks = np.array([[among[a, b] for b in places] for a in places])

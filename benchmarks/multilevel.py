@@ -1,0 +1,83 @@
+"""Multilevel models beside plain nutpie, with its compile left out, and beside lme4's estimate."""
+
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import bayesbin as bb
+from benchmarks.harness import least_ess, row, timed
+
+_GLMER = """
+suppressMessages(library(lme4))
+d <- read.csv("{path}")
+cat(system.time(glmer({formula}, d, binomial))[["elapsed"]])
+"""
+
+
+def clustered_cohort(groups, size, slope):
+    rng = np.random.default_rng([groups, size])
+    g = np.repeat(np.arange(groups), size)
+    a, x, own = rng.integers(2, size=len(g)), rng.normal(size=len(g)), rng.normal(size=(2, groups))
+    eta = -0.8 + 0.6 * own[0, g] + a * (0.4 + 0.4 * slope * own[1, g]) + 0.3 * x
+    return pd.DataFrame({"y": 1 * (rng.logistic(size=len(g)) < eta), "a": a, "x": x, "g": g})
+
+
+def nutpie_seconds(data, slope):
+    """For 1,000 effective draws of the coefficients and SDs, from a non-centred model."""
+    import nutpie
+    import pymc as pm
+
+    g, width, groups = data.g.to_numpy(), 1 + slope, data.g.nunique()
+    with pm.Model() as model:
+        coef, z = pm.Normal("coef", 0, 2.5, shape=3), pm.Normal("z", shape=(width, groups))
+        if slope:
+            sds = pm.Exponential.dist(1, shape=2)
+            factor, _, sd = pm.LKJCholeskyCov("factor", n=2, eta=2, sd_dist=sds)
+            own = factor @ z
+            shift = own[0][g] + own[1][g] * data.a.to_numpy()
+            pm.Deterministic("sd", sd)
+        else:
+            shift = (pm.Exponential("sd", 1) * z[0])[g]
+        eta = coef[0] + (data[["a", "x"]] - data[["a", "x"]].mean()).to_numpy() @ coef[1:] + shift
+        pm.Bernoulli("y", logit_p=eta, observed=data.y.to_numpy())
+    compiled = nutpie.compile_pymc_model(model)
+    found = timed(lambda: nutpie.sample(compiled, chains=4, seed=1, progress_bar=False), 1, False)
+    return found.seconds * 1000 / least_ess(found.result.posterior.to_dataset()[["coef", "sd"]])
+
+
+def glmer_seconds(data, formula):
+    """None where R or lme4 is absent."""
+    if shutil.which("Rscript") is None:
+        return None
+    with tempfile.TemporaryDirectory() as folder:
+        data.to_csv(path := Path(folder, "data.csv"), index=False)
+        script = _GLMER.format(path=path.as_posix(), formula=formula)
+        done = subprocess.run(["Rscript", "-e", script], capture_output=True, text=True)
+    return None if done.returncode else float(done.stdout)
+
+
+def _compared(groups, size, slope=False):
+    data, formula = clustered_cohort(groups, size, slope), f"y ~ a + x + (1{' + a' * slope} | g)"
+    bb.logistic(formula, data[: 3 * size + 40]).fit(random_seed=1)
+    ours = timed(lambda: bb.logistic(formula, data).fit(random_seed=1), 1, False)
+    ours = ours.times(1000 / ours.result.summary().ess.min())
+    work = f"{groups:,} groups of {size:,}{', with a slope' * slope}, per 1,000 effective draws"
+    yield row(work, ours, "glmer", glmer_seconds(data, formula))
+    yield row(work, ours, "plain nutpie", nutpie_seconds(data, slope))
+
+
+def groups():
+    for shape in [(6, 100), (2000, 5), (40, 50, True)]:
+        yield from _compared(*shape)
+
+
+def large_groups():
+    for shape in [(30, 1000), (10_000, 3)]:
+        yield from _compared(*shape)
+
+
+CASES = [groups, large_groups]

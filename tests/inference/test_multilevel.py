@@ -1,0 +1,124 @@
+"""The sampler for random effects, against answers found without it."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import special
+
+import bayesbin as bb
+from bayesbin.inference.modes import find_modes
+from bayesbin.inference.samplers.hmc.multilevel import multilevel_chains
+from benchmarks.calibration import group_ranks
+from tests.cases import assert_quantile, coefficient_draws
+
+EVENTS, PEOPLE = np.array([[1, 3], [2, 4], [0, 2]]), 4
+
+
+def with_slopes(link, **options):
+    return group_ranks.model(link, EVENTS, PEOPLE, slopes=True).fit(random_seed=1, **options)
+
+
+@pytest.mark.parametrize(
+    ("link", "sampler"),
+    [
+        ("logit", "auto"),
+        ("log", "auto"),
+        pytest.param("identity", "auto", marks=pytest.mark.slow),
+        pytest.param("identity", "nuts", marks=pytest.mark.slow),
+    ],
+)
+def test_correlated_slopes_match_rejection_sampling(link, sampler):
+    rng, fit = np.random.default_rng(0), with_slopes(link, sampler=sampler)
+    prior, risks = group_ranks.prior_draws(link, 3, True, 1_000_000, rng)
+    likelihood = (risks**EVENTS * (1 - risks) ** (PEOPLE - EVENTS)).prod(axis=(1, 2))
+    exact = prior[rng.random(len(prior)) < likelihood / likelihood.max()]
+    assert fit.sampler == {"auto": "hamiltonian"}.get(sampler, sampler)
+    for name, draws in group_ranks.posterior_draws(fit, exact.columns).items():
+        for q in (0.025, 0.5, 0.975):
+            assert_quantile(draws, q, exact[name].quantile(q))
+
+
+@pytest.mark.parametrize("link", ["log", pytest.param("identity", marks=pytest.mark.slow)])
+def test_the_population_and_a_new_group_are_cut_off_to_valid_risks(link):
+    fit, rng = with_slopes(link), np.random.default_rng(0)
+    names = ["Intercept", "a", "sd(g)", "sd(a|g)", "cor(Intercept, a|g)"]
+    intercept, slope, sd0, sd1, rho = group_ranks.posterior_draws(fit, names).to_numpy().T
+
+    def drawn(some, count):
+        z = rng.standard_normal((2, count, len(intercept[some])))
+        eta = intercept[some] + sd0[some] * z[0]
+        change = slope[some] + sd1[some] * (rho[some] * z[0] + np.sqrt(1 - rho[some] ** 2) * z[1])
+        risks = group_ranks.RISK[link](np.array([eta, eta + change]))
+        return np.where(((risks > 0) & (risks < 1)).all(axis=0), risks, np.nan)
+
+    widest = np.argsort(-sd1)[:10]
+    means, new = np.nanmean(drawn(widest, 300_000), axis=1), drawn(slice(None), 100)
+    population = fit.effects(check_link=False).draws
+    alone = fit.effects(new_group=True, check_link=False).draws
+    for arm, name in enumerate(["risk0", "risk1"]):
+        np.testing.assert_allclose(population[name].values.ravel()[widest], means[arm], atol=0.003)
+        first_valid = pd.DataFrame(new[arm]).bfill().iloc[0]
+        for q in (0.025, 0.5, 0.975):
+            assert_quantile(alone[name], q, first_valid.quantile(q))
+
+
+def test_crossed_gaussian_terms_match_quadrature():
+    rng = np.random.default_rng(1)
+    g, h = rng.integers(7, size=60), rng.integers(4, size=60)
+    y = rng.normal(size=7)[g] + 0.3 * rng.normal(size=4)[h] + 0.5 * rng.normal(size=60)
+    priors = {"Intercept": bb.Normal(0, 2)} | dict.fromkeys(
+        ["sd(g)", "sd(h)", "sigma"], bb.HalfNormal(1)
+    )
+    data = {"y": y, "g": g, "h": h}
+    fit = bb.Model("y ~ (1 | g) + (1 | h)", data, family="gaussian", priors=priors).fit(
+        random_seed=1
+    )
+    edges = np.linspace(0, 3.6, 37), np.linspace(0, 3.6, 73), np.linspace(0.25, 0.85, 61)
+    first, second, noise = ((e[1:] + e[:-1]) / 2 for e in edges)
+    shared = [np.equal.outer(codes, codes) for codes in (g, h)]
+    values, axes = np.linalg.eigh(
+        4 + first[:, None, None, None] ** 2 * shared[0] + second[:, None, None] ** 2 * shared[1]
+    )
+    variances = values[:, :, None] + noise[:, None] ** 2
+    log_density = -(np.log(variances) + (y @ axes)[:, :, None] ** 2 / variances).sum(axis=-1) / 2
+    log_density -= sum(sd**2 for sd in np.ix_(first, second, noise)) / 2
+    assert fit.sampler == "hamiltonian"
+    for axis, name in enumerate(["sd(g)", "sd(h)", "sigma"]):
+        below = special.softmax(log_density).sum(axis=tuple({0, 1, 2} - {axis})).cumsum()
+        for q in (0.05, 0.5, 0.95):
+            assert_quantile(fit.idata.posterior[name], q, np.interp(q, below, edges[axis][1:]))
+
+
+def test_groups_that_cannot_differ_leave_a_learnt_scale_as_it_is_without_them():
+    rng = np.random.default_rng(2)
+    data = pd.DataFrame(rng.uniform(-1, 1, (120, 6))).add_prefix("x")
+    data = data.assign(a=rng.integers(2, size=120), g=np.arange(120) % 4)
+    data["y"] = rng.random(120) < 0.5 * np.exp(0.3 * data.a + 0.2 * data.x0)
+    formula, options = "y ~ a + x0 + x1 + x2 + x3 + x4 + x5", {"exposure": "a"}
+    priors = {"sd(g)": bb.HalfNormal(1e-4)}
+    plain = bb.log_binomial(formula, data, **options).fit(draws=10_000, random_seed=1)
+    grouped = bb.log_binomial(f"{formula} + (1 | g)", data, priors=priors, **options)
+    exact = coefficient_draws(plain.effects(check_link=False).fit)
+    found = grouped.fit(random_seed=1).effects(check_link=False).fit
+    assert found.sampler == "hamiltonian"
+    assert found.spec.log_posterior.prior.blocks
+    for name in ("a", "x0", "x1"):
+        for q in (0.025, 0.5, 0.975):
+            assert_quantile(coefficient_draws(found)[name], q, exact[name].quantile(q))
+
+
+def test_the_coordinates_are_invertible_and_have_the_gradient_of_their_density():
+    trial, rng = bb.load_data("indo_rct"), np.random.default_rng(0)
+    posterior = bb.logistic("outcome ~ rx + (1 + rx | site) + (1 | risk)", trial).spec.log_posterior
+    mode = find_modes(posterior.without_groups())[0]
+    chains, coordinates = multilevel_chains(posterior, mode, 8, rng)
+    points, step = chains.theta, 1e-4 * rng.standard_normal(chains.theta.shape)
+    np.testing.assert_allclose(coordinates.positions(coordinates.theta(points)), points, atol=1e-7)
+    rise = (coordinates.log_density(points + step) - coordinates.log_density(points - step)) / 2
+    np.testing.assert_allclose(np.vecdot(coordinates.steering(points)[0], step), rise, atol=2e-6)
+
+
+def test_a_slope_with_too_many_values_is_refused_under_a_bounded_link():
+    data = {"y": np.arange(3000) % 2, "x": np.arange(3000.0), "g": np.arange(3000) % 5}
+    with pytest.raises(bb.BayesbinError, match="Round them, or use the logit link"):
+        bb.log_binomial("y ~ x + (1 + x | g)", data)
