@@ -4,7 +4,7 @@ PYTHON ?= $(shell for p in python3 python3.13 python3.12 python3.14; do \
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: demo test quick lint benchmark
+.PHONY: demo test quick lint docs benchmark
 
 demo: $(INSTALLED)
 	$(BIN)/python examples/wells.py
@@ -20,6 +20,11 @@ lint: $(INSTALLED)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+
+# Every page is read afresh, so that no warning is forgotten. The examples' output is cached.
+docs: $(INSTALLED)
+	$(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env --conf-dir docs . docs/_build
+	@echo "Open docs/_build/index.html"
 
 benchmark: $(INSTALLED)
 	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --editable '.[benchmarks]'
