@@ -23,8 +23,8 @@ lint: $(INSTALLED)
 
 # Every page is read afresh, so that no warning is forgotten. The examples' output is cached.
 docs: $(INSTALLED)
-	$(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env --conf-dir docs . docs/_build
-	@echo "Open docs/_build/index.html"
+	$(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env --conf-dir docs . docs/_build/html
+	@echo "Open docs/_build/html/index.html"
 
 benchmark: $(INSTALLED)
 	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --editable '.[benchmarks]'

@@ -8,6 +8,6 @@ from bayesbin import BayesbinWarning
 
 # Each of these is printed under its result as a note. Any other warning fails the build.
 warnings.simplefilter("ignore", BayesbinWarning)
-pd.set_option("display.precision", 3)
+pd.set_option("display.float_format", "{:.4g}".format, "display.max_colwidth", None)
 
 del warnings, pd, BayesbinWarning  # a page must import what it uses
