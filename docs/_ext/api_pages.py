@@ -12,6 +12,7 @@ from pathlib import Path
 import bayesbin
 
 KINDS = ["Functions", "Classes", "Errors and warnings"]
+PROPERTIES = (property, cached_property)
 
 
 def exports(module):
@@ -27,7 +28,7 @@ def kind(thing):
 def members(cls):
     """The documented public methods and properties, with those inherited within the package."""
     ours = [base for base in cls.__mro__ if base.__module__.startswith("bayesbin")]
-    documentable = (property, cached_property, classmethod, staticmethod)
+    documentable = (*PROPERTIES, classmethod, staticmethod)
     return sorted(
         {
             name
@@ -60,9 +61,7 @@ def object_page(path, thing):
         parts.append(directive("rubric", "Methods and properties"))
         parts.append(directive("autosummary", options=[":nosignatures:"], content=table))
         for member in listed:
-            is_method = inspect.isroutine(getattr(thing, member)) and not isinstance(
-                getattr(thing, member), cached_property
-            )
+            is_method = not isinstance(getattr(thing, member), PROPERTIES)
             parts.append(
                 directive("automethod" if is_method else "autoproperty", f"{name}.{member}")
             )

@@ -4,13 +4,18 @@ from docutils import nodes
 from latex2mathml.converter import convert
 
 
+def mathml(node, display):
+    # latex2mathml takes \sim for a letter, which would get no space around it.
+    return convert(node.astext(), display=display).replace("<mi>&#x0007E;</mi>", "<mo>&sim;</mo>")
+
+
 def inline(writer, node):
-    writer.body.append(convert(node.astext()))
+    writer.body.append(mathml(node, "inline"))
     raise nodes.SkipNode
 
 
 def block(writer, node):
-    writer.body.append(f'<div class="formula">{convert(node.astext(), display="block")}</div>')
+    writer.body.append(f'<div class="formula">{mathml(node, "block")}</div>')
     raise nodes.SkipNode
 
 
