@@ -9,6 +9,8 @@ import os
 import sys
 from pathlib import Path
 
+from numpydoc.xref import DEFAULT_LINKS
+
 import bayesbin
 
 DOCS = Path(__file__).parent
@@ -73,6 +75,8 @@ autosummary_generate = False  # api_pages writes the pages
 numpydoc_show_class_members = False
 numpydoc_xref_param_type = True
 numpydoc_xref_ignore = "all"
+# These types would link to Python's and NumPy's manuals, which an offline build cannot see.
+numpydoc_xref_aliases = {name: name for name in DEFAULT_LINKS}
 toc_object_entries_show_parents = "hide"
 python_maximum_signature_line_length = 88
 
