@@ -70,6 +70,7 @@ os.environ["PYTHONSTARTUP"] = str(DOCS / "_ext" / "kernel_startup.py")
 os.environ["TQDM_DISABLE"] = "1"
 
 default_role = "code"
+smartquotes = False  # curled quotes would spoil the strings that docstrings name
 autodoc_typehints = "none"
 autosummary_generate = False  # api_pages writes the pages
 numpydoc_show_class_members = False

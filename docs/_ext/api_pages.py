@@ -55,7 +55,10 @@ def object_page(path, thing):
     parts = [heading(path.replace("bayesbin", "bb", 1)), directive("currentmodule", module)]
     if not inspect.isclass(thing):
         return [*parts, directive("autofunction" if callable(thing) else "autodata", name)]
-    parts.append(directive("autoexception" if issubclass(thing, Exception) else "autoclass", name))
+    # Users receive a result and do not build it, so a class without parameters shows no signature.
+    signature = "" if "\nParameters\n" in (inspect.getdoc(thing) or "") else "()"
+    auto = "autoexception" if issubclass(thing, Exception) else "autoclass"
+    parts.append(directive(auto, name + signature))
     if listed := members(thing):
         table = [f"~{name}.{member}" for member in listed]
         parts.append(directive("rubric", "Methods and properties"))
@@ -118,5 +121,5 @@ def write_pages(app, config):
 
 
 def setup(app):
-    app.connect("config-inited", write_pages)
+    app.connect("config-inited", write_pages, priority=400)  # before numpydoc reads its aliases
     return {"parallel_read_safe": True}
