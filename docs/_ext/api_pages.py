@@ -26,18 +26,19 @@ def kind(thing):
 
 
 def members(cls):
-    """The documented public methods and properties, with those inherited within the package."""
-    ours = [base for base in cls.__mro__ if base.__module__.startswith("bayesbin")]
-    documentable = (*PROPERTIES, classmethod, staticmethod)
+    """The public methods and properties, with those inherited within the package."""
+    docstrings = {}
+    for base in reversed(cls.__mro__):
+        if base.__module__.partition(".")[0] != "bayesbin":
+            continue
+        for name, member in vars(base).items():
+            member = getattr(member, "__func__", member)
+            if (inspect.isfunction(member) or isinstance(member, PROPERTIES)) and member.__doc__:
+                docstrings[name] = member.__doc__
     return sorted(
-        {
-            name
-            for base in ours
-            for name, member in vars(base).items()
-            if not name.startswith("_")
-            and (inspect.isfunction(member) or isinstance(member, documentable))
-            and inspect.getdoc(getattr(cls, name))
-        }
+        name
+        for name, docstring in docstrings.items()
+        if not name.startswith("_") and ":meta private:" not in docstring
     )
 
 
