@@ -98,7 +98,9 @@ def review(fit: Fit, exposure: str | None, by: Any = None, random_seed: Seed = N
             except BayesbinError as reason:
                 skipped[name] = str(reason)
     results = dict.fromkeys(_DESCRIPTIVE, "for information")
-    results |= dict.fromkeys(_powerless(fit, checks), "could not be tested")
+    results |= dict.fromkeys(
+        _powerless(fit, checks, by is None or by is exposure), "could not be tested"
+    )
     for name in _explained_by_overdispersion(checks) if not spec.frame.is_binary else ():
         checks[name] = replace(checks[name], problems=())
         results[name] = "not judged until the overdispersion is dealt with"
@@ -115,13 +117,17 @@ def review(fit: Fit, exposure: str | None, by: Any = None, random_seed: Seed = N
     return Review("Model checks", facts, table, problems, checks, skipped)
 
 
-def _powerless(fit: Fit, checks: dict[str, Check]) -> list[str]:
+def _powerless(fit: Fit, checks: dict[str, Check], is_by_exposure: bool) -> list[str]:
     """The checks that had no way to fail, which must not read as reassurance."""
     spec = fit.spec
     if np.isnan(fit.solution.reported.held[0, : len(spec.design.names)]).all():
         return [name for name in checks if name not in _DESCRIPTIVE]
     untested = [name for name, check in checks.items() if np.isnan(getattr(check, "p_value", 0.0))]
-    return untested + ["vif", "overlap"] * (len(spec.design.formula.contrastable) < 2)
+    is_alone = len(spec.design.formula.contrastable) < 2
+    # Unless a prior objects, such a fit reproduces the share of events at each exposure.
+    is_reproduced = spec.frame.is_binary and (is_alone or spec.link == "logit")
+    untested += ["predictive"] * (is_by_exposure and is_reproduced and not spec.priors.given)
+    return untested + ["vif", "overlap"] * is_alone
 
 
 def _explained_by_overdispersion(checks: dict[str, Check]) -> list[str]:

@@ -34,8 +34,8 @@ def logistic(
         A pandas, polars or Arrow table. Rows with a missing value are dropped, and counted.
     link : {"logit"}
         For another link, use `Model`.
-    family : {"binomial", "poisson", "negative_binomial", "gaussian"}, default "binomial"
-        The outcome's distribution.
+    family : {"binomial"}, default "binomial"
+        The outcome's distribution. For counts and measurements, use `Model`.
     exposure : str, optional
         The variable that `effects` contrasts. Under the log and identity links, everyone's
         risk is kept valid at each of its levels.
@@ -103,7 +103,7 @@ def log_binomial(
         A pandas, polars or Arrow table. Rows with a missing value are dropped, and counted.
     link : {"log"}
         For another link, use `Model`.
-    family : {"binomial", "poisson", "negative_binomial", "gaussian"}, default "binomial"
+    family : {"binomial", "poisson", "negative_binomial"}, default "binomial"
         The outcome's distribution.
     exposure : str, optional
         The variable that `effects` contrasts. Under the log and identity links, everyone's
@@ -172,7 +172,7 @@ def identity_binomial(
         A pandas, polars or Arrow table. Rows with a missing value are dropped, and counted.
     link : {"identity"}
         For another link, use `Model`.
-    family : {"binomial", "poisson", "negative_binomial", "gaussian"}, default "binomial"
+    family : {"binomial", "gaussian"}, default "binomial"
         The outcome's distribution.
     exposure : str, optional
         The variable that `effects` contrasts. Under the log and identity links, everyone's

@@ -64,7 +64,7 @@ class Fit(Printable):
 
     @property
     def notes(self) -> tuple[str, ...]:
-        """Everything about this fit that needs care."""
+        """What needs care in every result of this fit. A single table may add notes of its own."""
         return self.solution.notes
 
     def with_solution(self, solution: Solution) -> Self:
@@ -152,7 +152,7 @@ class Fit(Printable):
             Columns that form subgroups.
         at : {"means", "modes"} or dict, optional
             Values at which to hold the covariates. A list in the dict makes a grid.
-        population : {"exposed", "unexposed"} or DataFrame, optional
+        population : {"everyone", "exposed", "unexposed"} or DataFrame, optional
             Whom to average over. Everyone, the default, gives the average treatment effect
             (ATE), and "exposed" that among the treated (ATT).
         weights : str, optional

@@ -39,8 +39,8 @@ def paragraph(found: Findings) -> str:
         sentences += [] if fit.sampler == "supplied" else _priors(fit.spec)
         if isinstance(effects, Effects) and effects.fit.spec.priors.learnt_for is not None:
             sentences.append(
-                "For the effects the model was refitted, and the combinations of slopes that they "
-                f"do not rest on were normal with a common SD, whose prior was {SCALE_PRIOR}."
+                "For the effects the model was refitted with a shrinkage prior on the other "
+                f"slopes: normal with a common SD, whose prior was {SCALE_PRIOR}."
             )
         sentences += [_sampling(name, one) for name, one in found.posteriors.items()]
     if isinstance(effects, Effects):

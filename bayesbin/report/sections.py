@@ -98,7 +98,8 @@ def _priors(found: Findings) -> list[Block]:
         summary = Summary("What the exposure's prior implies alone", {}, table)
         remark = (
             "Medians and 95% intervals, with the other coefficients held at the data's overall "
-            f"level. The last column is how many {unit(fit.spec)} like these the prior is worth."
+            "level. Above they vary too, often to risks near 0 or 1, where a ratio has less room. "
+            f"The last column is how many {unit(fit.spec)} like these the prior is worth."
         )
         parts.append(Block(summary, remark=remark))
     return parts

@@ -7,7 +7,7 @@ import numpy as np
 from bayesbin._numerics.arrays import Array
 from bayesbin.io.rounding import number
 
-MORE_DRAWS = "four times the draws= would halve it"
+MORE_DRAWS = "four times as many draws would halve it"
 
 
 class Probability(float):

@@ -139,9 +139,14 @@ class TippingPoint(Printable):
         found, notes = self.translation, [*self.notes, self.verdict]
         if self.prior is None:
             widest = self.path[:1].rename(columns={"probability": "probability_of_direction"})
-            return Summary("Tipping point", {"Contrast": found.contrast}, widest, notes)
+            figures = "the weak prior's SD, and the probability of the effect's direction under it"
+            facts = {"Contrast": found.contrast, "Figures": figures}
+            return Summary("Tipping point", facts, widest, notes)
         facts = {"Contrast": found.contrast, f"Prior on {found.subject}": str(self.prior)}
-        facts["Monte Carlo error"] = f"{self.people_mcse / self.people:.0%} of its worth"
+        facts["Figures"] = (
+            f"that prior's own {percent(self.ci_prob)} intervals, not the posterior's"
+        )
+        facts["Monte Carlo error"] = f"{self.people_mcse / self.people:.0%} of its worth in people"
         return Summary("Tipping point", facts, self.summary(), notes)
 
 

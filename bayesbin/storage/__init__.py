@@ -32,7 +32,8 @@ def load(path: str | Path, data: Any = None) -> Fit:
     Returns
     -------
     Fit
-        A posterior or a maximum-likelihood fit, as was saved.
+        A `Posterior` or a `MaximumLikelihood`, as was saved. Tell a type checker which with
+        `isinstance`.
 
     Examples
     --------

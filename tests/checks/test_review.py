@@ -187,3 +187,10 @@ def test_case_control_checks_say_what_their_figures_are_of():
     share = np.array([10 / 90, 10 / 30])
     gap = np.ptp(share) / np.sqrt((share * (1 - share)).mean())
     assert review["overlap"].summary().largest_smd.iloc[0] == pytest.approx(gap, rel=0.03)
+
+
+def test_a_predictive_check_that_the_fit_must_pass_is_not_called_fine():
+    trial = bb.load_data("indo_rct")
+    fit = bb.logistic("outcome ~ rx + risk", trial, exposure="rx").fit_ml()
+    results = [fit.check(by=by).summary().set_index("check").result for by in (None, "male")]
+    assert [result["predictive"] for result in results] == ["could not be tested", "fine"]

@@ -36,7 +36,7 @@ def test_twenty_sites_without_an_effect_show_none():
     model = bb.identity_binomial("y ~ a * factor(site)", data, trials="n", exposure="a")
     effects = model.fit(random_seed=1).effects()
     assert abs(by_measure(effects).RD) < 0.005
-    assert "learnt scale" in " ".join(effects.notes)
+    assert "learnt from the data" in " ".join(effects.notes)
 
 
 def test_a_saturated_model_that_presses_on_the_boundary_says_so():

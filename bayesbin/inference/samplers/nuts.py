@@ -3,7 +3,7 @@
 import warnings
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from bayesbin._numerics.blocks import progress, thread_count
 from bayesbin._numerics.design_matrix import DesignMatrix
 from bayesbin._numerics.parameters import Layout
 from bayesbin._numerics.symbolic import PYTENSOR
+from bayesbin.errors import BayesbinError
 from bayesbin.families import Family
 from bayesbin.inference.constraints import ValidRegion
 from bayesbin.inference.coordinates import Coordinates
@@ -178,14 +179,22 @@ def sample_nuts(
     # The compiler drops data that nothing depends on, such as the scales of flat priors.
     compiled = _compiled(structure)
     used = {variable.name: arrays[variable.name] for variable in compiled.shared_var_keys}
-    trace = _sample(
+    run = partial(
+        _sample,
         replace(compiled.with_data(**used), initial_point_func=initial_point),
         draws=draws * thin,
         chains=chains,
         seed=int(rng.integers(2**63)),
         target_accept=target_accept,
-        adaptation="low_rank" if posterior.size <= _MOST_FOR_LOW_RANK else "diag",
     )
+    # The low-rank estimate breaks down where the likelihood is flat up to a cliff.
+    adaptations = ["low_rank"] * (posterior.size <= _MOST_FOR_LOW_RANK) + ["diag"]
+    trace = next((t for a in adaptations if (t := run(adaptation=a)) is not None), None)
+    if trace is None:
+        raise BayesbinError(
+            "NUTS broke down on this posterior. Look for separation or collinear columns, and "
+            "drop them or give them tighter priors."
+        )
     whitened = trace.posterior["whitened"].values[:, ::thin].reshape(-1, size)
     recorded = {ours: trace.sample_stats[theirs].values for theirs, ours in _STATISTICS.items()}
     statistics = {name: values[:, ::thin] for name, values in recorded.items()}
@@ -194,7 +203,10 @@ def sample_nuts(
 
 
 def _sample(compiled: Any, *, draws: int, chains: int, **options: Any) -> Any:
-    """Run nutpie in the background, so that Ctrl-C raises rather than returning half a run."""
+    """Run nutpie in the background, so that Ctrl-C raises rather than returning half a run.
+
+    It gives None if nutpie panics.
+    """
     finished = [0]
 
     def record(states: list[Any]) -> None:
@@ -220,6 +232,8 @@ def _sample(compiled: Any, *, draws: int, chains: int, **options: Any) -> Any:
                     return running.wait(timeout=0.1)
                 advance(finished[0] - shown)
                 shown = finished[0]
-    except BaseException:
+    except BaseException as error:
+        if type(error).__name__ == "PanicException":  # which cannot be imported
+            return None
         running.cancel()
         raise

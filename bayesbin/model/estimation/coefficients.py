@@ -56,8 +56,8 @@ def correction_notes(solution: Solution) -> list[str]:
     figures = source.summary().loc[main[:_MOST_CORRECTED]].map(number)
     said = [f"{n} is {x.estimate} ({x.ci_lower} to {x.ci_upper})" for n, x in figures.iterrows()]
     return [
-        "Cutting wide priors off to valid risks pulls this table's slopes towards none. With "
-        f"the other slopes under a learnt scale, {'; '.join(said)}. effects() rests on that."
+        "Keeping every risk valid under wide priors pulls this table's slopes towards none. In a "
+        f"refit that shrinks the other slopes, {'; '.join(said)}. effects() uses that refit."
     ]
 
 

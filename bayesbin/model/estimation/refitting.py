@@ -9,8 +9,8 @@ from bayesbin.effects.estimand import Estimand, invalid_draws
 from bayesbin.model.solutions.solution import Solution
 
 LEARNT = (
-    "Cutting wide priors off to valid risks would pull the effect towards none. So these figures "
-    "come from a refit, .fit, in which the slopes that it does not rest on share a learnt scale."
+    "Keeping every risk valid under wide priors would pull the effect towards none. So these "
+    "figures come from a refit that shrinks the other slopes, by an amount learnt from the data."
 )
 
 
