@@ -154,6 +154,7 @@ def sample_nuts(
     thin: int,
     target_accept: float,
     rng: np.random.Generator,
+    label: str,
 ) -> tuple[Array, dict[str, Array]]:
     """Parameters (chain, draw, parameter), and the sampler's statistics."""
     arrays, size = _arrays(posterior, coordinates), posterior.size + len(posterior.prior.blocks)
@@ -182,6 +183,7 @@ def sample_nuts(
     run = partial(
         _sample,
         replace(compiled.with_data(**used), initial_point_func=initial_point),
+        label=label,
         draws=draws * thin,
         chains=chains,
         seed=int(rng.integers(2**63)),
@@ -202,7 +204,7 @@ def sample_nuts(
     return structure.theta(whitened, arrays, NUMPY)[1].reshape(chains, draws, -1), statistics
 
 
-def _sample(compiled: Any, *, draws: int, chains: int, **options: Any) -> Any:
+def _sample(compiled: Any, *, label: str, draws: int, chains: int, **options: Any) -> Any:
     """Run nutpie in the background, so that Ctrl-C raises rather than returning half a run.
 
     It gives None if nutpie panics.
@@ -226,7 +228,7 @@ def _sample(compiled: Any, *, draws: int, chains: int, **options: Any) -> Any:
     )
     shown = 0
     try:
-        with progress("NUTS", chains * (draws + _TUNING_STEPS)) as advance:
+        with progress(label, chains * (draws + _TUNING_STEPS)) as advance:
             while True:
                 with suppress(TimeoutError):
                     return running.wait(timeout=0.1)
