@@ -101,7 +101,7 @@ def test_groups_that_cannot_differ_leave_a_learnt_scale_as_it_is_without_them():
     exact = coefficient_draws(plain.effects(check_link=False).fit)
     found = grouped.fit(random_seed=1).effects(check_link=False).fit
     assert found.sampler == "hamiltonian"
-    assert found.spec.log_posterior.prior.blocks
+    assert found.spec.log_posterior().prior.blocks
     for name in ("a", "x0", "x1"):
         for q in (0.025, 0.5, 0.975):
             assert_quantile(coefficient_draws(found)[name], q, exact[name].quantile(q))
@@ -109,7 +109,7 @@ def test_groups_that_cannot_differ_leave_a_learnt_scale_as_it_is_without_them():
 
 def test_the_coordinates_are_invertible_and_have_the_gradient_of_their_density():
     trial, rng = bb.load_data("indo_rct"), np.random.default_rng(0)
-    posterior = bb.logistic("outcome ~ rx + (1 + rx | site) + (1 | risk)", trial).spec.log_posterior
+    posterior = bb.logistic("outcome ~ rx + (1 + rx | site) + (1 | risk)", trial).spec.log_posterior()
     mode = find_modes(posterior.without_groups())[0]
     chains, coordinates = multilevel_chains(posterior, mode, 8, rng)
     points, step = chains.theta, 1e-4 * rng.standard_normal(chains.theta.shape)
