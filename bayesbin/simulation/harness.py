@@ -12,10 +12,11 @@ from bayesbin.effects.measures import MEASURES
 from bayesbin.errors import BayesbinError, proportion, unknown, warn, whole_number
 from bayesbin.inference.samplers.run import resolve_seed
 from bayesbin.model import Model, Seed
+from bayesbin.simulation.data_set import DataSet
 from bayesbin.simulation.folder import Folder
 from bayesbin.simulation.methods import ML, Bayes, Method, Rule
 from bayesbin.simulation.performance import Study
-from bayesbin.simulation.plan import DataSet, Plan, quietly
+from bayesbin.simulation.plan import Plan, quietly
 from bayesbin.simulation.running import Workers, run_plan
 from bayesbin.simulation.truth import MOST_PEOPLE, Regression, Scenario
 

@@ -1,29 +1,36 @@
 """The analyses that a study compares, and the rule that a trial is judged by."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from bayesbin.effects.uncertainty import WeightedDraws, span
+from bayesbin.effects.uncertainty import DeltaMethod, Uncertain, WeightedDraws, span
 from bayesbin.errors import (
     BayesbinError,
     proportion,
     require_option,
     whole_number,
 )
-from bayesbin.inference.samplers.importance import sample_weighted
+from bayesbin.inference.density import LogPosterior
+from bayesbin.inference.samplers.importance.sampler import WeightedSample
+from bayesbin.inference.samplers.importance.stacked import sample_stacked
+from bayesbin.inference.samplers.importance.tuned import sample_tuned
 from bayesbin.inference.samplers.run import Run, Settings
 from bayesbin.inference.sandwich import COVARIANCES
+from bayesbin.inference.stack import likelihood_maxima
 from bayesbin.links import LINKS
 from bayesbin.model import Fit, Model, Posterior, Priors
 from bayesbin.model.priors.choice import Statement, aimed
 from bayesbin.model.solutions.posterior_sample import PosteriorSample
+from bayesbin.priors.distributions import Prior
 
 NO_ESTIMATE = "No estimate exists, because of separation or an outcome that never varies."
 _CHAINS = 4
+_DRAWS_FOR_A_REPEATED_TABLE = 10_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,17 +78,47 @@ class Method(ABC):
 
     @abstractmethod
     def fit(self, model: Model, seed: int) -> Fit:
-        """The method's fit of one data set's model.
+        """The method's fit of one data set's `specified` model.
 
         :meta private:
         """
 
-    def for_summaries(self, model: Model, seed: int) -> Fit:
-        """A fit that need serve only a study's few figures, which may be quicker.
+    def specified(self, model: Model, contrast: dict[str, Any]) -> Model:
+        """A data set's model, with whatever the method adds to it.
 
         :meta private:
         """
-        return self.fit(model, seed)
+        return model
+
+    def for_summaries(self, models: list[Model], seeds: list[int]) -> Iterator[Callable[[], Fit]]:
+        """For each `specified` model, a way to a fit that need serve only a study's few figures.
+
+        :meta private:
+        """
+        return (partial(self.fit, *pair) for pair in zip(models, seeds, strict=True))
+
+    def for_repeated_tables(self) -> "Method":
+        """The method for a fit that many replicates share.
+
+        :meta private:
+        """
+        return self
+
+    def is_alike_for_all(self, model: Model, same_covariates: bool) -> bool:
+        """Whether `parameters_of_each` applies, with this model's priors for every data set.
+
+        :meta private:
+        """
+        return False
+
+    def parameters_of_each(
+        self, posteriors: list[LogPosterior], seeds: list[int]
+    ) -> list[Uncertain | None]:
+        """The standardised parameters, found all at once. None where a single fit is needed.
+
+        :meta private:
+        """
+        return [None] * len(posteriors)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -130,6 +167,14 @@ class ML(Method):
         ):
             raise BayesbinError(NO_ESTIMATE)
         return model.fit_ml(firth=self.firth, covariance=self.covariance)
+
+    def is_alike_for_all(self, model: Model, same_covariates: bool) -> bool:
+        return not self.firth and self.covariance == "model"
+
+    def parameters_of_each(
+        self, posteriors: list[LogPosterior], seeds: list[int]
+    ) -> list[Uncertain | None]:
+        return [found and DeltaMethod.around(*found) for found in likelihood_maxima(posteriors)]
 
 
 @dataclass(frozen=True)
@@ -183,28 +228,52 @@ class Bayes(Method):
 
     def fit(self, model: Model, seed: int) -> Fit:
         # Chains pass their gate with a quarter of their draws effective, which is one chain's.
-        model = model.with_priors(self.priors)
         return model.fit(draws=self.effective_draws, chains=_CHAINS, random_seed=seed)
 
-    def for_summaries(self, model: Model, seed: int) -> Fit:
-        """Its draws have weights, which only summaries and rules know of.
+    def specified(self, model: Model, contrast: dict[str, Any]) -> Model:
+        model = model.with_priors(self.aimed(model, contrast).priors)
+        model.spec.log_posterior()  # so that a refusal comes now, and fails no other data set
+        return model
+
+    def for_repeated_tables(self) -> "Bayes":
+        # Its Monte Carlo error does not average out over them. Evenly spread points have little.
+        return replace(self, effective_draws=max(self.effective_draws, _DRAWS_FOR_A_REPEATED_TABLE))
+
+    def is_alike_for_all(self, model: Model, same_covariates: bool) -> bool:
+        # Default priors follow the covariates, and a stated one can follow the outcomes too.
+        if not all(isinstance(prior, Prior) for prior in self.priors.values()):
+            return False
+        given = model.with_priors(self.priors).spec.priors.given
+        return same_covariates or given.keys() == set(model.spec.design.names)
+
+    def parameters_of_each(
+        self, posteriors: list[LogPosterior], seeds: list[int]
+    ) -> list[Uncertain | None]:
+        samples = sample_stacked(posteriors, self.effective_draws, seeds)
+        return [WeightedDraws(s.theta, weights=s.weights) if s else None for s in samples]
+
+    def for_summaries(self, models: list[Model], seeds: list[int]) -> Iterator[Callable[[], Fit]]:
+        """Their draws have weights, which only summaries and rules know of.
 
         :meta private:
         """
-        # Asking before the copy is made lets the methods share the answer.
-        separated = model.spec.data.separation_directions.size
-        plain, model = model, model.with_priors(self.priors)
-        posterior, found = model.spec.log_posterior(), None
+        posteriors = [model.spec.log_posterior() for model in models]
+        samples = sample_stacked(posteriors, self.effective_draws, seeds)
+        return (partial(self._weighted, *one) for one in zip(models, seeds, samples, strict=True))
+
+    def _weighted(self, model: Model, seed: int, sample: WeightedSample | None) -> Fit:
+        spec = model.spec
         # The full sampler has NUTS for groups, and knows when flat priors are improper.
-        if not (model.spec.design.groups or (separated and posterior.prior.flat.any())):
-            rng = np.random.default_rng(seed)
-            found = sample_weighted(posterior, model.spec.scaling, self.effective_draws, rng)
-        if found is None:
-            return self.fit(plain, seed)
-        points, weights, judged = found
-        run = Run(Settings(self.effective_draws, _CHAINS, "auto", seed), judged, {})  # for refits
-        draws = WeightedDraws(points, weights=weights)
-        return Posterior(model, PosteriorSample(model.spec, draws, None, run))
+        if sample is None and not spec.design.groups:
+            posterior = spec.log_posterior()
+            if not (posterior.prior.flat.any() and spec.data.separation_directions.size):
+                sample = sample_tuned(posterior, self.effective_draws, seed)
+        if sample is None:
+            return self.fit(model, seed)
+        settings = Settings(self.effective_draws, _CHAINS, "auto", seed)  # for refits
+        draws = WeightedDraws(spec.scaling.coefficients(sample.theta), weights=sample.weights)
+        run = Run(settings, sample.diagnostics, {})
+        return Posterior(model, PosteriorSample(spec, draws, None, run))
 
 
 @dataclass(frozen=True)

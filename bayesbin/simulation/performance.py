@@ -81,7 +81,7 @@ class Study(Printable):
         require_option("size", str(n), map(str, self.plan.sizes))
         replicate = whole_number("replicate", replicate, 0, self.plan.replicates - 1)
         with numerical_work():
-            return self.plan.realise(int(n), replicate)[0]
+            return self.plan.table(int(n), replicate)
 
     @cached_property
     def _summary(self) -> pd.DataFrame:

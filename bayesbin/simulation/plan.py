@@ -4,29 +4,32 @@ import json
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import dataclass, fields, is_dataclass, replace
+from functools import cached_property, partial
 from hashlib import sha256
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
 
 from bayesbin import __version__
 from bayesbin._numerics.blocks import numerical_work, slices, without_progress
-from bayesbin.design.origin import SIMULATED
-from bayesbin.effects.estimand import Estimand
-from bayesbin.effects.measures import MEASURES, Measure, first_risk
-from bayesbin.effects.uncertainty import COLUMNS, Draws, Uncertain, span
-from bayesbin.errors import BayesbinError, BayesbinWarning
-from bayesbin.model import Fit, Model, Posterior
+from bayesbin.effects.measures import Measure
+from bayesbin.effects.uncertainty import COLUMNS
+from bayesbin.errors import BayesbinWarning
 from bayesbin.model.estimation.link_check import unchecked
-from bayesbin.simulation.methods import NO_ESTIMATE, Method, Rule
-from bayesbin.simulation.truth import Scenario, Truth, digest
+from bayesbin.simulation.analysis import FAILURES, Analysis, Finding, Findings, measure_of
+from bayesbin.simulation.data_set import DataSet
+from bayesbin.simulation.methods import Method, Rule
+from bayesbin.simulation.simple_regression import SimpleRegression
+from bayesbin.simulation.truth import Drawn, Scenario, Truth, digest, tabled
 
 LABELS = ["n", "replicate", "method", "quantity"]
-_COEFFICIENT = Measure("Coefficient", first_risk, null=0)
-_NOT_FINITE = "The estimate or a limit is infinite, or too extreme to compute."
-_DATA, _NATURE, _FIT = range(3)
+_DATA, _NATURE, _FIT, _TABLE = range(4)
+# Raise this whenever a seed comes to give other figures, so that no folder holds a mixture.
+_ALGORITHM = 2
+type Key = tuple[int, ...]  # of a data set's stream of random numbers
 
 
 class Batch(NamedTuple):
@@ -35,50 +38,12 @@ class Batch(NamedTuple):
     stop: int
 
 
-class Finding(NamedTuple):
-    """What one method made of one quantity in one data set."""
-
-    figures: Any = (np.nan,) * len(COLUMNS)
-    probability: float = np.nan
-    sampler: str = ""
-    failure: str = ""
-
-
 @contextmanager
 def quietly() -> Iterator[None]:
     """What one fit would warn of is counted in the results instead."""
     with warnings.catch_warnings(), numerical_work(), unchecked():
         warnings.simplefilter("ignore", BayesbinWarning)
         yield
-
-
-class DataSet:
-    """One data set, with the work that its methods can share."""
-
-    def __init__(self, scenario: Scenario, table: pd.DataFrame) -> None:
-        self.scenario, self.table = scenario, table
-        table.attrs[SIMULATED] = True
-        self._models: dict[tuple[str, str], Model] = {}
-        self._estimands: dict[tuple[str, str, str], Estimand] = {}
-
-    def model(self, method: Method) -> Model:
-        scenario = self.scenario
-        key = formula, link = method.formula or scenario.formula, method.link or scenario.link
-        if key not in self._models:
-            self._models[key] = Model(
-                formula, self.table, link=link, exposure=scenario.exposure, **scenario.options
-            )
-        return self._models[key]
-
-    def risks(self, fit: Fit, covariates: str) -> tuple[Fit, Uncertain]:
-        """The two standardised risks, and the fit that gave them, which may be a refit."""
-        key = fit.spec.formula, fit.spec.link, covariates
-        # Where no risk can be invalid there is never a refit, so the estimand can be used again.
-        if key in self._estimands and not fit.spec.family.link.bounded:
-            return fit, fit.solution.answer(self._estimands[key])
-        effects = fit.effects(covariates=covariates, **self.scenario.contrast)
-        self._estimands[key] = effects.estimand
-        return effects.fit, effects.averages
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,14 +59,15 @@ class Plan:
     terms: dict[str, list[str]]  # each method's coefficients when no level is absent
 
     def measure(self, quantity: str) -> Measure:
-        return MEASURES.get(self.quantities[quantity], _COEFFICIENT)
+        return measure_of(self.quantities[quantity])
 
     def batches(self) -> list[Batch]:
         """The sizes take turns, which keeps the progress bar's forecast honest."""
+        most = min(max(self.replicates // 10, 20), 100)
         batches = [
             Batch(n, span.start, span.stop)
             for n in self.sizes
-            for span in slices(self.replicates, min(max(100_000 // n, 2), 20))
+            for span in slices(self.replicates, min(max(100_000 // n, 2), most))
         ]
         return sorted(batches, key=lambda batch: batch.start)
 
@@ -109,14 +75,17 @@ class Plan:
         # A replicate's numbers depend on nothing else in the study, nor on who runs it.
         return np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=key))
 
-    def realise(self, n: int, replicate: int) -> tuple[pd.DataFrame, Truth]:
-        streams = self._stream(_DATA, n, replicate), self._stream(_NATURE, replicate)
-        return self.scenario.realise(n, *streams)
+    def _realise(self, n: int, replicate: int) -> tuple[pd.DataFrame | Drawn, Truth]:
+        nature = partial(self._stream, _NATURE, replicate)
+        return self.scenario.realise(n, self._stream(_DATA, n, replicate), nature)
+
+    def table(self, n: int, replicate: int) -> pd.DataFrame:
+        return tabled(self._realise(n, replicate)[0])
 
     def data_digest(self, batch: Batch) -> str:
         """Differs if anything that feeds the batch's data sets does, however indirectly."""
         with numerical_work():
-            tables = (self.realise(batch.n, r)[0] for r in range(batch.start, batch.stop))
+            tables = (self.table(batch.n, r) for r in range(batch.start, batch.stop))
             return sha256("".join(map(digest, tables)).encode()).hexdigest()
 
     def identity(self) -> dict[str, Any]:
@@ -124,6 +93,7 @@ class Plan:
         scenario = self.scenario
         record = {
             "version": __version__,
+            "algorithm": _ALGORITHM,
             "scenario": [scenario.facts, scenario.formula, scenario.link, scenario.options],
             "truth": {name: f"{value:.12g}" for name, value in scenario.truth.items()},
             "design_prior": getattr(scenario, "design_prior", {}),
@@ -140,66 +110,62 @@ class Plan:
 
     def run(self, batch: Batch) -> pd.DataFrame:
         """One row for each replicate, method and quantity."""
-        rows = []
+        n, replicates = batch.n, range(batch.start, batch.stop)
+        found = self._tables if self.scenario.has_fixed_arms else {}
+        asked, new = [], {}
         with quietly(), without_progress():
-            for replicate in range(batch.start, batch.stop):
-                drawn, truth = self.realise(batch.n, replicate)
-                data = DataSet(self.scenario, drawn)
-                seed = int(self._stream(_FIT, batch.n, replicate).integers(2**63))
-                for name in self.methods:
-                    for quantity, (figures, *rest) in self._analyse(name, data, seed).items():
-                        true = truth[self.quantities[quantity]]
-                        rows.append((batch.n, replicate, name, quantity, true, *figures, *rest))
+            for replicate in replicates:
+                drawn, truth = self._realise(n, replicate)
+                asked.append((key := self._key(n, replicate, drawn), truth))
+                if key not in found and key not in new:
+                    new[key] = self._data_set(key, drawn)
+            by_method = [analysis.of_each(list(new.values())) for analysis in self._analyses(n)]
+        found.update(zip(new, zip(*by_method, strict=True), strict=True))
+        rows = [
+            (n, replicate, name, quantity, truth[self.quantities[quantity]], *figures, *rest)
+            for replicate, (key, truth) in zip(replicates, asked, strict=True)
+            for name, findings in zip(self.methods, found[key], strict=True)
+            for quantity, (figures, *rest) in findings.items()
+        ]
         table = pd.DataFrame(rows, columns=[*LABELS, "truth", *COLUMNS, *Finding._fields[1:]])
         return table if self.rule else table.drop(columns="probability")
 
-    def _analyse(self, name: str, data: DataSet, seed: int) -> dict[str, Finding]:
-        method, answered = self.methods[name], None
-        try:
-            model = data.model(method)
-            fit = method.aimed(model, data.scenario.contrast).for_summaries(model, seed)
-        except (BayesbinError, np.linalg.LinAlgError) as error:
-            return dict.fromkeys(self.quantities, Finding(failure=str(error)))
-        found = {}
-        for quantity, target in self.quantities.items():
-            try:
-                if target in MEASURES:
-                    answered = source, risks = answered or data.risks(fit, method.covariates)
-                    found[quantity] = self._finding(
-                        quantity, source, MEASURES[target].across(risks)
-                    )
-                else:
-                    values = _coefficient(fit, target, self.terms[name])
-                    found[quantity] = self._finding(quantity, fit, values)
-            except (BayesbinError, np.linalg.LinAlgError) as error:
-                found[quantity] = Finding(failure=str(error))
-        return found
+    @cached_property
+    def _tables(self) -> dict[Key, tuple[Findings, ...]]:
+        """Trials repeat the same few tables, and each is fitted once."""
+        return {}
 
-    def _finding(self, quantity: str, fit: Fit, values: Uncertain) -> Finding:
-        measure, sampler, probability = self.measure(quantity), "", np.nan
-        if isinstance(fit, Posterior):
-            sampler = fit.sampler
-            if not fit.solution.run.passed:
-                return Finding(sampler=sampler, failure="Sampling failed its diagnostics.")
-            if self.rule and self.rule.quantity == quantity:
-                probability = cast(Draws, values).probability(
-                    *span(self.rule.below, self.rule.above)
-                )[0]
-        figures = values.summary(self.ci_prob, measure.scale)[0]
-        figures[2:] = figures[2:].clip(*measure.bounds)
-        if not np.isfinite(measure.scale.apply(figures[[0, 2, 3]])).all():
-            absent = np.isnan(figures[0]) and fit.spec.data.separation_directions.size
-            return Finding(sampler=sampler, failure=NO_ESTIMATE if absent else _NOT_FINITE)
-        return Finding(figures, probability, sampler)
+    def _key(self, n: int, replicate: int, drawn: pd.DataFrame | Drawn) -> Key:
+        if not (self.scenario.has_fixed_arms and isinstance(drawn, Drawn)):
+            return _FIT, n, replicate
+        arms_of_events = drawn.covariates.columns[self.scenario.exposure][drawn.outcome]
+        return _TABLE, n, len(arms_of_events), int(arms_of_events.sum())
 
+    def _data_set(self, key: Key, drawn: pd.DataFrame | Drawn) -> DataSet:
+        if key[0] == _TABLE and isinstance(drawn, Drawn):
+            # In one order, so that not even rounding depends on which replicate came first.
+            arms = drawn.covariates.columns[self.scenario.exposure]
+            drawn = replace(drawn, outcome=drawn.outcome[np.lexsort([drawn.outcome, arms])])
+        return DataSet(self.scenario, drawn, int(self._stream(*key).integers(2**63)))
 
-def _coefficient(fit: Fit, name: str, expected: list[str]) -> Uncertain:
-    if fit.spec.design.names != expected:
-        raise BayesbinError("A level is absent, which changes what the coefficients mean.")
-    if not isinstance(fit, Posterior) and name in fit.solution.undetermined_coefficients:
-        raise BayesbinError(NO_ESTIMATE)
-    index = expected.index(name)
-    return fit.solution.coefficients.map(lambda coef: coef[:, index : index + 1])
+    @cached_property
+    def _by_size(self) -> dict[int, list[Analysis]]:
+        return {}
+
+    def _analyses(self, n: int) -> list[Analysis]:
+        if n not in self._by_size:
+            first, analyses = DataSet(self.scenario, self._realise(n, 0)[0]), []
+            known: WeakKeyDictionary = WeakKeyDictionary()
+            for name, method in self.methods.items():
+                try:
+                    simple = SimpleRegression.of(method, first, known)
+                except FAILURES:
+                    simple = None
+                alone = method.for_repeated_tables() if self.scenario.has_fixed_arms else method
+                asked = self.terms[name], self.quantities, self.ci_prob, self.rule
+                analyses.append(Analysis(alone, *asked, simple))
+            self._by_size[n] = analyses
+        return self._by_size[n]
 
 
 def _in_full(value: Any) -> Any:

@@ -4,7 +4,7 @@ import pickle
 import signal
 import warnings
 from contextlib import closing, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -75,7 +75,8 @@ def run_plan(plan: Plan, workers: Workers, folder: Folder | None) -> pd.DataFram
                 if (table := folder.load(plan, batch)) is not None:
                     done[batch] = table
                     advance(1)
-        parcel, client = _Parcel(plan), workers.client
+        # What the copy remembers of the fits goes when the run ends.
+        parcel, client = _Parcel(replace(plan)), workers.client
         tasks = [delayed(_work)(parcel, b, folder is not None) for b in batches if b not in done]
         with nullcontext() if client is None else parallel_config("dask", client=client):
             parallel = Parallel(

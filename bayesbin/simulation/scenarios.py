@@ -122,7 +122,7 @@ def two_arm_trial(
         "y ~ treated",
         link,
         {INTERCEPT: control, "treated": treated - control},
-        partial(sources.arms, share),
+        sources.Arms(share),
         partial(pd.DataFrame, {"treated": [0, 1]}),
     )
 
@@ -352,9 +352,8 @@ def modelled(
     _, design = read_design(formula, table, weights=frequency)
     exposure, contrast = _contrast(design, table, exposure, values, shift)
     stated = _numbers("coefficients", coefficients)
-    scenario = Regression(
-        title, formula, link, exposure, contrast, source, stated, population, frequency
-    )
+    asked = title, formula, link, exposure, contrast, source, stated, population, frequency
+    scenario = Regression(*asked, has_fixed_arms=isinstance(source, sources.Arms))
     if not 0 < scenario.truth["OR"] < np.inf:
         raise BayesbinError("A true average risk is 0 or 1, so no ratio exists. Move it inside.")
     return scenario

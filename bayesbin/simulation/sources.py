@@ -100,10 +100,15 @@ class Resampling:
         return self.rows.assign(**{self.frequency: self.people})
 
 
-def arms(treated_share: float, rng: np.random.Generator, n: int) -> pd.DataFrame:
+@dataclass(frozen=True)
+class Arms:
     """Arms of fixed sizes, as blocked randomisation gives, with someone in each."""
-    treated = min(max(round(treated_share * n), 1), n - 1)
-    return pd.DataFrame({"treated": (np.arange(n) >= n - treated).astype(int)})
+
+    treated_share: float
+
+    def __call__(self, rng: np.random.Generator, n: int) -> pd.DataFrame:
+        treated = min(max(round(self.treated_share * n), 1), n - 1)
+        return pd.DataFrame({"treated": (np.arange(n) >= n - treated).astype(int)})
 
 
 def cohort(propensity: float, selection: float, rng: np.random.Generator, n: int) -> pd.DataFrame:

@@ -13,7 +13,7 @@ import pandas as pd
 from bayesbin._numerics.arrays import NUMPY, Array
 from bayesbin._numerics.blocks import numerical_work
 from bayesbin._numerics.design_matrix import DesignMatrix
-from bayesbin.design.columns import label
+from bayesbin.design.columns import Columns, label
 from bayesbin.design.formula import parse_formula
 from bayesbin.design.frame import ModelFrame, model_frame
 from bayesbin.design.matrix import Design
@@ -35,6 +35,25 @@ MOST_PEOPLE = 10_000_000
 _MOST_REDRAWS = 1000
 type Source = Callable[[np.random.Generator, int], pd.DataFrame]
 type Truth = dict[str, float]
+
+
+@dataclass(frozen=True, eq=False)
+class Covariates:
+    table: pd.DataFrame
+    columns: Columns
+    rows: DesignMatrix  # of the true model
+
+
+@dataclass(frozen=True, eq=False)
+class Drawn:
+    """A true model's data set. Making a table of it would take longer than some fits do."""
+
+    covariates: Covariates
+    name: str  # of the outcome
+    outcome: Array
+
+    def table(self) -> pd.DataFrame:
+        return self.covariates.table.assign(**{self.name: self.outcome.astype(int)})
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -70,6 +89,7 @@ class Scenario(Printable):
     contrast: dict[str, Any]  # `values` and `shift`, as for `effects`
     source: Source
     options: dict[str, Any] = field(default_factory=dict, kw_only=True)  # for `Model`
+    has_fixed_arms: bool = field(default=False, kw_only=True)  # and no other covariate
 
     @property
     @abstractmethod
@@ -78,9 +98,9 @@ class Scenario(Printable):
 
     @abstractmethod
     def realise(
-        self, n: int, rng: np.random.Generator, nature: np.random.Generator
-    ) -> tuple[pd.DataFrame, Truth]:
-        """A data set, and the truth behind it. `nature` draws a truth that is not fixed.
+        self, n: int, rng: np.random.Generator, nature: Callable[[], np.random.Generator]
+    ) -> tuple[pd.DataFrame | Drawn, Truth]:
+        """A data set, and the truth behind it. `nature()` draws a truth that is not fixed.
 
         :meta private:
         """
@@ -116,7 +136,7 @@ class Scenario(Printable):
         """
         rng = np.random.default_rng(resolve_seed(random_seed))
         with numerical_work():
-            return self.realise(whole_number("n", n, 1, MOST_PEOPLE), rng, rng)[0]
+            return tabled(self.realise(whole_number("n", n, 1, MOST_PEOPLE), rng, lambda: rng)[0])
 
     def with_design_prior(self, priors: Mapping[str, Prior]) -> "Scenario":
         """This scenario with some true coefficients drawn afresh for each data set.
@@ -158,8 +178,8 @@ class Custom(Scenario):
         return dict(self.known)
 
     def realise(
-        self, n: int, rng: np.random.Generator, nature: np.random.Generator
-    ) -> tuple[pd.DataFrame, Truth]:
+        self, n: int, rng: np.random.Generator, nature: Callable[[], np.random.Generator]
+    ) -> tuple[pd.DataFrame | Drawn, Truth]:
         return self.source(rng, n), self.known
 
     def example(self) -> pd.DataFrame:
@@ -212,7 +232,8 @@ class Regression(Scenario):
         return np.array([finite_number(f"'{name}'", self.coefficients[name]) for name in names])
 
     def _is_valid(self, coef: Array, rows: DesignMatrix) -> bool:
-        return not invalid_draws(LINKS[self.link], rows, coef[None]).any()
+        link = LINKS[self.link]
+        return not (link.bounded and invalid_draws(link, rows, coef[None]).any())
 
     def _require_valid(self, coef: Array, rows: DesignMatrix) -> None:
         if not self._is_valid(coef, rows):
@@ -259,9 +280,25 @@ class Regression(Scenario):
         )
 
     def realise(
-        self, n: int, rng: np.random.Generator, nature: np.random.Generator
-    ) -> tuple[pd.DataFrame, Truth]:
-        coef = self._drawn_coef(nature) if self.design_prior else self._coef
+        self, n: int, rng: np.random.Generator, nature: Callable[[], np.random.Generator]
+    ) -> tuple[pd.DataFrame | Drawn, Truth]:
+        coef = self._drawn_coef(nature()) if self.design_prior else self._coef
+        if (covariates := self._arms.get(n)) is None:
+            covariates = self._covariates(n, rng)
+            if self.has_fixed_arms:
+                self._arms.clear()
+                self._arms[n] = covariates
+        self._require_valid(coef, covariates.rows)
+        risks = LINKS[self.link].inverse(covariates.rows.eta(coef), NUMPY)
+        drawn = Drawn(covariates, self._outcome, rng.random(n) < risks)
+        return drawn, self._truth_at(coef) if self.design_prior else self._fixed_truth
+
+    @cached_property
+    def _arms(self) -> dict[int, Covariates]:
+        """Those of the latest size, where they are fixed."""
+        return {}
+
+    def _covariates(self, n: int, rng: np.random.Generator) -> Covariates:
         table = self.source(rng, n)
         columns, complete = self._design.read(table)
         if len(table) != n or not complete.all():
@@ -269,11 +306,7 @@ class Regression(Scenario):
                 f"Asked for {n:,} people, the covariates came with {complete.sum():,} complete "
                 "rows. Return one row for each person, with nothing missing."
             )
-        rows = self._design.rows(columns, n)
-        self._require_valid(coef, rows)
-        risks = LINKS[self.link].inverse(rows.eta(coef), NUMPY)
-        table[self._outcome] = (rng.random(n) < risks).astype(int)
-        return table, self._truth_at(coef) if self.design_prior else self._fixed_truth
+        return Covariates(table, columns, self._design.rows(columns, n))
 
     @property
     def facts(self) -> dict[str, str]:
@@ -282,6 +315,10 @@ class Regression(Scenario):
             priors = ", ".join(f"{name} ~ {prior}" for name, prior in self.design_prior.items())
             facts["Design prior"] = priors + ", cut off to valid risks" * LINKS[self.link].bounded
         return facts
+
+
+def tabled(data: pd.DataFrame | Drawn) -> pd.DataFrame:
+    return data.table() if isinstance(data, Drawn) else data
 
 
 def read_design(

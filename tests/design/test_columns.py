@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import bayesbin as bb
-from bayesbin.simulation.plan import DataSet
+from bayesbin.simulation.data_set import DataSet
 from tests.cases import by_measure, table_t
 
 T = table_t()

@@ -1,3 +1,4 @@
+import json
 import os
 import signal
 import subprocess
@@ -94,6 +95,16 @@ def test_a_folder_from_another_study_is_refused(tmp_path):
     ]:
         with pytest.raises(bb.BayesbinError, match="another study"):
             run(**same | change)
+
+
+def test_a_folder_from_before_the_figures_changed_is_refused(tmp_path):
+    options = {"scenario": sim.two_arm_trial(0.3, 0.2), "replicates": 2, "folder": tmp_path}
+    run(**options)
+    manifest = json.loads((tmp_path / "study.json").read_text())
+    del manifest["algorithm"]
+    (tmp_path / "study.json").write_text(json.dumps(manifest))
+    with pytest.raises(bb.BayesbinError, match=r"differs in .?algorithm"):
+        run(**options)
 
 
 def test_a_function_that_changes_only_a_late_data_set_is_noticed(tmp_path):

@@ -6,8 +6,9 @@ from scipy import stats
 
 import bayesbin as bb
 from bayesbin.effects.uncertainty import WeightedDraws
-from bayesbin.inference.samplers import importance as weighted
-from bayesbin.inference.samplers.importance import sample_weighted
+from bayesbin.inference.diagnostics import pareto_k
+from bayesbin.inference.samplers.importance import sampler
+from bayesbin.inference.samplers.importance.tuned import sample_tuned
 from tests.cases import two_arms
 
 
@@ -18,11 +19,9 @@ def test_weighted_proposals_give_the_beta_posteriors(control, treated, seed):
     data = two_arms([control, treated], [30, 30])
     model = bb.identity_binomial("y ~ a", data, trials="n", priors=priors)
     with np.errstate(all="ignore"):
-        points, weights, run = sample_weighted(
-            model.spec.log_posterior(), model.spec.scaling, 1000, np.random.default_rng(seed)
-        )
-    assert run.ess.min() >= 1000 and run.pareto_k < 0.7
-    draws = WeightedDraws(points, weights=weights)
+        sample = sample_tuned(model.spec.log_posterior(), 1000, seed)
+    assert sample.ess >= 1000 and sample.pareto_k < 0.7
+    draws = WeightedDraws(model.spec.scaling.coefficients(sample.theta), weights=sample.weights)
     figures = draws.map(lambda coef: coef.cumsum(axis=1)).summary(0.95)
     for events, (median, _, lower, upper) in zip((control, treated), figures, strict=True):
         shares, want = (
@@ -39,11 +38,19 @@ def test_weights_turn_a_grid_into_the_distribution_that_they_describe():
     np.testing.assert_allclose(draws.summary(0.9)[0], want, atol=0.01)
 
 
+@pytest.mark.slow
+def test_the_tail_index_of_many_rows_is_arvizs_of_each():
+    shapes = np.array([-0.5, 0.1, 0.5, 0.9])[:, None]
+    weights = stats.genpareto(shapes).rvs((4, 1200), random_state=1)
+    want = [pareto_k(np.log(row)) for row in weights]
+    np.testing.assert_allclose(sampler.pareto_shapes(weights), want, atol=1e-6)
+
+
 def test_the_full_sampler_takes_over_when_the_weights_cannot_be_trusted(monkeypatch):
     trial, methods = bb.simulation.two_arm_trial(0.4, 0.2), {"bayes": bb.simulation.Bayes()}
     options = {"sizes": 400, "replicates": 2, "quantities": "RD", "random_seed": 1}
     quick = bb.simulate(trial, methods, **options).results
-    monkeypatch.setattr(weighted, "pareto_k", lambda log_weights: 0.9)
+    monkeypatch.setattr(sampler, "pareto_shapes", lambda weights: np.full(len(weights), 0.9))
     full = bb.simulate(trial, methods, **options).results
     assert set(quick.sampler) == {"weighted"} and set(full.sampler) == {"independence"}
     assert full.estimate.tolist() == pytest.approx(quick.estimate.tolist(), abs=0.008)

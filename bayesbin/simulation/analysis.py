@@ -1,0 +1,133 @@
+"""What one method makes of a batch of data sets: all at once where it can, and else one by one."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, cast
+
+import numpy as np
+
+from bayesbin._numerics.blocks import slices
+from bayesbin.effects.measures import MEASURES, Measure, first_risk
+from bayesbin.effects.uncertainty import COLUMNS, Draws, Uncertain, span
+from bayesbin.errors import BayesbinError
+from bayesbin.model import Fit, Model, Posterior
+from bayesbin.simulation.data_set import DataSet
+from bayesbin.simulation.methods import NO_ESTIMATE, Bayes, Method, Rule
+from bayesbin.simulation.simple_regression import SimpleRegression
+
+FAILURES = BayesbinError, np.linalg.LinAlgError
+_COEFFICIENT = Measure("Coefficient", first_risk, null=0)
+_MOST_DRAWS_HELD = 2**20
+_NOT_FINITE = "The estimate or a limit is infinite, or too extreme to compute."
+
+
+class Finding(NamedTuple):
+    """What one method made of one quantity in one data set."""
+
+    figures: Any = (np.nan,) * len(COLUMNS)
+    probability: float = np.nan
+    sampler: str = ""
+    failure: str = ""
+
+
+type Findings = dict[str, Finding]
+
+
+def measure_of(target: str) -> Measure:
+    return MEASURES.get(target, _COEFFICIENT)
+
+
+@dataclass(frozen=True, eq=False)
+class Analysis:
+    method: Method
+    terms: list[str]  # its coefficients when no level is absent
+    quantities: dict[str, str]  # each label's measure or coefficient
+    ci_prob: float
+    rule: Rule | None
+    simple: SimpleRegression | None
+
+    def of_each(self, data_sets: list[DataSet]) -> list[Findings]:
+        draws = self.method.effective_draws if isinstance(self.method, Bayes) else 1
+        blocks = slices(len(data_sets), _MOST_DRAWS_HELD // draws)
+        return [found for block in blocks for found in self._together(data_sets[block])]
+
+    def _together(self, data_sets: list[DataSet]) -> list[Findings]:
+        found: dict[DataSet, Findings] = {}
+        if self.simple is not None:
+            for data, fitted in zip(data_sets, self.simple.fit(data_sets), strict=True):
+                if fitted is not None:
+                    found[data] = self._of_simple(fitted)
+        found.update(self._through_models([data for data in data_sets if data not in found]))
+        return [found[data] for data in data_sets]
+
+    def _of_simple(self, fitted: Uncertain) -> Findings:
+        points, targets = fitted.points.T, self.quantities.values()
+        columns = [
+            MEASURES[name].of(*points[-2:]) if name in MEASURES else points[self.terms.index(name)]
+            for name in targets
+        ]
+        sampler = "weighted" if isinstance(fitted, Draws) else ""
+        return {
+            quantity: self._finding(quantity, replace(fitted, points=values[:, None]), sampler)
+            for quantity, values in zip(self.quantities, columns, strict=True)
+        }
+
+    def _through_models(self, data_sets: list[DataSet]) -> Iterator[tuple[DataSet, Findings]]:
+        models: dict[DataSet, Model] = {}
+        for data in data_sets:
+            try:
+                models[data] = self.method.specified(
+                    data.model(self.method), data.scenario.contrast
+                )
+            except FAILURES as error:
+                yield data, self._failed(error)
+        fits = self.method.for_summaries(list(models.values()), [data.seed for data in models])
+        for data, fit in zip(models, fits, strict=True):
+            try:
+                yield data, self._of_fit(data, fit())
+            except FAILURES as error:
+                yield data, self._failed(error)
+
+    def _failed(self, error: Exception) -> Findings:
+        return dict.fromkeys(self.quantities, Finding(failure=str(error)))
+
+    def _of_fit(self, data: DataSet, fit: Fit) -> Findings:
+        found, answered = {}, None
+        for quantity, target in self.quantities.items():
+            try:
+                if target in MEASURES:
+                    answered = source, risks = answered or data.risks(fit, self.method.covariates)
+                    found[quantity] = self._vetted(quantity, source, MEASURES[target].across(risks))
+                else:
+                    found[quantity] = self._vetted(quantity, fit, self._coefficient(fit, target))
+            except FAILURES as error:
+                found[quantity] = Finding(failure=str(error))
+        return found
+
+    def _coefficient(self, fit: Fit, name: str) -> Uncertain:
+        if fit.spec.design.names != self.terms:
+            raise BayesbinError("A level is absent, which changes what the coefficients mean.")
+        if not isinstance(fit, Posterior) and name in fit.solution.undetermined_coefficients:
+            raise BayesbinError(NO_ESTIMATE)
+        return fit.solution.coefficients.map(lambda coef: coef[:, [self.terms.index(name)]])
+
+    def _vetted(self, quantity: str, fit: Fit, values: Uncertain) -> Finding:
+        sampler = fit.sampler if isinstance(fit, Posterior) else ""
+        if isinstance(fit, Posterior) and not fit.solution.run.passed:
+            return Finding(sampler=sampler, failure="Sampling failed its diagnostics.")
+        return self._finding(quantity, values, sampler, fit)
+
+    def _finding(
+        self, quantity: str, values: Uncertain, sampler: str, fit: Fit | None = None
+    ) -> Finding:
+        measure, probability = measure_of(self.quantities[quantity]), np.nan
+        if self.rule and self.rule.quantity == quantity:
+            limits = span(self.rule.below, self.rule.above)
+            probability = cast(Draws, values).probability(*limits)[0]
+        estimate, error, *ends = values.summary(self.ci_prob, measure.scale)[0].tolist()
+        (least, most), floor = measure.bounds, 0 if measure.log_scale else -np.inf
+        lower, upper = (min(max(end, least), most) for end in ends)
+        if not all(floor < figure < np.inf for figure in (estimate, lower, upper)):
+            absent = fit and np.isnan(estimate) and fit.spec.data.separation_directions.size
+            return Finding(sampler=sampler, failure=NO_ESTIMATE if absent else _NOT_FINITE)
+        return Finding((estimate, error, lower, upper), probability, sampler)
