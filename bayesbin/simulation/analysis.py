@@ -38,7 +38,7 @@ def measure_of(target: str) -> Measure:
 
 
 @dataclass(frozen=True, eq=False)
-class Analysis:
+class MethodRunner:
     method: Method
     terms: list[str]  # its coefficients when no level is absent
     quantities: dict[str, str]  # each label's measure or coefficient

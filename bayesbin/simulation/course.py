@@ -32,10 +32,11 @@ PRIORS: dict[str, dict[str, Prior]] = {
     ]
 }
 _TITLE = "logit(p) = -2 + 0.8 x, with x uniform on (-1, 1)"
+_COLUMNS = pd.Index(["x"])  # which takes longer to make than the rest of a table
 
 
 def _people(rng: np.random.Generator, n: int) -> pd.DataFrame:
-    return pd.DataFrame({"x": rng.uniform(-1, 1, n)})
+    return pd.DataFrame(rng.uniform(-1, 1, (n, 1)), columns=_COLUMNS)
 
 
 def prior_study(

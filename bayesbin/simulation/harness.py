@@ -16,7 +16,7 @@ from bayesbin.simulation.data_set import DataSet
 from bayesbin.simulation.folder import Folder
 from bayesbin.simulation.methods import ML, Bayes, Method, Rule
 from bayesbin.simulation.performance import Study
-from bayesbin.simulation.plan import Plan, quietly
+from bayesbin.simulation.plan import Plan, Tables, quietly
 from bayesbin.simulation.running import Workers, run_plan
 from bayesbin.simulation.truth import MOST_PEOPLE, Regression, Scenario
 
@@ -107,7 +107,9 @@ def run_study(
     *,
     ci_prob: float = 0.95,
     rule: Rule | None = None,
+    tables: Tables | None = None,
 ) -> Study:
+    """Studies that differ only in their sizes and replicates may share the `tables` fitted."""
     require_scenario(scenario)
     sizes, replicates = checked_sizes(sizes), whole_number("replicates", replicates, 1)
     ci_prob, labelled = proportion("ci_prob", ci_prob), _checked_quantities(quantities, scenario)
@@ -122,7 +124,8 @@ def run_study(
     store = None if folder is None else Folder(folder)
     seed = resolve_seed(store.seed if store and random_seed is None else random_seed)
     terms = {name: model.spec.design.names for name, model in models.items()}
-    plan = Plan(scenario, dict(methods), labelled, sizes, replicates, ci_prob, seed, rule, terms)
+    asked = scenario, dict(methods), labelled, sizes, replicates, ci_prob, seed, rule, terms
+    plan = Plan(*asked, {} if tables is None else tables)
     facts = scenario.facts | described | {"Replicates": f"{replicates:,} a size, seed {seed}"}
     return Study(plan, facts, cautions, run_plan(plan, workers, store))
 

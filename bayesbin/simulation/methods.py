@@ -30,7 +30,7 @@ from bayesbin.priors.distributions import Prior
 
 NO_ESTIMATE = "No estimate exists, because of separation or an outcome that never varies."
 _CHAINS = 4
-_DRAWS_FOR_A_REPEATED_TABLE = 10_000
+_DRAWS_FOR_A_REPEATED_TABLE = 4000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -236,7 +236,7 @@ class Bayes(Method):
         return model
 
     def for_repeated_tables(self) -> "Bayes":
-        # Its Monte Carlo error does not average out over them. Evenly spread points have little.
+        # Their Monte Carlo errors no longer average out, so each gets the draws of a default fit.
         return replace(self, effective_draws=max(self.effective_draws, _DRAWS_FOR_A_REPEATED_TABLE))
 
     def is_alike_for_all(self, model: Model, same_covariates: bool) -> bool:

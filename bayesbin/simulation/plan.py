@@ -19,7 +19,7 @@ from bayesbin.effects.measures import Measure
 from bayesbin.effects.uncertainty import COLUMNS
 from bayesbin.errors import BayesbinWarning
 from bayesbin.model.estimation.link_check import unchecked
-from bayesbin.simulation.analysis import FAILURES, Analysis, Finding, Findings, measure_of
+from bayesbin.simulation.analysis import FAILURES, Finding, Findings, MethodRunner, measure_of
 from bayesbin.simulation.data_set import DataSet
 from bayesbin.simulation.methods import Method, Rule
 from bayesbin.simulation.simple_regression import SimpleRegression
@@ -30,6 +30,7 @@ _DATA, _NATURE, _FIT, _TABLE = range(4)
 # Raise this whenever a seed comes to give other figures, so that no folder holds a mixture.
 _ALGORITHM = 2
 type Key = tuple[int, ...]  # of a data set's stream of random numbers
+type Tables = dict[Key, tuple[Findings, ...]]  # each method's findings
 
 
 class Batch(NamedTuple):
@@ -57,13 +58,14 @@ class Plan:
     seed: int
     rule: Rule | None
     terms: dict[str, list[str]]  # each method's coefficients when no level is absent
+    tables: Tables  # trials repeat the same few, and each is fitted once
 
     def measure(self, quantity: str) -> Measure:
         return measure_of(self.quantities[quantity])
 
     def batches(self) -> list[Batch]:
         """The sizes take turns, which keeps the progress bar's forecast honest."""
-        most = min(max(self.replicates // 10, 20), 100)
+        most = min(max(self.replicates // 5, 20), 200)
         batches = [
             Batch(n, span.start, span.stop)
             for n in self.sizes
@@ -111,7 +113,7 @@ class Plan:
     def run(self, batch: Batch) -> pd.DataFrame:
         """One row for each replicate, method and quantity."""
         n, replicates = batch.n, range(batch.start, batch.stop)
-        found = self._tables if self.scenario.has_fixed_arms else {}
+        found = self.tables if self.scenario.has_fixed_arms else {}
         asked, new = [], {}
         with quietly(), without_progress():
             for replicate in replicates:
@@ -130,11 +132,6 @@ class Plan:
         table = pd.DataFrame(rows, columns=[*LABELS, "truth", *COLUMNS, *Finding._fields[1:]])
         return table if self.rule else table.drop(columns="probability")
 
-    @cached_property
-    def _tables(self) -> dict[Key, tuple[Findings, ...]]:
-        """Trials repeat the same few tables, and each is fitted once."""
-        return {}
-
     def _key(self, n: int, replicate: int, drawn: pd.DataFrame | Drawn) -> Key:
         if not (self.scenario.has_fixed_arms and isinstance(drawn, Drawn)):
             return _FIT, n, replicate
@@ -146,13 +143,14 @@ class Plan:
             # In one order, so that not even rounding depends on which replicate came first.
             arms = drawn.covariates.columns[self.scenario.exposure]
             drawn = replace(drawn, outcome=drawn.outcome[np.lexsort([drawn.outcome, arms])])
-        return DataSet(self.scenario, drawn, int(self._stream(*key).integers(2**63)))
+        seed = np.random.SeedSequence(self.seed, spawn_key=key).generate_state(1, np.uint64)[0]
+        return DataSet(self.scenario, drawn, int(seed) // 2)
 
     @cached_property
-    def _by_size(self) -> dict[int, list[Analysis]]:
+    def _by_size(self) -> dict[int, list[MethodRunner]]:
         return {}
 
-    def _analyses(self, n: int) -> list[Analysis]:
+    def _analyses(self, n: int) -> list[MethodRunner]:
         if n not in self._by_size:
             first, analyses = DataSet(self.scenario, self._realise(n, 0)[0]), []
             known: WeakKeyDictionary = WeakKeyDictionary()
@@ -163,7 +161,8 @@ class Plan:
                     simple = None
                 alone = method.for_repeated_tables() if self.scenario.has_fixed_arms else method
                 asked = self.terms[name], self.quantities, self.ci_prob, self.rule
-                analyses.append(Analysis(alone, *asked, simple))
+                # `simple` keeps the draws asked for, as its evenly spread points err far less.
+                analyses.append(MethodRunner(alone, *asked, simple))
             self._by_size[n] = analyses
         return self._by_size[n]
 

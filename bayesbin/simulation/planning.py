@@ -19,7 +19,7 @@ from bayesbin.simulation.folder import Folder
 from bayesbin.simulation.harness import require_scenario, run_study
 from bayesbin.simulation.methods import Bayes, Rule
 from bayesbin.simulation.performance import mean_and_error
-from bayesbin.simulation.plan import quietly
+from bayesbin.simulation.plan import Tables, quietly
 from bayesbin.simulation.running import Workers
 from bayesbin.simulation.truth import MOST_PEOPLE, Scenario
 
@@ -369,10 +369,11 @@ def _trials(
     if needed > 250_000:
         raise BayesbinError("A rule's probability can be at most 0.9999. Lower it.")
     methods = {"bayes": replace(method, effective_draws=max(method.effective_draws, needed))}
+    tables: Tables = {}  # a search keeps to one seed
 
     def run(sizes: Any, replicates: int, seed: Seed, folder: Any) -> Chances:
         asked = scenario, methods, [rule.quantity], sizes, replicates, seed, workers, folder
-        study = run_study(*asked, rule=rule)
+        study = run_study(*asked, rule=rule, tables=tables)
         results = study.results.drop(columns="method")
         results["success"] = results.probability >= rule.probability
         facts = {key.removesuffix(" bayes"): fact for key, fact in study.facts.items()}

@@ -75,7 +75,7 @@ def run_plan(plan: Plan, workers: Workers, folder: Folder | None) -> pd.DataFram
                 if (table := folder.load(plan, batch)) is not None:
                     done[batch] = table
                     advance(1)
-        # What the copy remembers of the fits goes when the run ends.
+        # The models that the copy keeps go when the run ends.
         parcel, client = _Parcel(replace(plan)), workers.client
         tasks = [delayed(_work)(parcel, b, folder is not None) for b in batches if b not in done]
         with nullcontext() if client is None else parallel_config("dask", client=client):

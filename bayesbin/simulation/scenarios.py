@@ -122,7 +122,7 @@ def two_arm_trial(
         "y ~ treated",
         link,
         {INTERCEPT: control, "treated": treated - control},
-        sources.Arms(share),
+        sources.FixedArms(share),
         partial(pd.DataFrame, {"treated": [0, 1]}),
     )
 
@@ -353,7 +353,7 @@ def modelled(
     exposure, contrast = _contrast(design, table, exposure, values, shift)
     stated = _numbers("coefficients", coefficients)
     asked = title, formula, link, exposure, contrast, source, stated, population, frequency
-    scenario = Regression(*asked, has_fixed_arms=isinstance(source, sources.Arms))
+    scenario = Regression(*asked, has_fixed_arms=isinstance(source, sources.FixedArms))
     if not 0 < scenario.truth["OR"] < np.inf:
         raise BayesbinError("A true average risk is 0 or 1, so no ratio exists. Move it inside.")
     return scenario

@@ -103,7 +103,7 @@ class SimpleRegression:
 
     def _with_risks(self, theta: Uncertain, scaling: Scaling) -> Uncertain | None:
         # Held quantity by quantity, which NumPy works through more quickly when they are few.
-        coef = np.ascontiguousarray(scaling.coefficients(theta.points).T)
+        coef = scaling.linear.T @ theta.points.T
         risks = self.model.spec.family.link.inverse(self.contrasted @ coef, NUMPY)
         is_exact = risks.min() > _EXTREME and risks.max() < 1 - _EXTREME
         return replace(theta, points=np.concatenate([coef, risks]).T) if is_exact else None

@@ -101,7 +101,7 @@ class Resampling:
 
 
 @dataclass(frozen=True)
-class Arms:
+class FixedArms:
     """Arms of fixed sizes, as blocked randomisation gives, with someone in each."""
 
     treated_share: float

@@ -12,7 +12,7 @@ from bayesbin import simulation as sim
 from bayesbin.inference.gauss_likelihood import GaussLikelihood
 from bayesbin.inference.samplers.importance.stacked import sample_stacked
 from bayesbin.inference.stack import Stack
-from bayesbin.simulation.analysis import Analysis
+from bayesbin.simulation.analysis import MethodRunner
 from bayesbin.simulation.data_set import DataSet
 from bayesbin.simulation.plan import Batch, Plan
 from bayesbin.simulation.simple_regression import SimpleRegression
@@ -179,13 +179,13 @@ def test_workers_that_each_meet_a_table_give_it_the_same_figures():
 
 
 def test_each_table_of_a_trial_is_fitted_once(monkeypatch):
-    fitted, original = [], Analysis.of_each
+    fitted, original = [], MethodRunner.of_each
 
     def counted(analysis, data_sets):
         fitted.extend(data_sets)
         return original(analysis, data_sets)
 
-    monkeypatch.setattr(Analysis, "of_each", counted)
+    monkeypatch.setattr(MethodRunner, "of_each", counted)
     options = {"sizes": 30, "replicates": 60, "quantities": "RD", "random_seed": 1}
     study = bb.simulate(TRIAL, {"ml": sim.ML()}, **options)
     risks = np.array([study.data(30, r).groupby("treated").y.mean() for r in range(60)])

@@ -44,6 +44,13 @@ def test_the_smallest_trial_is_near_the_textbook_size(tmp_path):
         sim.smallest_n(sim.two_arm_trial(0.5, 0.2), RULE, **options)
 
 
+def test_a_search_gives_a_size_the_trials_that_it_would_get_alone():
+    trial, options = sim.two_arm_trial(0.6, 0.2), {"replicates": 130, "random_seed": 1}
+    found = sim.smallest_n(trial, RULE, between=(30, 60), **options)
+    alone = sim.chance_of_success(trial, RULE, sizes=found.n, **options).results
+    assert found.results.query("n == @found.n").reset_index(drop=True).equals(alone)
+
+
 def test_a_target_out_of_reach_gets_no_size():
     with pytest.warns(bb.BayesbinWarning, match="No size up to 50"):
         found = sim.smallest_n(
