@@ -19,6 +19,7 @@ from .priors.distributions import (
     Prior,
     StudentT,
 )
+from .priors.hierarchical import Horseshoe, Shrinkage
 from .results.curve import Curve
 from .results.effects import Effects
 from .results.estimates import Estimates
@@ -41,6 +42,7 @@ __all__ = [
     "Fit",
     "Flat",
     "HalfNormal",
+    "Horseshoe",
     "Interval",
     "Laplace",
     "LinkError",
@@ -51,6 +53,7 @@ __all__ = [
     "Posterior",
     "Prior",
     "Probability",
+    "Shrinkage",
     "Statement",
     "StudentT",
     "checks",

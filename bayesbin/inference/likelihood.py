@@ -127,7 +127,7 @@ class Likelihood:
 
     def rough_gradients(self, theta: Array) -> Array:
         """At each of a few points, to some five digits."""
-        if self.rows.groups:
+        if self.rows.groups or self.family.auxiliary_name is not None:
             return self._grouped_gradients(theta)
         total, parts = np.zeros(theta.shape), self.family.parts
         theta = theta.astype(self._precision)

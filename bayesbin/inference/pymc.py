@@ -21,7 +21,7 @@ from bayesbin.inference.naming import Namer
 from bayesbin.inference.samplers.learnt_scale import at_likely_scales
 from bayesbin.inference.scaling import Scaling
 from bayesbin.priors.distributions import Exponential, HalfNormal, Mixture, Prior
-from bayesbin.priors.joint import SCALE_PRIOR, JointPrior
+from bayesbin.priors.joint import JointPrior
 
 
 @dataclass
@@ -66,8 +66,7 @@ class _Named:
         size = len(scaling.spread)
         rows, names, priors = joint.matrix[:size, :size].copy(), labels[:size], priors[:size]
         learnt: dict[int, Tensor] = {}
-        for block in joint.blocks:
-            scale = _positive(name_for("learnt_scale"), SCALE_PRIOR)
+        for block, scale in zip(joint.blocks, _learnt_sds(joint, labels, name_for), strict=True):
             learnt |= dict.fromkeys(block, scale)
         for j, row in enumerate(rows):
             is_alone = np.count_nonzero(row) == 1 and row[j] and j not in learnt
@@ -162,6 +161,19 @@ def build_model(
         )
         _observe(outcome, posterior.likelihood.family.given(theta, size, PYTENSOR), eta, frame)
     return model
+
+
+def _learnt_sds(joint: JointPrior, labels: list[str], name_for: Namer) -> list[Tensor]:
+    sds, shared = [], {}
+    for block, prior in zip(joint.blocks, joint.hyperprior.of_blocks, strict=True):
+        if prior.horseshoe is None:
+            sds.append(pm.HalfNormal(name_for("learnt_scale"), prior.width))
+            continue
+        if prior.horseshoe not in shared:
+            shared[prior.horseshoe] = pm.HalfCauchy(name_for("global_scale"), prior.width)
+        local = pm.HalfCauchy(name_for(f"{labels[block[0]]}_local_scale"), 1)
+        sds.append(((shared[prior.horseshoe] * local) ** -2 + prior.slab**-2) ** -0.5)
+    return sds
 
 
 def _distribution(prior: Prior) -> tuple[Any, dict[str, Any]]:

@@ -18,6 +18,7 @@ from bayesbin.model.solutions.posterior_sample import PosteriorSample
 from bayesbin.model.solutions.supplied import supplied_posterior
 from bayesbin.model.spec import ModelSpec, Priors
 from bayesbin.priors.distributions import Prior
+from bayesbin.priors.hierarchical import HierarchicalPrior
 from bayesbin.results.display import Printable, Summary
 
 if TYPE_CHECKING:
@@ -44,7 +45,7 @@ class Model(Printable):
         risk is kept valid at each of its levels.
     priors : dict, optional
         From a coefficient, a term or ``"Intercept"`` to its prior. The others keep their
-        wide defaults.
+        wide defaults. A tuple of terms can share a `Shrinkage` or a `Horseshoe`.
     trials : str, optional
         For grouped rows, the column of people. The outcome then counts their events.
     weights : str, optional
@@ -137,14 +138,14 @@ class Model(Printable):
         return self.spec.exposure
 
     @property
-    def priors(self) -> Mapping[str, Prior]:
+    def priors(self) -> Mapping[str, Prior | HierarchicalPrior]:
         """The prior of every parameter, defaults included. A joint one's marginal is given."""
         return MappingProxyType(self.spec.marginal_priors)
 
     @property
-    def given_priors(self) -> Mapping[str, Prior]:
+    def given_priors(self) -> Mapping[str, Prior | HierarchicalPrior]:
         """The priors that are not defaults, by the parameter whose default they replace."""
-        return MappingProxyType(self.spec.priors.given)
+        return MappingProxyType(self.spec.combinations.given)
 
     @property
     def stated_priors(self) -> Mapping[str, str]:

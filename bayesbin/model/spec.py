@@ -18,13 +18,21 @@ from bayesbin.families import LOGISTIC, Family, make_family
 from bayesbin.inference.density import LogPosterior
 from bayesbin.inference.scaling import Scaling
 from bayesbin.model.data import ModelData
-from bayesbin.model.priors.choice import Statement, checked, keyed_priors, parameters_of
+from bayesbin.model.priors.choice import (
+    Statement,
+    checked,
+    hierarchical_apart,
+    keyed_priors,
+    parameters_of,
+)
 from bayesbin.model.priors.combinations import Combinations, PriorSpec
 from bayesbin.model.priors.default import DefaultPrior
+from bayesbin.model.priors.shrunken_terms import shrunken_terms
 from bayesbin.model.priors.table import Entry, prior_table
 from bayesbin.priors.distributions import Prior
+from bayesbin.priors.hierarchical import HierarchicalPrior
 
-type Priors = Mapping[str, Prior | Statement]
+type Priors = Mapping[Any, Prior | Statement | HierarchicalPrior]  # by a name, or a tuple of terms
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,6 +111,13 @@ class ModelSpec:
     def with_priors(self, priors: Priors) -> "ModelSpec":
         given, averaged = dict(self.priors.given), dict(self.priors.averaged)
         design, stated = self.design, dict(self.priors.stated)
+        shrunken = {one.term: one for one in self.priors.shrunken}
+        hierarchical, priors = hierarchical_apart(design, priors)
+        for terms, shared in hierarchical.items():
+            shrunken |= {one.term: one for one in shrunken_terms(self.data, terms, shared)}
+            for name in (name for term in terms for name in design.terms[term]):
+                for earlier in (given, averaged, stated):
+                    earlier.pop(name, None)
         for key, entry in keyed_priors(design, self._prior_names, priors).items():
             found: dict[str, Any] = dict.fromkeys(parameters_of(design, key), (None, entry, None))
             if isinstance(entry, Statement):
@@ -112,9 +127,10 @@ class ModelSpec:
                 averaged[name], stated[name] = effect, sentence
         averaged = {name: effect for name, effect in averaged.items() if effect}
         stated = {name: sentence for name, sentence in stated.items() if sentence}
-        return self.replace(
-            priors=replace(self.priors, given=given, averaged=averaged, stated=stated)
-        )
+        said = replace(self.priors, given=given, averaged=averaged, stated=stated)
+        said = replace(said, shrunken=tuple(shrunken.values()))
+        kept = Combinations(self.data, self.default_prior, said).shrunken
+        return self.replace(priors=replace(said, shrunken=tuple(kept)))
 
     def tempered(self, prior: float, likelihood: float) -> "ModelSpec":
         """With the priors and the likelihood raised to powers, for power-scaling."""
@@ -158,7 +174,7 @@ class ModelSpec:
         return [*self.design.names, *self.default_prior.scales]
 
     @property
-    def marginal_priors(self) -> dict[str, Prior]:
+    def marginal_priors(self) -> dict[str, Prior | HierarchicalPrior]:
         return {name: self.prior_entries[name].prior for name in self._prior_names}
 
     @numerical_work()

@@ -103,11 +103,14 @@ def _densities(fit: Posterior, ax: Any, names: list[str], prior: bool, ci_prob: 
             draws, title = spec.scaling.theta(held)[:, 0], "Intercept, at the columns' means"
         mark = density(one, draws, False, ci_prob, color=colour(0))
         entries["Prior draws" if fit.prior_only else "Posterior"] = mark
+        own = spec.marginal_priors[name]
         if prior and spec.prior_entries[name].on == LOG_ODDS_RATIO:
             title += " (prior on the odds ratio)"
-        elif prior and spec.marginal_priors[name].proper:
+        elif prior and not isinstance(own, Prior):
+            title += " (learnt scale)"
+        elif prior and isinstance(own, Prior) and own.proper:
             cut = spec.family.link.bounded and not is_positive
-            mark = _prior_density(one, spec.marginal_priors[name], draws, is_positive)
+            mark = _prior_density(one, own, draws, is_positive)
             entries.setdefault("Prior, before the cut-off" if cut else "Prior", mark)
         elif prior:
             title += " (flat prior)"

@@ -15,10 +15,11 @@ from bayesbin._numerics.arrays import NUMPY, Array, Namespace, Tensor
 from bayesbin._numerics.parameters import Layout
 from bayesbin.errors import BayesbinError
 from bayesbin.priors.distributions import Flat, HalfNormal, Prior
+from bayesbin.priors.hierarchical import Hyperprior
 from bayesbin.priors.log_odds import LogOddsPrior
 
 LKJ_SHAPE = 2.0
-SCALE_PRIOR = HalfNormal(2.5)  # of a learnt scale: flat near zero, so that it can vanish
+SCALE_PRIOR = HalfNormal(2.5)  # of a refit's learnt scale: flat near zero, so that it can vanish
 
 
 @dataclass(frozen=True, repr=False)
@@ -67,6 +68,7 @@ class JointPrior:
     # The rows that share a scale. `scale` holds it at one value, and `learning` sets it free.
     blocks: tuple[tuple[int, ...], ...] = ()
     log_odds: LogOddsPrior | None = None  # the rows that it stands in for are flat
+    hyperprior: Hyperprior = Hyperprior()  # noqa: RUF009 (it is frozen)
 
     @classmethod
     def of(cls, priors: Sequence[Prior], rows: Array, layout: Layout) -> "JointPrior":
@@ -110,6 +112,11 @@ class JointPrior:
     def flat(self) -> Array:
         return np.array([not shape.proper for shape in self.shapes])
 
+    @cached_property
+    def members(self) -> Array:
+        """By block, 1 for each of its own among all the blocks' combinations."""
+        return np.repeat(np.eye(len(self.blocks)), list(map(len, self.blocks)), axis=1)
+
     @property
     def block_scales(self) -> Array:
         return self.scale[[block[0] for block in self.blocks]]
@@ -123,7 +130,7 @@ class JointPrior:
     def first(self, count: int) -> "JointPrior":
         log_odds = self.log_odds and replace(self.log_odds, rows=self.log_odds.rows[:, :count])
         placement = self.location[:count], self.scale[:count], self.matrix[:count, :count]
-        return JointPrior(self.shapes[:count], *placement, self.blocks, log_odds)
+        return JointPrior(self.shapes[:count], *placement, self.blocks, log_odds, self.hyperprior)
 
     def with_shapes(self, changes: dict[int, Prior]) -> "JointPrior":
         return replace(self, shapes=tuple(changes.get(j, s) for j, s in enumerate(self.shapes)))
@@ -145,16 +152,12 @@ class JointPrior:
         return kernel if self.log_odds is None else kernel + self.log_odds.log_jacobian(theta, xp)
 
     def learning(self, theta: Tensor, log_scales: Tensor, xp: Namespace = NUMPY) -> Tensor:
-        """What to add to `log_density` for the blocks' log scales to be parameters too."""
-        values, total = self.combinations(theta), 0
-        for number, block in enumerate(self.blocks):
-            squares, log_scale = (
-                (values[..., list(block)] ** 2).sum(axis=-1),
-                log_scales[..., number],
-            )
-            total += squares * (self.scale[block[0]] ** -2 - xp.exp(-2 * log_scale)) / 2
-            total += _Logged(SCALE_PRIOR).log_density(log_scale, xp) - len(block) * log_scale
-        return total
+        """What to add to `log_density` for the `hyperprior`'s log scales to be parameters too."""
+        squares = self.combinations(theta)[..., np.concatenate(self.blocks)] ** 2 @ self.members.T
+        precision = xp.exp(-2 * log_scales[..., : len(self.blocks)]) + self.hyperprior.floors
+        normal = self.members.sum(axis=1) * xp.log(precision) - squares * precision
+        held = -squares * self.block_scales**-2
+        return (normal - held).sum(axis=-1) / 2 + self.hyperprior.log_density(log_scales, xp)
 
     def _by_combination(self, theta: Array) -> tuple[Array, Array]:
         """The gradient and the curvature by each combination."""
@@ -182,6 +185,6 @@ class JointPrior:
     def draw(self, rng: np.random.Generator, size: int) -> Array:
         """For a prior with no flat row."""
         values = np.column_stack([shape.draw(rng, size) for shape in self.shapes]) * self.scale
-        for block in self.blocks:
-            values[:, block] *= SCALE_PRIOR.draw(rng, size)[:, None] / self.scale[block[0]]
+        for block, sd in zip(self.blocks, self.hyperprior.draw(rng, size).T, strict=True):
+            values[:, block] *= sd[:, None] / self.scale[block[0]]
         return (self.location + values) @ self.directions

@@ -12,8 +12,10 @@ from bayesbin.errors import plural
 from bayesbin.io.rounding import formatted, number
 from bayesbin.model import MaximumLikelihood, ModelSpec, Posterior
 from bayesbin.model.priors.default import WIDE
-from bayesbin.model.priors.table import JOINT, LOG_ODDS_RATIO, Entry
-from bayesbin.priors.distributions import Normal
+from bayesbin.model.priors.shrunken_terms import ShrunkenTerm
+from bayesbin.model.priors.table import JOINT, LOG_ODDS_RATIO, SHRUNKEN, Entry
+from bayesbin.priors.distributions import HalfNormal, Normal
+from bayesbin.priors.hierarchical import Horseshoe
 from bayesbin.priors.joint import SCALE_PRIOR
 from bayesbin.report.findings import Absent, Findings
 from bayesbin.results.display import printed
@@ -88,11 +90,15 @@ def _priors(spec: ModelSpec) -> list[str]:
     listed = {
         name: entry
         for name, entry in entries.items()
-        if not entry.on.startswith(JOINT)
+        if not entry.on.startswith((JOINT, SHRUNKEN))
         and (is_short or entry.source == "given" or name == INTERCEPT or entry.on == LOG_ODDS_RATIO)
     }
     parts = [f"{entry.prior} on {_subject(name, entry)}" for name, entry in listed.items()]
-    if len(listed) < len(entries):
+    shrunken = spec.combinations.shrunken
+    for key, one in {one.shared_by: one for one in shrunken}.items():
+        terms = _joined([other.term for other in shrunken if other.shared_by == key])
+        parts.append(f"{_hierarchy(one)} on the standardised contrasts of {terms}")
+    if len(listed) + sum(len(one.rows) for one in shrunken) < len(entries):
         parts.append("bayesbin's weakly informative defaults on the other parameters")
         if spec.default_prior.follows_estimand and spec.family.outcome != "continuous":
             parts[-1] += f" ({Normal(0, WIDE)} on the standardised design)"
@@ -100,6 +106,15 @@ def _priors(spec: ModelSpec) -> list[str]:
         parts.append("LKJ(2) on the correlations")
     cut = ", cut off jointly so that every risk lay between 0 and 1" * spec.family.link.bounded
     return [f"The priors were {_joined(parts)}{cut}.", *spec.priors.stated.values()]
+
+
+def _hierarchy(one: ShrunkenTerm) -> str:
+    if isinstance(one.prior, Horseshoe):
+        return (
+            f"a regularised horseshoe (global scale HalfCauchy({one.width:.3g}), a local scale for "
+            f"each term, slab SD {one.prior.slab:g})"
+        )
+    return f"a normal distribution with a common SD, itself {HalfNormal(one.width)},"
 
 
 def _subject(name: str, entry: Entry) -> str:

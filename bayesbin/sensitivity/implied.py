@@ -67,6 +67,7 @@ def _implied_by_log_odds(
 ) -> tuple[pd.DataFrame, Prior]:
     """A prior on the log odds ratio of two risks, and the normal one that it resembles near 0."""
     spec, prior = found.spec, found.spec.marginal_priors[found.effect.coefficient]
+    assert isinstance(prior, Prior)
     risk = spec.family.central_eta(spec.data.likelihood.observed)
     shares = spec.data.level_shares(exposure, spec.data.distinct_people)
     share = shares[1:].mean() / (shares[0] + shares[1:].mean())

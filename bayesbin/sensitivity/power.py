@@ -14,6 +14,7 @@ from bayesbin.inference.modes import find_modes
 from bayesbin.inference.samplers.independence.proposal import normalised
 from bayesbin.model import Fit, ModelSpec, Posterior
 from bayesbin.model.estimation.scope import effect_options
+from bayesbin.priors.distributions import Prior
 from bayesbin.results.display import Printable, Summary
 from bayesbin.results.effects import Effects
 from bayesbin.sensitivity.influence import (
@@ -186,6 +187,7 @@ class PowerScaling(Printable):
             lambda refit: refit.effects(exposure, **self.options),
         )
         powers = f"prior to the power {prior:g}, likelihood to the power {likelihood:g}; {method}"
+        powers += "; the learnt scales' priors take no power" * bool(fit.spec.combinations.shrunken)
         return replace(effects, facts=effects.facts | {"Scaled": powers})
 
     def by_power(self, component: str, powers: Sequence[float], ci_prob: float) -> pd.DataFrame:
@@ -298,7 +300,7 @@ def power_scale_of(
         return found.assign(against=name)
 
     table = against(_WIDER, widened(spec))
-    if spec.priors.given:
+    if spec.combinations.given:
         given = against(_DEFAULT, spec.replace(priors=spec.priors.without_given()))
         # The default priors' own doing is what is left to tell where the given ones did little.
         table = given.where(~is_small(given) | is_small(table), table)
@@ -345,7 +347,8 @@ def _conflict(fit: Posterior) -> pd.Series:
         row = (unit if effect is None else effect.row) / spec.scaling.spread
         # Groups are left out of that mode, and the posterior's own spread makes up for them.
         error = max(np.linalg.norm(row @ mode.root[:size]), (theta @ row).std())
-        if (prior := spec.priors.given.get(name, spec.marginal_priors[name])).proper:
+        prior = spec.priors.given.get(name, spec.marginal_priors[name])
+        if isinstance(prior, Prior) and prior.proper:  # a learnt scale gives way to the data
             estimates = prior.draw(rng, 20_000) + error * rng.standard_normal(20_000)
             above = (estimates > row @ mode.theta[:size]).mean()
             is_own = effect is None or effect.is_coefficient

@@ -8,6 +8,7 @@ from bayesbin._numerics.blocks import numerical_work
 from bayesbin._numerics.design_matrix import DesignMatrix
 from bayesbin.effects.measures import outcome_measure
 from bayesbin.effects.uncertainty import Draws
+from bayesbin.model.priors.table import is_shrunken
 from bayesbin.results.effects import Effects
 from bayesbin.sensitivity.translation import translations
 
@@ -41,7 +42,7 @@ def _as_stated(effects: Effects) -> Draws | None:
         first, second = (interventions[j] for j in pair)
         asked = (None, second.plus) if second.value is None else ((first.value, second.value), None)
         (found,) = translations(spec, effects.exposure, *asked)
-        if not found.prior.proper:
+        if is_shrunken(spec.combinations, found.effect.row) or not found.prior.proper:
             return None
         values = found.prior.draw(rng, _PRIOR_DRAWS)
         grid = np.quantile(values, np.linspace(0, 1, 201))

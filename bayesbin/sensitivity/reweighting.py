@@ -103,7 +103,7 @@ def _share_blocks(first: JointPrior, second: JointPrior) -> bool:
     def forms(prior: JointPrior) -> list[Array]:
         return [prior.matrix[list(block)].T @ prior.matrix[list(block)] for block in prior.blocks]
 
-    return len(first.blocks) == len(second.blocks) and all(
+    return first.hyperprior == second.hyperprior and all(
         np.allclose(a, b, atol=1e-8) for a, b in zip(forms(first), forms(second), strict=True)
     )
 

@@ -24,7 +24,7 @@ from bayesbin.io.rounding import number
 from bayesbin.model import ModelSpec
 from bayesbin.model.priors.average_effect import AverageEffect, average_effects
 from bayesbin.model.priors.combinations import PriorSpec
-from bayesbin.model.priors.table import marginal_prior
+from bayesbin.model.priors.table import is_shrunken, marginal_prior
 from bayesbin.priors.distributions import Normal, Prior
 
 _OFF_BOUNDARY = 0.25  # of the overall risk's distance from it
@@ -59,6 +59,11 @@ class Translation:
     @property
     def prior(self) -> Prior:
         """The effect's marginal under the model's priors."""
+        if is_shrunken(self.spec.combinations, self.effect.row):
+            raise BayesbinError(
+                "The prior of this effect rests on a Shrinkage or a Horseshoe, and has no closed "
+                "form. See it with model.sample_prior().effects()."
+            )
         return marginal_prior(self.spec.combinations, self.effect.row)
 
     @property

@@ -1,5 +1,6 @@
 """A model's priors, defaults included, so that a later release's defaults change no saved fit."""
 
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -8,14 +9,16 @@ import xarray as xr
 from bayesbin._numerics.arrays import Array
 from bayesbin.design.matrix import INTERCEPT
 from bayesbin.effects.interventions import require_predictor
-from bayesbin.errors import BayesbinError, choose, listing, require_option
+from bayesbin.errors import BayesbinError, choose, finite_number, listing, require_option
 from bayesbin.model import ModelSpec
 from bayesbin.model.priors.average_effect import AverageEffect
 from bayesbin.model.priors.choice import checked
 from bayesbin.model.priors.combinations import PriorSpec
 from bayesbin.model.priors.default import DefaultPrior
 from bayesbin.model.priors.shrinkage import Subgroups
+from bayesbin.model.priors.shrunken_terms import ShrunkenTerm
 from bayesbin.priors import distributions as priors
+from bayesbin.priors.hierarchical import HIERARCHICAL
 from bayesbin.storage.archive import Archive, checked_array
 
 
@@ -23,11 +26,10 @@ def archive_priors(spec: ModelSpec) -> Archive:
     said, default, size = spec.priors, spec.default_prior, len(spec.design.names)
     if (said.power, said.widening) != (1, 1):
         raise BayesbinError("A fit under power-scaled priors cannot be saved. Save the original.")
-    effects = list(said.averaged.values())
+    effects, shrunken = list(said.averaged.values()), spec.combinations.shrunken
+    plain = {n: p for n, p in spec.marginal_priors.items() if isinstance(p, priors.Prior)}
     record = {
-        "priors": {
-            name: _to_json(prior) for name, prior in {**spec.marginal_priors, **said.given}.items()
-        },
+        "priors": {name: _to_json(prior) for name, prior in {**plain, **said.given}.items()},
         "given_priors": list(said.given),
         "stated_priors": dict(said.stated),
         "average_effects": [[e.coefficient, e.contrast, e.step] for e in effects],
@@ -41,6 +43,13 @@ def archive_priors(spec: ModelSpec) -> Archive:
         "effect_rows": np.reshape([e.row for e in effects], (-1, size)),
         "effect_directions": np.reshape([e.direction for e in effects], (-1, size)),
     }
+    if shrunken:
+        record["shrunken_terms"] = [
+            [t.term, list(t.shared_by), type(t.prior).__name__, asdict(t.prior), t.width]
+            for t in shrunken
+        ]
+        arrays["shrunken_rows"] = np.vstack([t.rows for t in shrunken])
+        arrays["shrunken_directions"] = np.vstack([t.directions for t in shrunken])
     if said.learnt_for is not None:
         arrays |= {"wide_levels": said.learnt_for.levels, "wide_effects": said.learnt_for.effects}
     group = xr.Dataset({name: ((f"{name}_row", "coefficient"), x) for name, x in arrays.items()})
@@ -79,7 +88,25 @@ def priors_from(archive: Archive, spec: ModelSpec, order: Array) -> tuple[PriorS
         {name: _from_json(record["default_scales"][name]) for name in scales},
         bool(record["defaults_follow_estimand"]),
     )
-    return PriorSpec(given, averaged, stated, exposure, learnt_for), default
+    shrunken: tuple[ShrunkenTerm, ...] = ()
+    if "shrunken_rows" in archive.groups["priors"]:
+        arrays = rows("shrunken_rows"), rows("shrunken_directions")
+        shrunken = _shrunken_from(record["shrunken_terms"], spec, *arrays)
+    return PriorSpec(given, averaged, stated, exposure, learnt_for, shrunken=shrunken), default
+
+
+def _shrunken_from(
+    entries: list[Any], spec: ModelSpec, rows: Array, directions: Array
+) -> tuple[ShrunkenTerm, ...]:
+    found, start = [], 0
+    for term, shared_by, kind, arguments, width in entries:
+        own = slice(start, start := start + len(choose("term", term, spec.design.terms)))
+        prior = choose("prior", kind, HIERARCHICAL)(**arguments)
+        width = finite_number("A saved scale", width, positive=True)
+        found.append(ShrunkenTerm(term, tuple(shared_by), prior, width, rows[own], directions[own]))
+    if start != len(rows):
+        raise BayesbinError("The saved shrinkage priors do not match their terms. Fit again.")
+    return tuple(found)
 
 
 def _independent_defaults(

@@ -17,11 +17,11 @@ from bayesbin.inference.density import LogPosterior
 from bayesbin.inference.samplers.hmc.chains import Leap, Target
 from bayesbin.inference.samplers.independence.proposal import Proposal
 from bayesbin.inference.samplers.independence.sampler import LogDensity
-from bayesbin.priors.joint import SCALE_PRIOR, JointPrior
+from bayesbin.priors.hierarchical import Hyperprior, log_half_cauchy, log_half_normal
+from bayesbin.priors.joint import JointPrior
 
 _GRID = np.linspace(-14, 2.5, 166)  # of log scales
 _ROUNDS = 3
-_STRIDE = 0.7  # of a random step in the log scale
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,12 +33,13 @@ class Funnel:
     information: Tensor  # the data's precision about each
     score: Tensor  # and that times the data's estimate
     members: Tensor  # by block, 1 for each of its combinations
-    anchor: Tensor  # the log scales at which the approximation was made
+    anchor: Tensor  # the log scales at which the approximation was made, then any global ones
+    floor: Tensor  # each combination's least prior precision
 
     @classmethod
     def of(cls, prior: JointPrior, mean: Array, root: Array) -> "Funnel":
         """From a normal approximation to the posterior at the fixed scales of `prior`."""
-        members = linalg.block_diag(*(np.ones(len(block)) for block in prior.blocks))
+        members, hyperprior = prior.members, prior.hyperprior
         rows = prior.matrix[np.concatenate(prior.blocks), : len(mean)]
         precision = np.linalg.inv((rows @ root) @ (rows @ root).T)
         axes = [np.linalg.eigh(precision[np.ix_(m > 0, m > 0)])[1] for m in members]
@@ -49,11 +50,22 @@ class Funnel:
         information = np.maximum(precision.diagonal() - own, 1e-3 * own)
         directions = precision @ rows @ root @ root.T
         score = (information + own) * (rows @ mean)
-        return cls(rows, directions, information, score, members, anchor)
+        anchor = np.append(anchor, [np.median(anchor[own]) for own in hyperprior.horseshoes])
+        floor = hyperprior.floors @ members
+        return cls(rows, directions, information, score, members, anchor, floor)
+
+    def prior_precision(self, log_scales: Tensor, xp: Namespace = NUMPY) -> Tensor:
+        return xp.exp(-2 * log_scales[..., : self.members.shape[0]]) @ self.members + self.floor
+
+    def evidence(self, log_scales: Array) -> Array:
+        """By block, the approximate log likelihood of its scale."""
+        own = self.prior_precision(log_scales)
+        precision = self.information + own
+        return (self.score**2 / precision - np.log(precision / own)) / 2 @ self.members.T
 
     def _given(self, log_scales: Tensor, xp: Namespace) -> tuple[Tensor, Tensor]:
         """The combinations' means and standard deviations."""
-        precision = self.information + xp.exp(-2 * log_scales) @ self.members
+        precision = self.information + self.prior_precision(log_scales, xp)
         return self.score / precision, precision**-0.5
 
     def moved(
@@ -67,7 +79,7 @@ class Funnel:
 
     def pull(self, points: Array, log_scales: Array) -> Array:
         """What these scales, in place of the anchor, add to the gradient of the log prior."""
-        excess = (np.exp(-2 * log_scales) - np.exp(-2 * self.anchor)) @ self.members
+        excess = self.prior_precision(log_scales) - self.prior_precision(self.anchor) + self.floor
         return -(excess * (points @ self.rows.T)) @ self.rows
 
     def carried_back(self, gradient: Array, log_scales: Array) -> Array:
@@ -75,13 +87,13 @@ class Funnel:
         growth = self.spread(log_scales) / self.spread(self.anchor) - 1
         return gradient + (growth * (gradient @ self.directions.T)) @ self.rows
 
-    def scale_moments(self, power: float) -> tuple[Array, Array]:
+    def scale_moments(self, hyperprior: Hyperprior, power: float) -> tuple[Array, Array]:
         """The approximate posterior mean and SD of a power of each block's scale."""
-        scales = np.exp(_GRID)[:, None]
-        precision = self.information + scales**-2
-        evidence = (self.score**2 / precision - np.log(precision * scales**2)) / 2
-        own = SCALE_PRIOR.log_density(scales) + np.log(scales)
-        weights = special.softmax(evidence @ self.members.T + own, axis=0)
+        grid = np.tile(_GRID[:, None], len(self.members))
+        scales, relative = np.exp(grid), grid - np.log(hyperprior.widths[: len(self.members)])
+        is_local = [prior.horseshoe is not None for prior in hyperprior.of_blocks]
+        own = np.where(is_local, log_half_cauchy(relative), log_half_normal(relative))
+        weights = special.softmax(self.evidence(grid) + own, axis=0)
         mean = (weights * scales**power).sum(axis=0)
         variance = (weights * (scales**power - mean) ** 2).sum(axis=0)
         return mean, np.sqrt(variance + (0.05 * power * mean) ** 2)
@@ -104,14 +116,16 @@ def at_likely_scales(posterior: LogPosterior) -> LogPosterior:
         return posterior
     plain = posterior.without_groups()
     data, start = plain.likelihood, plain.start()
-    information = data.people @ data.family.information(data.rows.eta(start))
+    information = data.people @ data.family_at(start).information(data.rows.eta(start))
+    information *= data.family.unit(data.observed) ** 2
     # Without data, only the walls limit the scale.
     scales = np.full(len(posterior.prior.blocks), (information + 100) ** -0.5)
     for _ in range(_ROUNDS if data.people.any() else 0):
         prior = plain.prior.at_scales(scales)
         optimum = plain.optimum(prior, start, 0.3)
         root = covariance_root(np.linalg.inv(optimum.curvature))
-        scales, before = Funnel.of(prior, optimum.theta, root).scale_moments(1 / 3)[0] ** 3, scales
+        funnel = Funnel.of(prior, optimum.theta, root)
+        scales, before = funnel.scale_moments(prior.hyperprior, 1 / 3)[0] ** 3, scales
         if np.abs(np.log(scales / before)).max() < 0.5:
             break
     return replace(posterior, prior=posterior.prior.at_scales(scales))
@@ -121,6 +135,7 @@ def with_scale_coordinates(
     prior: JointPrior, funnel: Funnel, target: LogDensity, proposal: Proposal
 ) -> tuple[LogDensity, Proposal]:
     """Positions gain the cube root of each scale, whose posterior is nearly normal."""
+    assert not prior.hyperprior.horseshoes  # whose tails reach beyond these coordinates' range
     size = proposal.means.shape[1]
 
     def learning(positions: Array) -> tuple[Array, Array]:
@@ -132,15 +147,17 @@ def with_scale_coordinates(
         is_valid = ((roots > 1e-4) & (roots < 10)).all(axis=1)
         return np.where(is_valid, np.fmax(log_density, -np.inf), -np.inf), theta
 
-    mean, sd = funnel.scale_moments(1 / 3)
+    mean, sd = funnel.scale_moments(prior.hyperprior, 1 / 3)
     means = np.hstack([proposal.means, np.tile(mean, (len(proposal.means), 1))])
     roots = np.array([linalg.block_diag(root, np.diag(sd)) for root in proposal.roots])
     return learning, replace(proposal, means=means, roots=roots)
 
 
-def with_scale_moves(prior: JointPrior, funnel: Funnel, fixed: Target) -> Target:
+def with_scale_moves(
+    prior: JointPrior, funnel: Funnel, fixed: Target, scale_leaps: list[Leap]
+) -> Target:
     """Points gain the log scales. Paths hold them still, and leaps change them."""
-    size, count = fixed.normals.shape[1], len(prior.blocks)
+    size, count = fixed.normals.shape[1], prior.hyperprior.size
 
     def beside(values: Array, filling: float = 0.0) -> Array:
         return np.hstack([values, np.full((len(values), count), filling)])
@@ -162,8 +179,7 @@ def with_scale_moves(prior: JointPrior, funnel: Funnel, fixed: Target) -> Target
         return beside(np.hstack([funnel.spread(points[:, size:]), others]))
 
     leaps: list[Leap] = [partial(holding_scales, leap) for leap in fixed.leaps]
-    leaps += [partial(_scales_alone, funnel)]
-    leaps += [partial(_scale_with_block, funnel, block) for block in range(count)]
+    leaps += scale_leaps
     return Target(
         log_density,
         gradient,
@@ -176,22 +192,3 @@ def with_scale_moves(prior: JointPrior, funnel: Funnel, fixed: Target) -> Target
             funnel.aligned(covariance_root(root[:size] @ root[:size].T)), np.eye(count)
         ),
     )
-
-
-def _scales_alone(funnel: Funnel, points: Array, rng: np.random.Generator) -> tuple[Array, Array]:
-    """The scales afresh given their blocks, as they would be under a flat prior."""
-    theta, before = np.hsplit(points, [funnel.rows.shape[1]])
-    squares, df = (theta @ funnel.rows.T) ** 2 @ funnel.members.T, funnel.members.sum(axis=1) - 1
-    after = np.log(squares / rng.chisquare(df, squares.shape)) / 2
-    back, forth = (-df * s - squares * np.exp(-2 * s) / 2 for s in (before, after))
-    return np.hstack([theta, after]), (back - forth).sum(axis=1)
-
-
-def _scale_with_block(
-    funnel: Funnel, block: int, points: Array, rng: np.random.Generator
-) -> tuple[Array, Array]:
-    theta, before = np.hsplit(points, [funnel.rows.shape[1]])
-    after = before.copy()
-    after[:, block] += _STRIDE * rng.standard_normal(len(points))
-    moved, log_jacobian = funnel.moved(theta, before, after)
-    return np.hstack([moved, after]), log_jacobian

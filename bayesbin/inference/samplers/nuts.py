@@ -24,6 +24,7 @@ from bayesbin.inference.likelihood import Likelihood
 from bayesbin.inference.samplers.learnt_scale import Funnel
 from bayesbin.inference.transforms import Soft
 from bayesbin.priors.distributions import Prior
+from bayesbin.priors.hierarchical import Hyperprior
 from bayesbin.priors.joint import JointPrior
 from bayesbin.priors.log_odds import LogOddsPrior
 
@@ -40,6 +41,7 @@ class _Structure:
     family: Family
     shapes: tuple[Prior, ...]
     blocks: tuple[tuple[int, ...], ...]
+    hyperprior: Hyperprior
     layout: Layout
     two_sided: bool | None
     transform: type[Soft]
@@ -53,7 +55,8 @@ class _Structure:
     def posterior(self, data: dict[str, Tensor]) -> LogPosterior:
         """Over the named arrays, which are numbers or PyTensor variables."""
         placement, region = (data["location"], data["scale"], data["combinations"]), None
-        prior = JointPrior(self.shapes, *placement, self.blocks, _rebuilt(LogOddsPrior, data))
+        log_odds = _rebuilt(LogOddsPrior, data)
+        prior = JointPrior(self.shapes, *placement, self.blocks, log_odds, self.hyperprior)
         likelihood = Likelihood(
             self.family, self.rows(data, "fitted"), data["events"], data["people"]
         )
@@ -131,7 +134,7 @@ def _compiled(structure: _Structure) -> Any:
     layout = structure.layout
     with pm.Model(check_bounds=False) as model:
         data = {n: pm.Data(n, np.ones((2,) * rank, dtype)) for n, rank, dtype in structure.arrays}
-        whitened = pm.Flat("whitened", shape=layout.size + len(structure.blocks))
+        whitened = pm.Flat("whitened", shape=layout.size + structure.hyperprior.size)
         position, theta, log_density = structure.theta(whitened, data, PYTENSOR)
         posterior = structure.posterior(data)
         log_density += posterior.log_density(theta, PYTENSOR)
@@ -157,11 +160,12 @@ def sample_nuts(
     label: str,
 ) -> tuple[Array, dict[str, Array]]:
     """Parameters (chain, draw, parameter), and the sampler's statistics."""
-    arrays, size = _arrays(posterior, coordinates), posterior.size + len(posterior.prior.blocks)
+    arrays, size = _arrays(posterior, coordinates), posterior.size + posterior.prior.hyperprior.size
     structure = _Structure(
         posterior.likelihood.family,
         posterior.prior.shapes,
         posterior.prior.blocks,
+        posterior.prior.hyperprior,
         posterior.layout,
         None if posterior.region is None else posterior.region.two_sided,
         type(coordinates.transform),

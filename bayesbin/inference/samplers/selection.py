@@ -75,7 +75,10 @@ def _without_compiling(
     rng: np.random.Generator,
 ) -> tuple[Array, Run] | str:
     """A run that passed the gate, or what was wrong with the last try."""
-    if posterior.layout.has_auxiliary:  # whose gradient is known only by differences, so no HMC
+    if posterior.prior.hyperprior.horseshoes:  # which no one proposal resembles
+        return _hamiltonian(posterior, modes, scaling, settings, rng)
+    # An auxiliary parameter's gradient is known only by differences, which makes HMC slow.
+    if posterior.layout.has_auxiliary and not posterior.prior.blocks:
         if are_too_many(modes):
             return "there were too many modes"
         return _independence(tuned_sampler(posterior, modes, rng), 100, scaling, settings, rng)

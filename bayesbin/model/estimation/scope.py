@@ -73,8 +73,8 @@ def pose_estimand(
         "Event" if spec.frame.is_binary else "Outcome": spec.frame.event,
         "Averaged over": f"{population.description}; {treatment}",
     }
-    if solution.uses_priors and spec.priors.given:
-        facts["Priors"] = f"your own on {listing(spec.priors.given, 6)}"
+    if solution.uses_priors and spec.combinations.given:
+        facts["Priors"] = f"your own on {listing(spec.combinations.given, 6)}"
     if scope.new_group:
         facts["Group"] = "a new one, drawn from the groups' distribution"
     if isinstance(scope.at, str):

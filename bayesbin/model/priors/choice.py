@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from bayesbin.design.matrix import INTERCEPT, Design
-from bayesbin.errors import BayesbinError, unknown
+from bayesbin.errors import BayesbinError, listing, unknown
 from bayesbin.priors.distributions import Exponential, HalfNormal, Mixture, Prior
+from bayesbin.priors.hierarchical import HierarchicalPrior
 
 
 class Placed(NamedTuple):
@@ -86,6 +87,11 @@ def keyed_priors[P](design: Design, names: list[str], priors: Mapping[str, P]) -
         raise BayesbinError("priors= takes a dict, such as {'treated': bb.Normal(0, 0.5)}.")
     chosen: dict[str, P] = {}
     for key, prior in priors.items():
+        if isinstance(key, tuple):
+            raise BayesbinError(
+                f"The terms {key} cannot share {prior} here. Only a model's Shrinkage or Horseshoe "
+                "takes a tuple of terms. Give each term its own prior."
+            )
         known = [*design.terms, *names]
         if isinstance(prior, Statement):
             known += design.formula.contrastable
@@ -96,6 +102,38 @@ def keyed_priors[P](design: Design, names: list[str], priors: Mapping[str, P]) -
             raise BayesbinError(f"'{name}' was given two priors, under two spellings. Keep one.")
         chosen[name] = prior
     return {name: chosen[name] for name in sorted(chosen, key=lambda name: name in names)}
+
+
+def hierarchical_apart(
+    design: Design, priors: Any
+) -> tuple[dict[tuple[str, ...], HierarchicalPrior], Any]:
+    """The hierarchical priors by their terms, in the model's spelling and order, and the rest."""
+    if not isinstance(priors, Mapping):
+        return {}, priors
+    known = {_spelling(n): t for t, names in design.terms.items() for n in names if len(names) == 1}
+    known |= {_spelling(term): term for term in design.terms}
+    found, rest, taken = {}, {}, []
+    for key, prior in priors.items():
+        if not isinstance(prior, HierarchicalPrior):
+            rest[key] = prior
+            continue
+        terms = []
+        for name in key if isinstance(key, tuple) else (key,):
+            term = name if name in design.terms else known.get(_spelling(str(name)), INTERCEPT)
+            if term == INTERCEPT:
+                slopes = listing(t for t in design.terms if t != INTERCEPT)
+                raise BayesbinError(
+                    f"{prior} is for whole terms, and '{name}' is not one that it can shrink. "
+                    f"Choose among {slopes}."
+                )
+            if term in taken:
+                raise BayesbinError(f"'{term}' was given a learnt scale twice. Keep one.")
+            terms.append(term)
+            taken.append(term)
+        if not terms:
+            raise BayesbinError(f"{prior} was given an empty tuple. Name its terms in the key.")
+        found[tuple(term for term in design.terms if term in terms)] = prior
+    return found, rest
 
 
 def parameters_of(design: Design, key: str) -> list[str]:
@@ -131,6 +169,8 @@ def checked(design: Design, name: str, prior: object) -> Prior:
         raise BayesbinError(
             f"A prior stated on an effect is not accepted here. Give '{name}' a bb.Normal."
         )
+    if isinstance(prior, HierarchicalPrior):
+        raise BayesbinError(f"{prior} is not accepted here. Give '{name}' a bb.Normal.")
     if not isinstance(prior, Prior):
         raise BayesbinError(
             f"The prior for '{name}' must be one of bayesbin's, such as bb.Normal(0, 0.5), not "

@@ -15,7 +15,9 @@ from bayesbin.model.data import ModelData
 from bayesbin.model.priors.average_effect import AverageEffect, average_effects
 from bayesbin.model.priors.default import WIDE, DefaultPrior
 from bayesbin.model.priors.shrinkage import Subgroups, shrunken_blocks
+from bayesbin.model.priors.shrunken_terms import ShrunkenTerm
 from bayesbin.priors.distributions import Flat, Normal, Powered, Prior
+from bayesbin.priors.hierarchical import HierarchicalPrior, Horseshoe, Hyperprior, ScalePrior
 from bayesbin.priors.joint import SCALE_PRIOR, JointPrior
 from bayesbin.priors.log_odds import LogOddsPrior
 
@@ -30,9 +32,10 @@ class PriorSpec:
     learnt_for: Subgroups | None = None  # what that refit leaves wide, if it learns scales
     power: float = 1.0  # of all the priors
     widening: float = 1.0  # of the default ones
+    shrunken: tuple[ShrunkenTerm, ...] = ()  # unless a term has since been given other priors
 
     def without_given(self) -> "PriorSpec":
-        return replace(self, given={}, averaged={}, stated={})
+        return replace(self, given={}, averaged={}, stated={}, shrunken=())
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +69,44 @@ class Combinations:
         return self.spec.exposure or self.data.exposure or next(iter(alone), None)
 
     @cached_property
+    def shrunken(self) -> list[ShrunkenTerm]:
+        """The terms whose prior is hierarchical."""
+        kept = []
+        for one in self.spec.shrunken:
+            is_given = [name in self.spec.given for name in self.data.design.terms[one.term]]
+            if any(is_given) and not all(is_given):
+                raise BayesbinError(
+                    f"'{one.term}' has the prior {one.prior}, so none of its coefficients can have "
+                    "another. Give one prior to the whole term."
+                )
+            kept += [] if any(is_given) else [one]
+        return kept
+
+    @cached_property
+    def given(self) -> dict[str, Prior | HierarchicalPrior]:
+        """Every prior that is not a default, by parameter."""
+        terms = self.data.design.terms
+        return {**self.spec.given, **{n: t.prior for t in self.shrunken for n in terms[t.term]}}
+
+    @cached_property
+    def given_blocks(self) -> dict[tuple[int, ...], ScalePrior]:
+        """The shrunken terms' places, by the scale that they share."""
+        sharing: dict[tuple[str, ...], list[ShrunkenTerm]] = {}
+        for one in self.shrunken:
+            sharing.setdefault(one.shared_by, []).append(one)
+        blocks: dict[tuple[int, ...], ScalePrior] = {}
+        for number, terms in enumerate(sharing.values()):
+            places, prior, width = map(self._places, terms), terms[0].prior, terms[0].width
+            if isinstance(prior, Horseshoe):
+                blocks |= dict.fromkeys(places, ScalePrior(width, number, prior.slab))
+            else:
+                blocks[sum(places, ())] = ScalePrior(width)
+        return blocks
+
+    def _places(self, shrunken: ShrunkenTerm) -> tuple[int, ...]:
+        return tuple(map(self._place, self.data.design.terms[shrunken.term]))
+
+    @cached_property
     def on_log_odds(self) -> list[AverageEffect]:
         """The effects whose default prior is on the log odds ratio, as where eta is a risk."""
         data, exposure, link = self.data, self.exposure, self.data.family.link
@@ -75,7 +116,7 @@ class Combinations:
             return []
         main, crossed = data.columns_of(exposure)
         own = np.compress(main if main.any() else crossed, data.design.names)
-        if not own.size or not self.spec.given.keys().isdisjoint([*own, *self._given_baselines]):
+        if not own.size or not self.given.keys().isdisjoint([*own, *self._given_baselines]):
             return []
         try:
             effects = average_effects(data, exposure)
@@ -103,6 +144,10 @@ class Combinations:
                 own[place] = _Own(effect.row, effect.direction, spec.given[name])
             elif name in spec.given:
                 own[place] = _Own(unit[place], unit[place], spec.given[name])
+        held = {j: Normal(0, scale.sd) for block, scale in self.given_blocks.items() for j in block}
+        for one in self.shrunken:
+            for place, *pair in zip(self._places(one), one.rows, one.directions, strict=True):
+                own[place] = _Own(pair[0], pair[1], held[place])
         if self.default.intercept is None or self._given_baselines or INTERCEPT in spec.given:
             return own
         assert data.constant is not None
@@ -155,7 +200,7 @@ class Combinations:
             rows[place] = one.row
         priors = {place: one.prior for place, one in self._own.items()}
         self._require_independent(rows)
-        blocks = []
+        blocks = list(self.given_blocks)
         if self.spec.learnt_for is not None and len(rest):
             free = self.data.uncentred(np.linalg.inv(rows)[:, rest].T).T / self.spec.widening
             found = shrunken_blocks(self.data, str(self.exposure), self.spec.learnt_for, free)
@@ -214,7 +259,9 @@ class Combinations:
         ]
         rows = self.rows / self.data.scaling.spread
         joint = JointPrior.of(priors, rows, self.data.design.layout)
-        return replace(joint, blocks=self.blocks, log_odds=self._log_odds())
+        scales = (self.given_blocks.get(b, ScalePrior(SCALE_PRIOR.sigma)) for b in self.blocks)
+        hyperprior = Hyperprior(tuple(scales))
+        return replace(joint, blocks=self.blocks, log_odds=self._log_odds(), hyperprior=hyperprior)
 
     def _log_odds(self) -> LogOddsPrior | None:
         if not self.on_log_odds:

@@ -10,14 +10,16 @@ from bayesbin.design.matrix import INTERCEPT
 from bayesbin.model.priors.combinations import Combinations
 from bayesbin.model.priors.default import WIDE
 from bayesbin.priors.distributions import Flat, Normal, Prior
+from bayesbin.priors.hierarchical import HierarchicalPrior
 
 JOINT = "the slope, jointly with others"
+SHRUNKEN = "the contrasts of"
 LOG_ODDS_RATIO = "the log odds ratio of its two risks"
 
 
 @dataclass(frozen=True)
 class Entry:
-    prior: Prior
+    prior: Prior | HierarchicalPrior
     source: str
     on: str
 
@@ -33,12 +35,20 @@ def prior_table(combinations: Combinations) -> dict[str, Entry]:
     shrunken = [place for block in combinations.blocks for place in block]
     is_learnt = (np.abs(relative[:, shrunken]) > 1e-9).any(axis=1)
     on_log_odds = [effect.coefficient for effect in combinations.on_log_odds]
+    hierarchical: dict[str, Entry] = {}
+    for one in combinations.shrunken:
+        sharing = [t.term for t in combinations.shrunken if t.shared_by == one.shared_by]
+        more = f" and {len(sharing) - 1} more" * (len(sharing) > 1)
+        entry = Entry(one.prior, "given", f"{SHRUNKEN} {sharing[0]}{more}")
+        hierarchical |= dict.fromkeys(combinations.data.design.terms[one.term], entry)
     table, averages = {}, {}
     for place, name in enumerate(names):
         effect, source = spec.averaged.get(name), "given" if name in spec.given else "default"
         if name == INTERCEPT:
             on = "the linear predictor at the columns' means"
             table[name] = Entry(combinations.priors[place], source, on)
+        elif name in hierarchical:
+            table[name] = hierarchical[name]
         elif name in on_log_odds:
             sd = WIDE * spec.widening * (1 if len(on_log_odds) == 1 else 2**0.5)
             table[name] = Entry(Normal(0, sd), source, LOG_ODDS_RATIO)
@@ -61,6 +71,12 @@ def prior_table(combinations: Combinations) -> dict[str, Entry]:
 def marginal_prior(combinations: Combinations, row: Array) -> Prior:
     """Of one combination of the slopes."""
     return _marginal(combinations, row, _weights(combinations, row[None])[0])
+
+
+def is_shrunken(combinations: Combinations, row: Array) -> bool:
+    """Whether a hierarchical prior has a part in it, so that `marginal_prior` has only its SD."""
+    places = [place for block in combinations.given_blocks for place in block]
+    return bool(_weights(combinations, row[None])[0, places].any())
 
 
 def _weights(combinations: Combinations, rows: Array) -> Array:

@@ -8,6 +8,7 @@ from bayesbin._numerics.arrays import Array
 from bayesbin._numerics.blocks import numerical_work
 from bayesbin._numerics.design_matrix import DesignMatrix
 from bayesbin.effects.estimand import Estimand
+from bayesbin.inference.samplers.learnt_scale import at_likely_scales
 from bayesbin.model.priors.combinations import PriorSpec
 from bayesbin.model.priors.shrinkage import LEAST_BLOCK, NormalApproximation, Subgroups
 from bayesbin.model.spec import ModelSpec
@@ -47,7 +48,7 @@ def priors_for_effects(
     if is_same and priors.learnt_for is not None and priors.learnt_for.key == asked.key:
         return priors
 
-    posterior = wide.log_posterior(extra_rows).without_groups()
+    posterior = at_likely_scales(wide.log_posterior(extra_rows)).without_groups()
     start = spec.scaling.theta(near)[: posterior.size]
     if posterior.region is None or not posterior.region.contains(start[None])[0]:
         start = posterior.start()
@@ -55,5 +56,6 @@ def priors_for_effects(
     if approximation.cut_off_is_negligible():
         return plain
     learnt = spec.replace(priors=replace(priors, exposure=exposure, learnt_for=asked)).combinations
-    blocks = [learnt.joint.matrix[list(block), : posterior.size] for block in learnt.blocks]
+    added = [block for block in learnt.blocks if block not in learnt.given_blocks]
+    blocks = [learnt.joint.matrix[list(block), : posterior.size] for block in added]
     return learnt.spec if blocks and not approximation.data_swamp(blocks) else plain

@@ -132,7 +132,7 @@ class PosteriorSample(Solution):
     @cached_property
     def with_default_priors(self) -> "PosteriorSample":
         spec, settings = self.spec, self.run.settings
-        has_own = not spec.priors.given.keys().isdisjoint(spec.design.names)
+        has_own = not spec.combinations.given.keys().isdisjoint(spec.design.names)
         if not has_own and settings.total >= _ENOUGH_TO_COMPARE:
             return self
         draws = max(settings.draws, ceil(_ENOUGH_TO_COMPARE / settings.chains))

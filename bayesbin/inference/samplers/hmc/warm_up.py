@@ -9,6 +9,7 @@ from bayesbin._numerics.arrays import Array
 from bayesbin.inference.density import LogPosterior
 from bayesbin.inference.modes import Mode
 from bayesbin.inference.samplers.hmc.chains import HamiltonianChains, Leap, Target
+from bayesbin.inference.samplers.hmc.scale_leaps import scale_leaps
 from bayesbin.inference.samplers.independence.tuning import log_odds_target
 from bayesbin.inference.samplers.learnt_scale import Funnel, with_scale_moves
 from bayesbin.inference.samplers.tails import Tails, long_tails
@@ -56,9 +57,9 @@ def warmed_up_chains(
     root = main.root
     if prior.blocks:
         funnel = Funnel.of(prior, main.theta, root)
-        target = with_scale_moves(prior, funnel, target)
+        target = with_scale_moves(prior, funnel, target, scale_leaps(prior, funnel))
         starts = np.hstack([starts, np.tile(funnel.anchor, (count, 1))])
-        root = linalg.block_diag(root, np.eye(len(prior.blocks)))
+        root = linalg.block_diag(root, np.eye(prior.hyperprior.size))
     return HamiltonianChains(target, starts, starts[0], root).warmed_up(rng)
 
 

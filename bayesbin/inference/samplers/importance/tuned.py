@@ -21,7 +21,7 @@ _TRIES = 3
 
 def sample_tuned(posterior: LogPosterior, effective: int, seed: int) -> WeightedSample | None:
     """None if no run is sound."""
-    if are_too_many(modes := find_modes(posterior)):
+    if posterior.prior.hyperprior.horseshoes or are_too_many(modes := find_modes(posterior)):
         return None
     rng = np.random.default_rng(seed)
     # A pilot of this size is mostly the whole run.
