@@ -42,8 +42,8 @@ class Shrinkage(HierarchicalPrior):
     Examples
     --------
     >>> import bayesbin as bb
-    >>> priors = {"rx:site": bb.Shrinkage()}
-    >>> model = bb.logistic("outcome ~ rx * site", bb.load_data("indo_rct"), priors=priors)
+    >>> trial, priors = bb.load_data("indo_rct"), {"rx:factor(site)": bb.Shrinkage()}
+    >>> model = bb.logistic("outcome ~ rx * factor(site)", trial, priors=priors)
     >>> set(model.given_priors.values())
     {Shrinkage(scale=1)}
     """
@@ -73,9 +73,9 @@ class Horseshoe(HierarchicalPrior):
     Examples
     --------
     >>> import bayesbin as bb
-    >>> priors = {("age", "risk", "gender"): bb.Horseshoe(nonzero=1)}
+    >>> priors = {("age", "risk", "male"): bb.Horseshoe(nonzero=1)}
     >>> trial = bb.load_data("indo_rct")
-    >>> bb.logistic("outcome ~ rx + age + risk + gender", trial, priors=priors).priors["age"]
+    >>> bb.logistic("outcome ~ rx + age + risk + male", trial, priors=priors).priors["age"]
     Horseshoe(nonzero=1, slab=2.5)
     """
 

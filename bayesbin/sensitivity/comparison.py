@@ -13,6 +13,7 @@ from bayesbin.model import Fit, ModelSpec
 from bayesbin.model.estimation.scope import effect_options
 from bayesbin.model.priors.choice import Statement, aimed
 from bayesbin.priors.distributions import Prior
+from bayesbin.priors.hierarchical import HierarchicalPrior
 from bayesbin.results.display import Printable, Summary
 from bayesbin.results.effects import Effects
 from bayesbin.results.estimates import notes_by_name
@@ -191,6 +192,8 @@ def compare_priors(
 def _with(spec: ModelSpec, exposure: str, entry: Any, options: dict[str, Any]) -> ModelSpec:
     if isinstance(entry, Prior | Statement):
         entry = {exposure: OnAverageEffect(entry) if isinstance(entry, Prior) else entry}
+    if isinstance(entry, HierarchicalPrior):
+        raise BayesbinError(f"{entry} is for terms. Name them, as {{'a:site': bb.{entry}}}.")
     if entry is None:
         return spec
     return spec.with_priors(aimed(spec.design, entry, exposure, options))

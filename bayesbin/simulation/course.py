@@ -177,7 +177,7 @@ class CourseExample(Printable):
                 shape
             )
             heights = {
-                "prior": np.exp(cast("Prior", model.priors["x"]).log_density(slopes)),
+                "prior": np.exp(model.spec.priors.given["x"].log_density(slopes)),
                 "likelihood": np.exp(likelihood - likelihood.max()).max(axis=1),
                 "posterior": np.exp(posterior - posterior.max()).sum(axis=1),
             }
