@@ -92,6 +92,20 @@ def test_hamiltonian_chains_match_them_under_shrinkage(link):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("case", [sites, cells])
+def test_groups_that_do_not_differ_change_nothing(case):
+    model, deciles = reference(case, "logit")
+    data, shrunken = case("logit")[1], model.spec.priors.shrunken[0]
+    priors = {**model.spec.priors.given, shrunken.shared_by: shrunken.prior}
+    data, formula = data.assign(g=np.arange(len(data)) % 3), f"{model.formula} + (1 | g)"
+    grouped = bb.logistic(formula, data, trials="n", priors=priors)
+    grouped = grouped.with_priors({list(grouped.priors)[-1]: bb.HalfNormal(0.001)})
+    fit = grouped.fit(draws=4000, random_seed=1)
+    assert fit.sampler == "hamiltonian"
+    assert_has_deciles(slopes_of(fit), deciles)
+
+
+@pytest.mark.slow
 def test_nuts_matches_them_under_the_horseshoe():
     model, deciles = reference(cells, "logit")
     assert_has_deciles(slopes_of(model.fit(draws=4000, sampler="nuts", random_seed=1)), deciles)

@@ -180,7 +180,9 @@ class GroupCoordinates:
     def _learnt(self) -> tuple[Array, Array]:
         """The learnt log scales at a position of 0, and their change for each unit."""
         assert self.funnel is not None
-        mean, sd = self.funnel.scale_moments(1 / 3)
+        mean, sd = self.funnel.scale_moments(self.posterior.prior.hyperprior, 1 / 3)
+        shared = np.exp(self.funnel.anchor[len(mean) :] / 3)  # a horseshoe's global scale
+        mean, sd = np.append(mean, shared), np.append(sd, shared)
         return 3 * np.log(mean)[:, None], np.minimum(3 * sd / mean, 1)[:, None]
 
     @property
