@@ -267,3 +267,14 @@ def test_a_shrunken_effect_has_no_implied_prior_in_closed_form(trial):
     model = bb.logistic("y ~ a + age", trial, exposure="a", priors={("a", "age"): bb.Shrinkage()})
     with pytest.raises(bb.BayesbinError, match="sample_prior"):
         bb.sensitivity.implied_prior(model)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("case", [sites, cells])
+def test_a_simulation_learns_the_scale_too(case):
+    model, deciles = reference(case, "logit")
+    (make,) = bb.simulation.Bayes(effective_draws=4000).for_summaries([model], [1])
+    draws = make().solution.coefficients
+    weights = getattr(draws, "weights", None)
+    shares = np.average(draws.points[:, 1:] < deciles[:, None], axis=1, weights=weights)
+    assert np.abs(shares - [[0.1], [0.5], [0.9]]).max() < 0.032
