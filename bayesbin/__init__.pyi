@@ -5,6 +5,8 @@ from .datasets import load_data
 from .errors import BayesbinError, BayesbinWarning, LinkError
 from .inference.diagnostics import Diagnostics
 from .io.reading import read_data
+from .meta.analysis import meta_analysis
+from .meta.result import MetaAnalysis
 from .model import Fit, MaximumLikelihood, Model, Posterior
 from .model.builders import identity_binomial, log_binomial, logistic
 from .model.priors.choice import Statement
@@ -45,6 +47,7 @@ __all__ = [
     "Laplace",
     "LinkError",
     "MaximumLikelihood",
+    "MetaAnalysis",
     "Mixture",
     "Model",
     "Normal",
@@ -64,6 +67,7 @@ __all__ = [
     "load_data",
     "log_binomial",
     "logistic",
+    "meta_analysis",
     "plots",
     "prior_study",
     "read_data",

@@ -1,0 +1,128 @@
+"""The public call, and what it tells the reader about the studies."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from bayesbin._numerics.blocks import numerical_work
+from bayesbin.effects.measures import MEASURES
+from bayesbin.errors import listing, require_option, warn
+from bayesbin.inference.samplers.run import resolve_seed
+from bayesbin.meta.binomial_normal import sample_binomial_normal
+from bayesbin.meta.normal_normal import sample_normal_normal
+from bayesbin.meta.priors import MetaPriors, checked_priors
+from bayesbin.meta.result import MetaAnalysis
+from bayesbin.meta.studies import LINK_FOR, Arms, Studies, read_studies
+from bayesbin.priors.distributions import Prior
+
+_FEW_STUDIES = 5
+
+
+def meta_analysis(
+    formula: str,
+    data: Any,
+    *,
+    study: str,
+    trials: str | None = None,
+    std_error: str | None = None,
+    measure: str = "OR",
+    priors: Mapping[str, Prior] | None = None,
+    random_seed: int | np.random.Generator | None = None,
+) -> MetaAnalysis:
+    """Pool studies by a Bayesian random-effects meta-analysis, or a meta-regression.
+
+    The studies' true effects are normal on the link's scale, about the pooled effect, with SD tau.
+    From arms the likelihood is binomial, with a free baseline for each study, so zero cells need
+    no correction. From estimates it is normal.
+
+    Parameters
+    ----------
+    formula : str
+        From arms, ``"cases ~ vaccine"``, or ``"cases ~ vaccine * latitude"`` with a moderator.
+        From estimates, ``"log_rr ~ 1"`` or ``"log_rr ~ latitude"``. Ratios are given as logs.
+    data : DataFrame, dict or path
+        Two rows for each study, one for each arm, or one row with its estimate. A missing value
+        is refused.
+    study : str
+        The column that names the studies.
+    trials : str, optional
+        From arms: the column of people. The outcome counts their events.
+    std_error : str, optional
+        From estimates: the column of standard errors, which for a ratio are those of its log.
+    measure : {"OR", "RR", "RD"}, default "OR"
+        What to pool from arms, or what the estimates are.
+    priors : dict, optional
+        For ``"pooled"`` and ``"tau"``, on the log scale for a ratio. The defaults are then
+        Normal(0, 2.5) and HalfNormal(1). For the RD, both scales are multiplied by twice the root
+        mean square size of the studies' estimates, their standard errors included.
+    random_seed : int or Generator, optional
+        Repeats a run. Without one, a seed is drawn and recorded.
+
+    Returns
+    -------
+    MetaAnalysis
+        The pooled effect, the effect in a new study, tau, and each study's effect.
+
+    Examples
+    --------
+    >>> import bayesbin as bb
+    >>> arms = {
+    ...     "trial": ["A", "A", "B", "B", "C", "C"],
+    ...     "drug": [0, 1, 0, 1, 0, 1],
+    ...     "deaths": [40, 21, 6, 0, 95, 60],
+    ...     "n": [200, 200, 50, 50, 600, 600],
+    ... }
+    >>> meta = bb.meta_analysis("deaths ~ drug", arms, study="trial", trials="n", random_seed=1)
+    >>> meta.summary().index.tolist()
+    ['pooled', 'new_study', 'tau']
+    """
+    require_option("measure", measure, LINK_FOR)
+    given, seed = checked_priors({} if priors is None else priors), resolve_seed(random_seed)
+    studies = read_studies(formula, data, study, trials, std_error, measure)
+    chosen = MetaPriors.of(studies, MEASURES[measure].log_scale, given)
+    rng, arms = np.random.default_rng([seed, 3]), studies.arms
+    with numerical_work():
+        if arms is None:
+            drawn = sample_normal_normal(studies, chosen, rng)
+        else:
+            drawn = sample_binomial_normal(arms, studies, chosen, seed, rng)
+    alerts = [*studies.doubts, *drawn.cautions, *(_alerts(arms) if arms else ())]
+    for alert in alerts:
+        warn(alert)
+    notes = (*alerts, *_notes(studies))
+    new_study = rng.normal(drawn.pooled, drawn.tau)
+    used = {"pooled": chosen.pooled, "tau": chosen.tau}
+    return MetaAnalysis(formula, measure, used, seed, notes, studies, drawn, new_study)
+
+
+def _alerts(arms: Arms) -> Iterator[str]:
+    used = arms.is_informative
+    with np.errstate(divide="ignore"):
+        overall = arms.link.apply(arms.events[used].sum(axis=0) / arms.trials[used].sum(axis=0))
+    if not np.isfinite(overall).all():
+        yield (
+            "One arm's outcome is the same for everyone in every study, so the data set no limit "
+            "to the ratio. The prior decides how far it reaches: try other priors."
+        )
+
+
+def _notes(studies: Studies) -> Iterator[str]:
+    arms, count = studies.arms, len(studies.names)
+    if arms is not None:
+        used, count = arms.is_informative, int(arms.is_informative.sum())
+        if not used.all():
+            yield (
+                f"In study {listing(studies.names[~used])} nobody had the event, or everybody "
+                "did. That says nothing about this ratio, so it carries no weight."
+            )
+        if (corrected := arms.has_zero_cell & used).any():
+            yield (
+                f"Study {listing(studies.names[corrected])} has a zero cell. Its own interval is "
+                "shown with 0.5 added to each cell. The model uses the counts as they are."
+            )
+    if count - len(studies.moderators.names) < _FEW_STUDIES:
+        yield (
+            f"{count} studies say little about tau, so its prior shapes the intervals. Try "
+            "another, with priors={'tau': ...}."
+        )
