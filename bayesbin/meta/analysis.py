@@ -13,10 +13,11 @@ from bayesbin.meta.binomial_normal import sample_binomial_normal
 from bayesbin.meta.normal_normal import sample_normal_normal
 from bayesbin.meta.priors import MetaPriors, checked_priors
 from bayesbin.meta.result import MetaAnalysis
-from bayesbin.meta.studies import LINK_FOR, Arms, Studies, read_studies
+from bayesbin.meta.studies import LINK_FOR, Studies, StudyArms, read_studies
 from bayesbin.priors.distributions import Prior
 
 _FEW_STUDIES = 5
+_FEW_PEOPLE, _SPARSE_SHARE = 5, 0.25  # in a cell, and of the studies
 
 
 def meta_analysis(
@@ -96,7 +97,7 @@ def meta_analysis(
     return MetaAnalysis(formula, measure, used, seed, notes, studies, drawn, new_study)
 
 
-def _alerts(arms: Arms) -> Iterator[str]:
+def _alerts(arms: StudyArms) -> Iterator[str]:
     used = arms.is_informative
     with np.errstate(divide="ignore"):
         overall = arms.link.apply(arms.events[used].sum(axis=0) / arms.trials[used].sum(axis=0))
@@ -104,6 +105,16 @@ def _alerts(arms: Arms) -> Iterator[str]:
         yield (
             "One arm's outcome is the same for everyone in every study, so the data set no limit "
             "to the ratio. The prior decides how far it reaches: try other priors."
+        )
+    # Where the link ends at a risk of 0 or 1, a larger effect leaves its baseline less room.
+    ends = zip((arms.events, arms.trials - arms.events), arms.link.unit_interval, strict=True)
+    cells = [counts for counts, end in ends if np.isfinite(end)]
+    is_sparse = np.hstack(cells).min(axis=1) < _FEW_PEOPLE if cells else np.zeros(len(used))
+    if is_sparse.mean() > _SPARSE_SHARE:
+        yield (
+            f"In {is_sparse.sum()} of the {len(used)} studies, an arm is within {_FEW_PEOPLE - 1} "
+            "people of a risk of 0 or 1. Keeping risks valid then pulls this measure towards no "
+            "effect, and with many studies its interval can miss. Use measure='OR'."
         )
 
 

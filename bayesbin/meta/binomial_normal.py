@@ -8,7 +8,7 @@ from bayesbin.families import make_family
 from bayesbin.inference.samplers.run import Settings
 from bayesbin.meta.hierarchy import Hierarchy
 from bayesbin.meta.priors import MetaPriors
-from bayesbin.meta.studies import Arms, Studies
+from bayesbin.meta.studies import Studies, StudyArms
 from bayesbin.model.solutions.posterior_sample import PosteriorSample
 from bayesbin.model.spec import ModelSpec
 from bayesbin.priors.distributions import Normal
@@ -21,7 +21,7 @@ _BASELINE = Normal(0, 10)
 _CONTRAST = np.array([-0.5, 0.5])
 
 
-def _spec(arms: Arms, studies: Studies, priors: MetaPriors) -> ModelSpec:
+def _spec(arms: StudyArms, studies: Studies, priors: MetaPriors) -> ModelSpec:
     used = arms.is_informative
     contrast, columns = np.tile(_CONTRAST, used.sum()), studies.moderators.whitened[used].T
     slopes = {f"slope{j}": contrast * column.repeat(2) for j, column in enumerate(columns)}
@@ -39,7 +39,7 @@ def _spec(arms: Arms, studies: Studies, priors: MetaPriors) -> ModelSpec:
 
 
 def sample_binomial_normal(
-    arms: Arms, studies: Studies, priors: MetaPriors, seed: int, rng: np.random.Generator
+    arms: StudyArms, studies: Studies, priors: MetaPriors, seed: int, rng: np.random.Generator
 ) -> Hierarchy:
     used, whitened = arms.is_informative, studies.moderators.whitened
     rank = np.linalg.matrix_rank(np.column_stack([used, whitened])[used]) if used.any() else 0
@@ -65,5 +65,7 @@ def sample_binomial_normal(
         "not report these figures. Use tighter priors, or measure='OR'."
     )
     sampler = sample.heading[1]["Sampler"].rpartition(", seed")[0]
+    if sample.run.handover:
+        sampler += f" (with the quicker sampler, {sample.run.handover})"
     cautions = () if sample.run.passed else (failed,)
     return Hierarchy(pooled, tau, slopes, effects, _CHAINS, sampler, cautions)

@@ -26,7 +26,8 @@ def doubts_about_scale(
         )
     is_logged = any(word.startswith(("log", "ln")) or word in ("lor", "lrr") for word in words)
     names_ratio = bool(words & {"or", "rr", "hr", "aor", "ratio"})
-    if (is_logged or names_ratio) if measure == "RD" else words & {"rd", "difference"}:
+    names_difference = bool(words & {"rd", "difference"})
+    if names_difference != (is_logged or names_ratio) and names_difference != (measure == "RD"):
         raise BayesbinError(
             f"By its name, '{name}' does not hold the {measure}. Set measure= to 'OR', 'RR' or "
             "'RD' to match it, or rename it."
@@ -38,8 +39,13 @@ def doubts_about_scale(
                 "beyond. If they are percentage points, divide both by 100."
             )
         return ()
+    named = {re.sub("^(log|ln)", "", word).upper() for word in words} & {"OR", "RR"}
+    doubts: tuple[str, ...] = ()
+    if named and measure not in named:
+        other = named.pop()
+        doubts = (f"'{name}' is reported as the {measure}. If it is not, set measure='{other}'.",)
     if is_logged or estimate.min() < 0:
-        return ()
+        return doubts
     way_out = (
         f"For ratios, write log({name}) on the left of the formula, and give the standard error "
         "of the log: (log(upper) - log(lower)) / 3.92 from 95% limits. If they are logs already, "

@@ -30,7 +30,7 @@ LINK_FOR = {"OR": LINKS["logit"], "RR": LINKS["log"], "RD": LINKS["identity"]}
 
 
 @dataclass(frozen=True, eq=False)
-class Arms:
+class StudyArms:
     events: Array  # by study, then the reference arm and the other
     trials: Array
     link: Link
@@ -68,7 +68,7 @@ class Studies:
     estimate: Array  # on the link's scale
     std_error: Array
     moderators: Moderators
-    arms: Arms | None = None
+    arms: StudyArms | None = None
     doubts: tuple[str, ...] = ()
 
 
@@ -197,6 +197,6 @@ def _from_arms(
         )
     pairs = np.lexsort((arm.codes, codes)).reshape(-1, 2)
     contrast = f"{part.label}: {arm.categories[1]} vs {arm.categories[0]}"
-    arms = Arms(frame.events[pairs], frame.people[pairs], link, contrast)
+    arms = StudyArms(frame.events[pairs], frame.people[pairs], link, contrast)
     moderators = Moderators.of(crossed_with(formula, words[0]), table.iloc[pairs[:, 0]])
     return Studies(names, *arms.wald(), moderators, arms)

@@ -42,7 +42,11 @@ def plot_meta_analysis(
     corners = pooled[["ci_lower", "estimate", "ci_upper", "estimate"]]
     axes.fill(corners, count + np.array([0, -0.3, 0, 0.3]), color=colour(1))
     axes.axhline(count - 0.5, color=GREY, linewidth=0.5)
-    beside = {"transform": axes.get_yaxis_transform(), "va": "center", "size": "small"}
+    beside: dict[str, Any] = {
+        "transform": axes.get_yaxis_transform(),
+        "va": "center",
+        "size": "small",
+    }
     for row in rows[rows.estimate.notna()].itertuples():
         figures = f"{number(row.estimate)} ({number(row.ci_lower)} to {number(row.ci_upper)})"
         axes.text(1.02, row.place, figures, color=row.shade, **beside)
