@@ -98,21 +98,13 @@ def meta_analysis(
 
 
 def _alerts(arms: StudyArms) -> Iterator[str]:
-    used = arms.is_informative
-    with np.errstate(divide="ignore"):
-        overall = arms.link.apply(arms.events[used].sum(axis=0) / arms.trials[used].sum(axis=0))
-    if not np.isfinite(overall).all():
-        yield (
-            "One arm's outcome is the same for everyone in every study, so the data set no limit "
-            "to the ratio. The prior decides how far it reaches: try other priors."
-        )
     # Where the link ends at a risk of 0 or 1, a larger effect leaves its baseline less room.
     ends = zip((arms.events, arms.trials - arms.events), arms.link.unit_interval, strict=True)
     cells = [counts for counts, end in ends if np.isfinite(end)]
-    is_sparse = np.hstack(cells).min(axis=1) < _FEW_PEOPLE if cells else np.zeros(len(used))
+    is_sparse = np.hstack(cells).min(axis=1) < _FEW_PEOPLE if cells else np.zeros(1)
     if is_sparse.mean() > _SPARSE_SHARE:
         yield (
-            f"In {is_sparse.sum()} of the {len(used)} studies, an arm is within {_FEW_PEOPLE - 1} "
+            f"In {is_sparse.sum()} of {len(is_sparse)} studies, an arm is within {_FEW_PEOPLE - 1} "
             "people of a risk of 0 or 1. Keeping risks valid then pulls this measure towards no "
             "effect, and with many studies its interval can miss. Use measure='OR'."
         )
@@ -129,8 +121,8 @@ def _notes(studies: Studies) -> Iterator[str]:
             )
         if (corrected := arms.has_zero_cell & used).any():
             yield (
-                f"Study {listing(studies.names[corrected])} has a zero cell. Its own interval is "
-                "shown with 0.5 added to each cell. The model uses the counts as they are."
+                f"There is a zero cell in study {listing(studies.names[corrected])}. Own intervals "
+                "are then shown with 0.5 added to each cell. The model uses the counts as they are."
             )
     if count - len(studies.moderators.names) < _FEW_STUDIES:
         yield (

@@ -1,5 +1,7 @@
 """The binomial-normal model of studies' arms, as a multilevel regression."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import pandas as pd
 
@@ -60,12 +62,21 @@ def sample_binomial_normal(
     levels = spec.design.groups[0].levels.astype(int)
     deviations[:, np.flatnonzero(used)[levels]] = theta[:, term.effects[0]]
     effects = pooled[:, None] + slopes @ whitened.T + deviations
-    failed = (
-        f"Sampling failed its diagnostics: {' and '.join(sample.run.diagnostics.problems)}. Do "
-        "not report these figures. Use tighter priors, or measure='OR'."
-    )
     sampler = sample.heading[1]["Sampler"].rpartition(", seed")[0]
     if sample.run.handover:
         sampler += f" (with the quicker sampler, {sample.run.handover})"
-    cautions = () if sample.run.passed else (failed,)
-    return Hierarchy(pooled, tau, slopes, effects, _CHAINS, sampler, cautions)
+    return Hierarchy(pooled, tau, slopes, effects, _CHAINS, sampler, tuple(_cautions(sample)))
+
+
+def _cautions(sample: PosteriorSample) -> Iterator[str]:
+    """The regression's own would name columns and options that the user never saw."""
+    if set(sample.undetermined_coefficients) - set(sample.spec.design.baselines):
+        yield (
+            "One arm's outcome never varies, in all the studies or in those that a moderator sets "
+            "apart, so the data set no limit to the ratio. The prior decides how far it reaches."
+        )
+    if not sample.run.passed:
+        yield (
+            f"Sampling failed its diagnostics: {' and '.join(sample.run.diagnostics.problems)}. "
+            "Do not report these figures. Use tighter priors, or measure='OR'."
+        )

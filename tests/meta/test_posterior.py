@@ -165,9 +165,18 @@ def test_zero_cells_are_explained():
     assert np.isnan(meta.studies().own[2])
     assert meta.studies().own[1] == pytest.approx(0.5 / 100.5 / (4.5 / 96.5))
     assert "study '2' nobody" in meta.notes[0]
-    assert "Study '1' has a zero cell" in meta.notes[1]
+    assert "zero cell in study '1'" in meta.notes[1]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("formula", "treated", "measure"),
+    [("cases ~ vaccine", [0, 0, 0, 0], "RR"), ("cases ~ vaccine * region", [0, 0, 3, 4], "OR")],
+)
+def test_an_arm_that_never_has_events_is_warned_of(formula, treated, measure):
+    table = arms([3, 4, 5, 6], treated, 100).assign(region=[*"aabb"] * 2)
     with pytest.warns(bb.BayesbinWarning, match="The prior decides"):
-        from_arms(arms([3, 4, 5], [0, 0, 0], 100))
+        from_arms(table, formula, measure=measure)
 
 
 def test_the_forest_plot_draws_the_tables_and_keeps_labels_as_text():
