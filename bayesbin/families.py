@@ -72,6 +72,10 @@ class Family(ABC):
     def reported_auxiliary(self, auxiliary: Tensor) -> Tensor:
         return auxiliary
 
+    def auxiliary_from(self, reported: Array) -> Array:
+        """The inverse of `reported_auxiliary`."""
+        return reported
+
     @property
     @abstractmethod
     def parts(self) -> tuple[Part, ...]: ...
@@ -263,6 +267,9 @@ class NegativeBinomial(Poisson):
     def reported_auxiliary(self, auxiliary: Tensor) -> Tensor:
         # Beyond this the distribution is Poisson's, and its gamma functions lose their digits.
         return 1 / (auxiliary**2 + 1e-8)
+
+    def auxiliary_from(self, reported: Array) -> Array:
+        return np.sqrt(np.where(reported > 0, np.maximum(1 / reported - 1e-8, 1e-24), np.nan))
 
     @property
     def _size(self) -> Tensor:

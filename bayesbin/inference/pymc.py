@@ -7,9 +7,12 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 from pymc.logprob.transforms import Transform
+from pytensor.graph.replace import graph_replace
+from pytensor.raise_op import CheckAndRaise
 
 from bayesbin._numerics.arrays import Array, Tensor
 from bayesbin._numerics.design_matrix import DesignMatrix
+from bayesbin._numerics.parameters import Layout
 from bayesbin._numerics.symbolic import PYTENSOR
 from bayesbin.design.frame import ModelFrame
 from bayesbin.design.matrix import INTERCEPT, Design
@@ -17,11 +20,17 @@ from bayesbin.families import Family
 from bayesbin.inference.coordinates import Coordinates
 from bayesbin.inference.density import LogPosterior
 from bayesbin.inference.modes import find_modes
-from bayesbin.inference.naming import Namer
+from bayesbin.inference.naming import Namer, VariableNames
 from bayesbin.inference.samplers.learnt_scale import at_likely_scales
 from bayesbin.inference.scaling import Scaling
 from bayesbin.priors.distributions import Exponential, HalfNormal, Mixture, Prior
 from bayesbin.priors.joint import SCALE_PRIOR, JointPrior
+
+_VALID = CheckAndRaise(
+    ValueError,
+    "A draw gives some of these rows a risk outside 0 to 1. Stay nearer the data, or use "
+    "from_draws() and predict(), which leaves such draws out.",
+)
 
 
 @dataclass
@@ -84,12 +93,11 @@ class _Named:
         kind, arguments = _distribution(self.priors[j])
         return kind(self.names[j], **arguments, default_transform=_UnitScale(spread))
 
-    def potential(self, j: int, value: Tensor) -> None:
+    def log_prior(self, j: int, value: Tensor) -> Tensor:
         kind, arguments = _distribution(self.priors[j])
         if j in self.learnt:
             arguments["sigma"] = self.learnt[j]
-        density = pm.logp(kind.dist(**arguments), pm.Deterministic(self.names[j], value))
-        pm.Potential(self.name_for(f"{self.names[j]}_prior"), density)
+        return pm.logp(kind.dist(**arguments), value)
 
 
 def build_model(
@@ -101,14 +109,16 @@ def build_model(
     rows: DesignMatrix,
     frame: ModelFrame,
     outcome: str,
+    names: VariableNames,
 ) -> pm.Model:
     """`rows` are the sample's, unmerged and on the data's own scale.
 
     `priors` are those of the rows of `problem.prior`, of which the default slopes' are not among
     `own`. Each is a named random variable unless keeping the risks valid moves it. Then it is a
-    deterministic function of free variables, and its prior is a named potential.
+    deterministic function of `coef_free`, whose log density is the sum of all such priors.
     """
-    layout, region, name_for = posterior.layout, posterior.region, Namer(outcome)
+    layout, region = posterior.layout, posterior.region
+    name_for = Namer(outcome, *names.variables, *names.dimensions)
     size, posterior = layout.coefficients, at_likely_scales(posterior)
     modes = find_modes(posterior.without_groups())
     coordinates = Coordinates.of(posterior, modes, np.random.default_rng(0))
@@ -118,17 +128,19 @@ def build_model(
     moved[0] = region is not None
 
     with pm.Model(coords={"term": design.names, "obs": frame.used}) as model:
-        labels = [name_for(f"{n}_centred" if n == INTERCEPT else n) for n in priors]
+        labels = [
+            n if j >= size and n in names.scalars else name_for(n + "_centred" * (n == INTERCEPT))
+            for j, n in enumerate(priors)
+        ]
         named = _Named.of(posterior.prior, scaling, labels, [*priors.values()], own, name_for)
+        free = pt.vector(shape=(int(moved.sum()),))  # stands in until its density is known
         if moved.all():
-            coefficients = centre + root @ pm.Flat(name_for("coef_free"), shape=size)
+            coefficients = centre + root @ free
         else:
             spread = np.linalg.norm(named.rows @ root, axis=1)
             values = [
-                centre[j] + spread[j] * pm.Flat(name_for(f"{name}_free"))
-                if moved[j]
-                else named.variable(j, spread[j])
-                for j, name in enumerate(labels[:size])
+                centre[j] + spread[j] * free[0] if moved[j] else named.variable(j, spread[j])
+                for j in range(size)
             ]
             coefficients = np.linalg.inv(named.rows) @ pt.stack(values)
         scales = list(zip(labels, priors.values(), strict=True))[size:]
@@ -137,31 +149,100 @@ def build_model(
             strength = shape.parameters()["shape"]
             share = pm.Beta(name_for("partial_correlation"), strength, strength)
             entries.append(pt.arctanh(2 * share - 1))
-        standard = [_standard_effects(model, group, bent, name_for) for group in design.groups]
+        standard = []
+        for group, dimension in zip(design.groups, names.dimensions, strict=True):
+            model.add_coord(dimension, list(group.levels))
+            kind = pm.Flat if bent else pm.Normal
+            standard += [
+                kind(name_for(f"z({c}|{group.name})"), dims=dimension) for c in group.columns
+            ]
         position = pt.concatenate([coefficients, *(entry[None] for entry in entries), *standard])
 
         theta, log_jacobian = posterior.parameters(position, coordinates.transform, PYTENSOR)
         if region is not None:
+            combinations = {j: named.rows[j] @ theta[:size] for j in np.flatnonzero(moved).tolist()}
+            log_priors = {
+                name_for(f"{named.names[j]}_prior"): named.log_prior(j, value)
+                for j, value in combinations.items()
+            }
+            if bent and design.groups:
+                log_priors["groups_prior"] = posterior.log_group_density(position, theta, PYTENSOR)
+            if odds := posterior.prior.log_odds:
+                density = odds.log_density(theta, PYTENSOR) + odds.log_jacobian(theta, PYTENSOR)
+                log_priors[name_for("log_odds_ratio_prior")] = density
+            shown = {named.names[j]: value for j, value in combinations.items()} | log_priors
+            variable = _with_density(name_for("coef_free"), free, sum(log_priors.values()))
+            theta, log_jacobian, *values = graph_replace(
+                [theta, log_jacobian, *shown.values()], {free: variable}
+            )
             pm.Potential("jacobian", log_jacobian)
-        if bent and design.groups:
-            pm.Potential("groups_prior", posterior.log_group_density(position, theta, PYTENSOR))
-        for j in np.flatnonzero(moved).tolist():
-            named.potential(j, named.rows[j] @ theta[:size])
-        if log_odds := posterior.prior.log_odds:
-            density = log_odds.log_density(theta, PYTENSOR) + log_odds.log_jacobian(theta, PYTENSOR)
-            pm.Potential(name_for("log_odds_ratio_prior"), density)
+            for name, value in zip(shown, values, strict=True):
+                pm.Deterministic(name, value)
         for j, name in enumerate(labels[:size]):
             if name not in model.named_vars:
                 pm.Deterministic(name, theta[j] / scaling.spread[j])
 
         coef = pm.Deterministic("coef", scaling.coefficients(theta[:size]), dims="term")
-        design_matrix = pm.Data("X", rows.matrix, dims=("obs", "term"))
-        offset = pm.Data("offset", rows.offset, dims="obs") if rows.offset.any() else rows.offset
-        eta = DesignMatrix(design_matrix, offset, rows.groups).eta(
-            pt.concatenate([coef, theta[size:]])
-        )
-        _observe(outcome, posterior.likelihood.family.given(theta, size, PYTENSOR), eta, frame)
+        family = posterior.likelihood.family.given(theta, size, PYTENSOR)
+        _report(theta, family, layout, names)
+        eta = _as_data(rows, design, name_for).eta(pt.concatenate([coef, theta[size:]]))
+        _observe(outcome, family, eta, frame, name_for)
     return model
+
+
+def _with_density(name: str, stand_in: Tensor, log_density: Tensor) -> Tensor:
+    """A free vector with this log density, which may depend on the variables made so far.
+
+    `pm.compute_log_prior` reads free variables alone, and would miss a potential.
+    """
+    parents = list(pm.modelcontext(None).free_RVs)
+
+    def logp(value: Tensor, start: Tensor, *given: Tensor) -> Tensor:
+        swaps = dict(zip([stand_in, *parents], [value, *given], strict=True))
+        return graph_replace(log_density, swaps, strict=False)
+
+    shapes = [f"(k{j})" if parent.ndim else "()" for j, parent in enumerate(parents)]
+    return pm.CustomDist(
+        name,
+        np.zeros(stand_in.type.shape),
+        *parents,
+        logp=logp,
+        support_point=lambda variable, size, start, *given: start,
+        signature=",".join(["(n)", *shapes]) + "->(n)",
+        class_name="ValidPrior",
+    )
+
+
+def _report(theta: Tensor, family: Family, layout: Layout, names: VariableNames) -> None:
+    """Name whatever `fit.idata` holds that is not yet a variable."""
+    scalars = [family.reported_auxiliary(family.auxiliary)] if layout.has_auxiliary else []
+    scalars += [pt.exp(theta[place]) for term in layout.terms for place in term.log_sd]
+    scalars += [value for term in layout.terms for value in term.correlations(theta, PYTENSOR)]
+    for name, value in zip(names.scalars, scalars, strict=True):
+        if name not in pm.modelcontext(None).named_vars:
+            pm.Deterministic(name, value)
+    for term, dimension, columns in zip(layout.terms, names.dimensions, names.effects, strict=True):
+        for name, places in zip(columns, term.effects, strict=True):
+            pm.Deterministic(name, theta[places], dims=dimension)
+
+
+def _as_data(rows: DesignMatrix, design: Design, name_for: Namer) -> DesignMatrix:
+    """The rows, with all that differs between them open to `pm.set_data`."""
+    matrix = pm.Data("X", rows.matrix, dims=("obs", "term"))
+    offset = pm.Data("offset", rows.offset, dims="obs") if rows.offset.any() else np.zeros(())
+    given, groups, codes = iter(rows.groups), [], {}
+    for group, term in zip(design.groups, design.layout.terms, strict=True):
+        for column, places in zip(group.columns, term.effects, strict=True):
+            place, loading = next(given)
+            if group.name not in codes:
+                code = pm.Data(name_for(f"{group.name}_index"), place - places[0], dims="obs")
+                # An index out of range would quietly take some other parameter for the effect.
+                check = CheckAndRaise(ValueError, f"{code.name} must be 0 to {len(places) - 1}.")
+                codes[group.name] = check(code, pt.all((code >= 0) & (code < len(places))))
+            if column != INTERCEPT:
+                loading = pm.Data(name_for(f"X({column}|{group.name})"), loading, dims="obs")
+            groups.append((places[0] + codes[group.name], 1.0 if column == INTERCEPT else loading))
+    return DesignMatrix(matrix, offset, tuple(groups))
 
 
 def _distribution(prior: Prior) -> tuple[Any, dict[str, Any]]:
@@ -178,21 +259,15 @@ def _positive(name: str, prior: Prior) -> Tensor:
     return pm.Truncated(name, kind.dist(**arguments), lower=0)
 
 
-def _standard_effects(model: pm.Model, group: Any, bent: bool, name_for: Namer) -> Tensor:
-    """The non-centred effects of a varying term, column after column."""
-    dimension = name_for(f"{group.name}_level")
-    model.add_coord(dimension, list(group.levels))
-    kind = pm.Flat if bent else pm.Normal
-    names = [name_for(f"z({column}|{group.name})") for column in group.columns]
-    return pt.concatenate([kind(name, dims=dimension) for name in names])
-
-
-def _observe(name: str, family: Family, eta: Tensor, frame: ModelFrame) -> None:
+def _observe(name: str, family: Family, eta: Tensor, frame: ModelFrame, name_for: Namer) -> None:
     # PyMC's own density would pass through the risk, which rounds to 0 or 1 long before its log.
     def at(auxiliary: Tensor) -> Family:
         return family if family.auxiliary_name is None else replace(family, auxiliary=auxiliary)
 
     def simulate(eta: Tensor, people: Tensor, auxiliary: Tensor, size: Any) -> Tensor:
+        if family.link.bounded:
+            within = pt.clip(eta, *family.link.unit_interval)
+            eta = _VALID(within, pt.all(pt.abs(eta - within) < 1e-9))
         kind, arguments = at(auxiliary).distribution(family.link.inverse(eta, PYTENSOR), people)
         return getattr(pm, kind).dist(**arguments, size=size)
 
@@ -202,10 +277,11 @@ def _observe(name: str, family: Family, eta: Tensor, frame: ModelFrame) -> None:
         return at(auxiliary).kernel(eta, *counts, PYTENSOR) + family.constant(*counts, PYTENSOR)
 
     observed: Array = family.observations(frame.events, frame.people)
+    people = frame.people.astype(int)
     pm.CustomDist(
         name,
         eta,
-        frame.people.astype(int),
+        1 if (people == 1).all() else pm.Data(name_for("people"), people, dims="obs"),
         1.0 if family.auxiliary_name is None else family.auxiliary,
         dist=simulate,
         logp=logp,

@@ -22,7 +22,7 @@ from bayesbin.families import Family
 from bayesbin.inference.constraints import ValidRegion
 from bayesbin.inference.density import LogPosterior, merge
 from bayesbin.inference.likelihood import Likelihood
-from bayesbin.inference.naming import Namer
+from bayesbin.inference.naming import Namer, VariableNames
 from bayesbin.inference.redundancy import refuse_redundant
 from bayesbin.inference.scaling import Scaling
 from bayesbin.inference.separation import separation_directions
@@ -288,6 +288,11 @@ class ModelData:
     def outcome_name(self) -> str:
         """A name for the outcome that PyMC and netCDF accept."""
         return Namer()(self.design.formula.outcome_columns[0])
+
+    @property
+    def variable_names(self) -> VariableNames:
+        scalars = self.parameter_names[len(self.design.names) :]
+        return VariableNames.of(scalars, self.design.groups, self.outcome_name)
 
 
 def _filled(column: Column) -> Column:

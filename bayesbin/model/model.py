@@ -296,7 +296,9 @@ class Model(Printable):
         Returns
         -------
         pymc.Model
-            Its variable ``coef`` holds the coefficients, on the data's own scale.
+            Its variable ``coef`` holds the coefficients, on the data's own scale. Any other
+            parameters have the names that ``fit.idata`` gives them. To predict for new rows, give
+            ``pm.set_data`` a value for each of the model's ``data_vars``, and new ``obs``.
 
         Examples
         --------
@@ -313,8 +315,9 @@ class Model(Printable):
         with numerical_work():
             (posterior := spec.log_posterior()).require_proper(spec.design.names)
             named = dict(zip(spec.design.names, priors.priors, strict=True)) | priors.scales
-            data = spec.design, spec.data.rows, spec.frame, spec.data.outcome_name
-            return build_model(posterior, spec.scaling, named, priors.own_places, *data)
+            data = spec.design, spec.data.rows, spec.frame
+            names = spec.data.outcome_name, spec.data.variable_names
+            return build_model(posterior, spec.scaling, named, priors.own_places, *data, *names)
 
     def from_draws(self, draws: Any, *, random_seed: Seed = None) -> Posterior:
         """Make a fit of your own draws, such as those of an extended `to_pymc` model.
@@ -323,7 +326,8 @@ class Model(Printable):
         ----------
         draws : DataTree, DataFrame or array
             What ``pm.sample`` returned, a table with a column for each coefficient, or an array
-            by chain, draw and coefficient.
+            by chain, draw and coefficient. A table may hold ``sigma`` or ``dispersion`` too.
+            Varying terms need a DataTree, with the variables that ``fit.idata`` has.
         random_seed : int or Generator, optional
             Repeats a run. Without one, a seed is drawn and recorded.
 

@@ -10,7 +10,6 @@ from xarray.core import indexing
 from bayesbin._numerics.arrays import Array
 from bayesbin._numerics.blocks import BLOCK_CELLS, numerical_work, slices
 from bayesbin.effects.uncertainty import Draws
-from bayesbin.inference.naming import Namer
 from bayesbin.inference.samplers.run import Run
 from bayesbin.model.spec import ModelSpec
 
@@ -41,7 +40,7 @@ class _PointwiseLogLikelihood(BackendArray):
 
 
 def _posterior(spec: ModelSpec, draws: Draws) -> xr.Dataset:
-    design, name_for = spec.design, Namer()
+    design, names = spec.design, spec.data.variable_names
     size, held = len(design.names), draws.by_chain
     reported = draws.map(spec.data.reported).by_chain
     variables: dict[str, Any] = {"coef": ((*_SAMPLE, "term"), reported[..., :size])}
@@ -50,16 +49,13 @@ def _posterior(spec: ModelSpec, draws: Draws) -> xr.Dataset:
         "draw": np.arange(held.shape[1]),
         "term": design.names,
     }
-    for place, name in enumerate(spec.data.parameter_names[size:], size):
-        variables[name_for(name)] = (_SAMPLE, reported[..., place])
-    for group, term in zip(design.groups, design.layout.terms, strict=True):
-        dimension = name_for(f"{group.name}_level")
+    for place, name in enumerate(names.scalars, size):
+        variables[name] = (_SAMPLE, reported[..., place])
+    terms = zip(design.groups, design.layout.terms, names.dimensions, names.effects, strict=True)
+    for group, term, dimension, columns in terms:
         coords[dimension] = list(group.levels)
-        for column, places in zip(group.columns, term.effects, strict=True):
-            variables[name_for(f"{column}|{group.name}")] = (
-                (*_SAMPLE, dimension),
-                held[..., places],
-            )
+        for name, places in zip(columns, term.effects, strict=True):
+            variables[name] = ((*_SAMPLE, dimension), held[..., places])
     return xr.Dataset(variables, coords)
 
 

@@ -15,11 +15,13 @@ from bayesbin._numerics.design_matrix import DesignMatrix
 from bayesbin.effects.estimand import Estimand
 from bayesbin.effects.uncertainty import Draws, Uncertain
 from bayesbin.errors import BayesbinError
+from bayesbin.inference.density import LogPosterior
 from bayesbin.inference.hierarchy import with_new_group
 from bayesbin.inference.pressure import Pressure, is_held_back, overshoot
 from bayesbin.inference.samplers.learnt_scale import at_likely_scales
 from bayesbin.inference.samplers.run import Run, Settings
 from bayesbin.inference.samplers.selection import sample_posterior, sample_prior
+from bayesbin.inference.scaling import Scaling
 from bayesbin.model.people import People
 from bayesbin.model.solutions.cross_validation import pointwise_loo
 from bayesbin.model.solutions.effect_prior import priors_for_effects
@@ -32,6 +34,18 @@ _SAMPLERS = {
     "hamiltonian": "Hamiltonian Monte Carlo",
     "nuts": "NUTS",
 }
+
+
+def completed_draws(posterior: LogPosterior, scaling: Scaling, values: Array, seed: int) -> Draws:
+    """Parameters by chain and draw, with the effects of a new group after them."""
+    chains, layout = len(values), posterior.layout
+    values = values.reshape(-1, layout.size)
+    if layout.shapes:
+        rng = np.random.default_rng([seed, 2])
+        theta = with_new_group(layout, posterior.region, scaling.theta(values), rng)
+        values = np.hstack([values, theta[:, layout.size :]])
+    values.flags.writeable = False
+    return Draws(values, chains)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -58,13 +72,8 @@ class PosteriorSample(Solution):
         values, run = (sample_prior if prior_only else sample_posterior)(
             posterior, scaling, settings
         )
-        values = values.reshape(total, -1)
-        if layout.shapes:
-            rng = np.random.default_rng([settings.seed, 2])
-            theta = with_new_group(layout, posterior.region, scaling.theta(values), rng)
-            values = np.hstack([values, theta[:, layout.size :]])
-        values.flags.writeable = False
-        return cls(spec, Draws(values, settings.chains), extra_rows, run, prior_only)
+        draws = completed_draws(posterior, scaling, values, settings.seed)
+        return cls(spec, draws, extra_rows, run, prior_only)
 
     def _solve(self, spec: ModelSpec, extra_rows: DesignMatrix | None) -> Self:
         if self.sampler == "supplied":
