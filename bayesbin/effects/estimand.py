@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from itertools import product
+from itertools import groupby, product
 
 import numpy as np
 from scipy import special
@@ -17,13 +17,14 @@ from bayesbin.effects.case_control import CaseControl
 from bayesbin.effects.group_population import GroupPopulation
 from bayesbin.effects.interventions import Intervention
 from bayesbin.effects.polynomial_average import expanded_average
+from bayesbin.effects.shifted_average import LEAST_POINTS, shifted_averages
 from bayesbin.effects.strata import Stratum
 from bayesbin.effects.uncertainty import DeltaMethod, Draws, Uncertain
 from bayesbin.inference.sandwich import InfluenceFunctions
 from bayesbin.links import Link
 
 _ROUNDING = 1e-9
-_LARGE = 5e7  # draws times rows, above which even fixed averages take shortcuts
+LARGE = 5e7  # draws times rows, above which even fixed averages take shortcuts
 _MANY_PEOPLE = 1000
 _WORTH_KEEPING = 2e7
 
@@ -96,42 +97,72 @@ class Estimand:
             return self.mean_rows.eta(coef).reshape(len(coef), len(self.strata), -1)
 
         def within(stratum: Stratum, scenarios: list[DesignMatrix], coef: Array = coef) -> Array:
-            # Subgroups share their clusters, and so their weights, but have people of their own.
-            clusters = self._clusters(stratum)
-            stream = (1, stratum.number) if clusters is None else (3,)
-            bootstrap = None if seed is None or len(stratum.people) == 1 else (seed, *stream)
-            job = Averaging(
-                self._value, scenarios, stratum.people, stratum.weights, bootstrap, clusters
-            )
+            job = self._job(stratum, scenarios, seed)
             if self.groups is not None and self.link.bounded:
                 scenarios, coef = self.groups.truncated(self.link, scenarios, coef)
                 job = replace(job, scenarios=scenarios)
             elif self.groups is not None:
                 job = replace(job, integrated=self._integrated)
-            many_resampled = bootstrap is not None and stratum.people.sum() >= _MANY_PEOPLE
-            if self.is_derivative or not (large or many_resampled):
-                return job.means(coef)
-            if (means := expanded_average(job, coef)) is not None:
-                return means
-            if not (large and self.link.gives_risk):
-                return job.means(coef)
-            means = job.means(coef, np.float32)
-            # Seven digits of a risk are plenty, unless it is the gap to 1 that matters.
-            if (extreme := ~((means > 1e-30) & (means < 0.999)).all(axis=1)).any():
-                means[extreme] = job.means(coef[extreme])
-            return means
+            return self._means(job, coef, large)
 
+        if large and (shifted := self._along_grid(coef, seed)) is not None:
+            return shifted
         means = map(within, self.strata, self.scenarios())
         if len(self.strata) == 1:
             return next(means)[:, None]
         return np.stack(tracked(means, "Averaging", len(self.strata)), axis=1)
+
+    def _job(self, stratum: Stratum, scenarios: list[DesignMatrix], seed: int | None) -> Averaging:
+        # Subgroups share their clusters, and so their weights, but have people of their own.
+        clusters = self._clusters(stratum)
+        stream = (1, stratum.number) if clusters is None else (3,)
+        bootstrap = None if seed is None or len(stratum.people) == 1 else (seed, *stream)
+        people, weights = stratum.people, stratum.weights
+        return Averaging(self._value, scenarios, people, weights, bootstrap, clusters)
+
+    def _means(self, job: Averaging, coef: Array, large: bool) -> Array:
+        many_resampled = job.bootstrap is not None and job.people.sum() >= _MANY_PEOPLE
+        if not (large or (many_resampled and not self.is_derivative)):
+            return job.means(coef)
+        if (means := expanded_average(job, coef, self.is_derivative)) is not None:
+            return means
+        if self.is_derivative or not (large and self.link.gives_risk):
+            return job.means(coef)
+        means = job.means(coef, np.float32)
+        # Seven digits of a risk are plenty, unless it is the gap to 1 that matters.
+        if (extreme := ~((means > 1e-30) & (means < 0.999)).all(axis=1)).any():
+            means[extreme] = job.means(coef[extreme])
+        return means
+
+    def _along_grid(self, coef: Array, seed: int | None) -> Array | None:
+        """The averages, if every subgroup's long grid can be interpolated."""
+        if self.design.groups or self.of_logs or self.is_derivative:
+            return None
+        found = []
+        for _, points in groupby(self.strata, lambda stratum: stratum.number):
+            if len(grid := list(points)) < LEAST_POINTS:
+                return None
+            middle = grid[len(grid) // 2]
+            job = self._job(middle, self._build(middle), seed)
+            means_of = partial(self._means, coef=coef, large=True)
+            if (means := shifted_averages(job, map(self._build, grid), coef, means_of)) is None:
+                return None
+            found.append(means)
+        averages = np.concatenate(found, axis=1)
+        # An interpolated risk has too few digits for its gap to 0 or 1, and might cross them.
+        is_extreme = (averages < 1e-6) | (averages > 1 - 1e-6)
+        return (
+            None
+            if self.link.gives_risk and not self.link.bounded and is_extreme.any()
+            else averages
+        )
 
     def drawn(self, coefficients: Draws, seed: int, work: int = 0) -> Draws:
         """The averages in each draw, under a Bayesian bootstrap if the people have an `origin`.
 
         `work` is that of a larger estimand, of which this is a part.
         """
-        large = max(work, self.work(coefficients)) > _LARGE
+        large = max(work, self.work(coefficients)) > LARGE
         bootstrap = None if self.origin is None else seed
         averages = coefficients.map(partial(self.averages, seed=bootstrap, large=large))
         return self._with_log_odds(averages, coefficients.points)

@@ -14,8 +14,11 @@ _MENDED = 8  # the very furthest draws, which take the direct average instead
 _LARGEST_SHARE = 0.01  # of the bootstrap's variance, for a row to count as one of many
 
 
-def expanded_average(job: Averaging, coef: Array) -> Array | None:
-    """The job's means, or None where the polynomial would be no quicker or not accurate."""
+def expanded_average(job: Averaging, coef: Array, differenced: bool = False) -> Array | None:
+    """The job's means, or None where the polynomial would be no quicker or not accurate.
+
+    If they will be `differenced`, the change from each scenario to the next must be accurate too.
+    """
     scenarios, people, weights, bootstrap = job.scenarios, job.people, job.weights, job.bootstrap
     coef = coef[:, : scenarios[0].matrix.shape[1]]
     degree = affordable_degree(len(people), coef.shape[1], len(coef))
@@ -23,18 +26,24 @@ def expanded_average(job: Averaging, coef: Array) -> Array | None:
         return None
     centre, root = coef.mean(axis=0), covariance_root(np.atleast_2d(np.cov(coef.T)))
     z, shares = np.linalg.solve(root, (coef - centre).T).T, people * weights / people.sum()
-    by_row = [
-        RowPolynomials.of(lambda eta, _: job.quantity(eta), r, centre, root, degree)
-        for r in scenarios
-    ]
-    spread = min(np.linalg.norm((shares * p.coefficients[1]) @ p.directions) for p in by_row)
+    by_row: list[RowPolynomials] = []
+    for j, rows in enumerate(scenarios):
+        part = RowPolynomials.of(lambda eta, _: job.quantity(eta), rows, centre, root, degree)
+        # Scenarios that differ only in their offsets need not each hold the directions.
+        twins = [p for p, r in zip(by_row, scenarios[:j], strict=True) if r.matrix is rows.matrix]
+        by_row.append(replace(part, directions=twins[0].directions) if twins else part)
+    # In rows, the combinations of the scenarios that are judged.
+    judged = np.eye(len(by_row)) - differenced * np.eye(len(by_row), k=-1)
+    gradients = np.array([(shares * p.coefficients[1]) @ p.directions for p in by_row])
+    spread = np.linalg.norm(gradients, axis=1).min()
+    allowed = _TOLERANCE * (np.linalg.norm(judged @ gradients, axis=1) if differenced else spread)
     is_rough = rough_rows(
         shares * np.max([p.errors for p in by_row], axis=0), _TOLERANCE * spread / 50
     )
     if is_rough is None:
         return None
-    for part in by_row:
-        deviation = part.coefficients[0] - np.average(part.coefficients[0], weights=shares)
+    for values in judged @ [p.coefficients[0] for p in by_row]:
+        deviation = values - np.average(values, weights=shares)
         variance = (shares * deviation) ** 2 / people
         is_rough |= variance > _LARGEST_SHARE * variance.sum()
 
@@ -54,17 +63,17 @@ def expanded_average(job: Averaging, coef: Array) -> Array | None:
     furthest = np.argsort(np.einsum("ij,ij->i", z, z))[-_CHECKED - _MENDED :]
     fixed = totals[furthest] + rough_totals(coef[furthest], None)
     errors = job.fixed.means(coef[furthest]) * fixed[:, -1:] - fixed[:, :-1]
-    if not np.abs(errors[:_CHECKED]).max() < _TOLERANCE * spread:
+    if not (np.abs(errors[:_CHECKED] @ judged.T) < allowed).all():
         return None
     totals[furthest, :-1] += errors
     totals += rough_totals(coef, bootstrap)
     if bootstrap is not None:
-        totals += _bootstrap_noise(by_row, smooth / np.sqrt(people), z, bootstrap)
+        totals += _bootstrap_noise(by_row, judged, smooth / np.sqrt(people), z, bootstrap)
     return totals[:, :-1] / totals[:, -1:]
 
 
 def _bootstrap_noise(
-    by_row: list[RowPolynomials], scale: Array, z: Array, seed: tuple[int, ...]
+    by_row: list[RowPolynomials], judged: Array, scale: Array, z: Array, seed: tuple[int, ...]
 ) -> Array:
     """The change that gamma weights make to the totals, which over so many rows is normal."""
     size = z.shape[1] + 1
@@ -72,17 +81,19 @@ def _bootstrap_noise(
     for start in range(0, len(scale), 8192):
         block = slice(start, start + 8192)
         # Each row's value and its gradient in every scenario, then its own weight.
-        columns = [
-            column
-            for p in by_row
-            for column in (
+        terms = np.ones((len(covariance), len(scale[block])))
+        by_scenario = terms[:-1].reshape(len(by_row), size, -1)
+        for own, p in zip(by_scenario, by_row, strict=True):
+            own[0], own[1:] = (
                 p.coefficients[0, block],
-                p.coefficients[1, block, None] * p.directions[block],
+                p.coefficients[1, block] * p.directions[block].T,
             )
-        ]
-        terms = np.column_stack([*columns, np.ones(len(scale[block]))]) * scale[block, None]
-        covariance += terms.T @ terms
+        # A small difference is taken first, or the covariance's rounding would swamp it.
+        by_scenario[:] = np.tensordot(judged, by_scenario, 1)
+        terms *= scale[block]
+        covariance += terms @ terms.T
     standard = np.random.default_rng([*seed, len(scale)]).standard_normal((len(z), len(covariance)))
     noise = standard @ covariance_root(covariance).T
     linear = noise[:, :-1].reshape(len(z), len(by_row), size)
-    return np.column_stack([linear[..., 0] + np.vecdot(linear[..., 1:], z[:, None]), noise[:, -1]])
+    changes = linear[..., 0] + np.vecdot(linear[..., 1:], z[:, None])
+    return np.column_stack([changes @ np.linalg.inv(judged).T, noise[:, -1]])

@@ -90,20 +90,7 @@ class Draws(Uncertain):
             return np.concatenate([Draws(piece).summary(ci_prob) for piece in pieces])
         ordered = np.moveaxis(self.points, 0, -1).copy()
         ordered.sort()
-        probabilities = np.array([0.5, (1 - ci_prob) / 2, (1 + ci_prob) / 2])
-        is_whole = np.isfinite(ordered[..., [0, -1]]).all()
-        valid = np.full((*ordered.shape[:-1], 1), len(self.points))
-        if not is_whole:
-            valid -= np.isnan(ordered).sum(axis=-1, keepdims=True)
-        with np.errstate(invalid="ignore"):
-            quantiles = _quantiles(ordered, valid, probabilities)
-            median = quantiles[..., :1]
-            if is_whole:
-                deviation = _median_deviation(ordered, median)
-            else:
-                deviation = _quantiles(np.sort(np.abs(ordered - median)), valid, probabilities[:1])
-        table = np.concatenate([median, deviation / MAD_OF_NORMAL, quantiles[..., 1:]], axis=-1)
-        return np.where(valid < LEAST_VALID_SHARE * len(self.points), np.nan, table)
+        return sorted_summary(ordered, ci_prob)
 
 
 @dataclass(frozen=True, eq=False)
@@ -148,6 +135,24 @@ def span(below: float | None, above: float | None) -> tuple[float, float]:
     if low >= high:
         raise BayesbinError(f"No value lies above {low:g} and below {high:g}. Swap them.")
     return low, high
+
+
+def sorted_summary(ordered: Array, ci_prob: float) -> Array:
+    """The `COLUMNS` of draws that are sorted along the last axis."""
+    probabilities = np.array([0.5, (1 - ci_prob) / 2, (1 + ci_prob) / 2])
+    is_whole = np.isfinite(ordered[..., [0, -1]]).all()
+    valid = np.full((*ordered.shape[:-1], 1), ordered.shape[-1])
+    if not is_whole:
+        valid -= np.isnan(ordered).sum(axis=-1, keepdims=True)
+    with np.errstate(invalid="ignore"):
+        quantiles = _quantiles(ordered, valid, probabilities)
+        median = quantiles[..., :1]
+        if is_whole:
+            deviation = _median_deviation(ordered, median.astype(ordered.dtype, copy=False))
+        else:
+            deviation = _quantiles(np.sort(np.abs(ordered - median)), valid, probabilities[:1])
+    table = np.concatenate([median, deviation / MAD_OF_NORMAL, quantiles[..., 1:]], axis=-1)
+    return np.where(valid < LEAST_VALID_SHARE * ordered.shape[-1], np.nan, table)
 
 
 def _median_deviation(ordered: Array, median: Array) -> Array:

@@ -12,7 +12,7 @@ from bayesbin._numerics.blocks import numerical_work, tracked
 from bayesbin.effects.estimand import Estimand, invalid_draws
 from bayesbin.effects.interventions import Contrasts, Intervention
 from bayesbin.effects.measures import MEASURES, Measure
-from bayesbin.effects.uncertainty import Uncertain, join
+from bayesbin.effects.uncertainty import Draws, Uncertain, join
 from bayesbin.errors import warn
 from bayesbin.model.estimation import caveats
 from bayesbin.model.estimation.link_check import against_logit, is_checked, link_doubts
@@ -87,8 +87,11 @@ def g_compute(
                 source, refitted = fit_for_effects(source, str(exposure), estimand, **flags)
             if refit and not unseen:
                 return source, source.paired(estimand, contrasts, work), refitted
-            parts = (_conditioned(source, one, contrasts, work) for one in estimand.each_stratum())
-            averages = join(tracked(parts, "Averaging", len(estimand.strata)))
+            if isinstance(source.coefficients, Draws) and source.case_control is None:
+                averages = _conditioned(source, estimand, contrasts, work)
+            else:  # these would hold every stratum's rows or errors at once
+                parts = (_conditioned(source, s, contrasts, work) for s in estimand.each_stratum())
+                averages = join(tracked(parts, "Averaging", len(estimand.strata)))
             return source, averages, caveats.left_out(averages, labels)
 
         source, averages, warnings = answer(solution)
@@ -128,7 +131,7 @@ def _conditioned(
     unmoved = [Intervention()] * len(estimand.interventions)
     judged = replace(estimand, interventions=unmoved) if estimand.is_derivative else estimand
     invalid = np.array(
-        [invalid_draws(estimand.link, rows, held) for rows in next(judged.scenarios())]
+        [[invalid_draws(estimand.link, rows, held) for rows in some] for some in judged.scenarios()]
     )
-    left_out = invalid[contrasts.pairs, :].any(axis=1).T[..., None]
+    left_out = invalid[:, contrasts.pairs, :].any(axis=2).reshape(-1, len(held)).T[..., None]
     return averages.map(lambda values: np.where(left_out, np.nan, values))

@@ -11,9 +11,10 @@ from bayesbin import limits
 from bayesbin._numerics.arrays import Array
 from bayesbin._numerics.blocks import BLOCK_CELLS, each, numerical_work, slices
 from bayesbin.design.columns import Columns, as_table, distinct, take
-from bayesbin.effects.estimand import valid_risks
+from bayesbin.effects.estimand import LARGE, valid_risks
 from bayesbin.effects.interventions import Intervention, choose_exposure, contrasts
 from bayesbin.effects.measures import Measure, outcome_measure, with_roles
+from bayesbin.effects.quick_summaries import quick_summaries
 from bayesbin.effects.uncertainty import COLUMNS, LEAST_VALID_SHARE, Draws, Profiled, Uncertain
 from bayesbin.errors import plural, proportion, warn
 from bayesbin.model.estimation.link_check import warn_of_link
@@ -70,7 +71,7 @@ def summarise_rows(
     limits.enforce(cells, limits.DRAWS_TIMES_ROWS, "Draws x rows", "Predict fewer rows at a time.")
     too_many = isinstance(coefficients, Profiled) and len(first) > _MOST_PROFILED
 
-    def of_block(block: slice) -> Array:
+    def of_block(block: Array) -> Array:
         parts = [scenario[block] for scenario in scenarios]
 
         def of(coef: Array) -> Array:
@@ -86,16 +87,22 @@ def summarise_rows(
         else:
             # A single risk's Wald interval is made on the link's scale, which keeps it valid.
             table = values.summary(ci_prob, measure.scale if len(interventions) > 1 else link)
-            table[:, 2:] = np.clip(table[:, 2:], *measure.bounds)
         is_left_out = np.isnan(values.held)
         share = is_left_out.mean(axis=0) if is_left_out.any() else np.zeros(len(table))
         return np.column_stack([table, share])
 
     size = 1 if isinstance(coefficients, Profiled) and not too_many else BLOCK_CELLS
-    blocks = slices(len(first), size // len(coefficients.points))
+    figures = np.full((len(first), len(measures), 5), np.nan)
     with numerical_work():
+        if type(coefficients) is Draws and cells > LARGE and not design.groups:
+            asked = link, scenarios, measures, coefficients.points, ci_prob
+            figures[..., :4], figures[..., 4] = quick_summaries(*asked), 0
+        (rest,) = np.nonzero(np.isnan(figures[:, 0, 0]))
+        blocks = [rest[block] for block in slices(len(rest), size // len(coefficients.points))]
         done = each(of_block, blocks, cells=10 * cells, label="Predicting")
-        figures = np.concatenate([np.empty((0, len(measures), 5)), *done])
+        figures[rest] = np.concatenate([figures[:0], *done])
+    for j, measure in enumerate(measures):
+        figures[:, j, 2:4] = np.clip(figures[:, j, 2:4], *measure.bounds)
     undetermined = np.any([solution.undetermined_rows(scenario) for scenario in scenarios], axis=0)
     if not isinstance(coefficients, Draws):
         figures[undetermined] = [np.nan] * 4 + [0]
