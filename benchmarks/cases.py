@@ -1,7 +1,7 @@
 """Work that has a peer or a target. Each function yields rows of the table."""
 
 import tempfile
-from itertools import count
+from itertools import count, product
 from pathlib import Path
 
 import numpy as np
@@ -49,6 +49,22 @@ def nutpie():
         work = f"Logit, {rows:,} rows, {columns + 1} coefficients, fit and summary"
         ours = matched(analysis(formula, data), effective)
         yield row(work, ours, "nutpie, compiled", seconds, rows)
+
+
+def families():
+    for family, rows in product(["poisson", "negative_binomial", "gaussian"], [3000, 100_000]):
+        formula, data = cohort(rows, 6, family=family)
+        _, seconds, effective = peers.plain_nutpie(data, family=family)
+        ours = matched(analysis(formula, data, family=family), effective)
+        work = f"{family}, {rows:,} rows, 7 coefficients, fit and summary"
+        yield row(work, ours, "nutpie, compiled", seconds, rows)
+
+
+def common_outcome():
+    formula, data = cohort(100_000, 59, log_odds=-0.4)
+    ours = timed(analysis(formula, data, link="log"), 1, warm=False)
+    work = f"100,000 rows by 59, log, risk {data.y.mean():.1f}, {ours.result.sampler}"
+    yield row(f"{work}, ESS {ours.result.diagnostics.ess.min():.0f}", ours, rows=len(data))
 
 
 def large():
@@ -174,4 +190,4 @@ def command_line():
 
 
 CASES = [wells, nutpie, large, factors, maximum_likelihood, command_line]
-CASES += [learnt_scale, curve, clustered, wide, large_bambi]
+CASES += [learnt_scale, curve, clustered, families, common_outcome, wide, large_bambi]

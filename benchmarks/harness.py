@@ -20,8 +20,8 @@ _FLOOR_SECONDS = 1.7e-9  # for one row under one draw, on two threads
 _PROCESS = Path("/proc/self")
 
 
-def cohort(rows, columns, seed=11):
-    """An exposure `x0` and correlated covariates, some skewed, with a risk near one in five."""
+def cohort(rows, columns, seed=11, family="binomial", log_odds=-1.5):
+    """An exposure `x0` and correlated covariates, some skewed. The usual risk is one in five."""
     rng = np.random.default_rng(seed)
     x = rng.normal(size=(rows, columns)) + 0.5 * rng.normal(size=(rows, 1))
     x[:, 0] = x[:, 0] > 0
@@ -29,7 +29,13 @@ def cohort(rows, columns, seed=11):
     eta = x @ rng.normal(0, 0.5 / np.sqrt(columns), columns)
     data = pd.DataFrame(x, columns=[f"x{j}" for j in range(columns)])
     formula = "y ~ " + " + ".join(data.columns)
-    return formula, data.assign(y=rng.binomial(1, 1 / (1 + np.exp(1.5 + eta.mean() - eta))))
+    outcomes = {
+        "binomial": lambda: rng.binomial(1, 1 / (1 + np.exp(-log_odds + eta.mean() - eta))),
+        "poisson": lambda: rng.poisson(np.exp(eta)),
+        "negative_binomial": lambda: rng.poisson(rng.gamma(2, np.exp(eta) / 2)),
+        "gaussian": lambda: rng.normal(eta),
+    }
+    return formula, data.assign(y=outcomes[family]())
 
 
 class Timing(NamedTuple):

@@ -49,7 +49,7 @@ def rstanarm_wells(link):
     return None if done.returncode else tuple(map(float, done.stdout.split()[-2:]))
 
 
-def plain_nutpie(data, link="logit", repeats=1):
+def plain_nutpie(data, link="logit", repeats=1, family="binomial"):
     """A hand-written PyMC model on standardised columns: compile seconds, sample seconds, ESS."""
     import nutpie
     import pymc as pm
@@ -61,7 +61,16 @@ def plain_nutpie(data, link="logit", repeats=1):
         intercept = pm.StudentT("intercept", nu=3, sigma=2.5)
         eta = intercept + x @ pm.Normal("slopes", 0, 2.5, shape=x.shape[1])
         mean = {"logit": {"logit_p": eta}, "log": {"p": pm.math.exp(eta)}, "identity": {"p": eta}}
-        pm.Bernoulli("y", **mean[link], observed=data.y.to_numpy())
+        kind, arguments = {
+            "binomial": lambda: (pm.Bernoulli, mean[link]),
+            "poisson": lambda: (pm.Poisson, {"mu": pm.math.exp(eta)}),
+            "negative_binomial": lambda: (
+                pm.NegativeBinomial,
+                {"mu": pm.math.exp(eta), "alpha": pm.Exponential("noise", 1) ** -2},
+            ),
+            "gaussian": lambda: (pm.Normal, {"mu": eta, "sigma": pm.Exponential("sigma", 1)}),
+        }[family]()
+        kind("y", **arguments, observed=data.y.to_numpy())
     # The bounded links start only from a point that is known to be valid.
     valid = {"intercept": np.log(risk) if link == "log" else risk}
     options = {} if link == "logit" else {"initial_points": valid, "jitter_rvs": set()}

@@ -7,7 +7,9 @@ from scipy import special
 
 from bayesbin._numerics.arrays import NUMPY, Array
 from bayesbin._numerics.polynomial import Polynomial, RowPolynomials, affordable_degree, rough_rows
+from bayesbin.families import Gaussian
 from bayesbin.inference.density import LogPosterior
+from bayesbin.inference.gaussian_likelihood import GaussianLikelihood
 from bayesbin.inference.likelihood import Likelihood
 from bayesbin.inference.modes import Mode
 from bayesbin.priors.joint import JointPrior
@@ -45,6 +47,9 @@ class _Expanded(Likelihood):
 def expanded(posterior: LogPosterior, modes: list[Mode]) -> LogPosterior:
     """The same problem, with a quicker likelihood where one can be had."""
     data, mode, size = posterior.likelihood, modes[0], posterior.size
+    if isinstance(data.family, Gaussian) and not data.rows.groups:
+        sufficient = GaussianLikelihood(data.family, data.rows, data.events, data.people)
+        return replace(posterior, likelihood=sufficient)
     degree = affordable_degree(len(data.rows), size)
     if degree is None or len(modes) > 1 or size != posterior.layout.coefficients:
         return posterior
@@ -81,7 +86,7 @@ def expanded(posterior: LogPosterior, modes: list[Mode]) -> LogPosterior:
         # A learnt scale can grow, and then a point that is far off may count after all.
         prior=posterior.prior.at_scales(np.full(len(posterior.prior.blocks), np.inf)),
         exact=data,
-        rough=_some(data, is_rough) if is_rough.any() else None,
+        rough=some_rows(data, is_rough) if is_rough.any() else None,
         polynomial=polynomial,
         radius=radius,
         negligible=mode.height - size - 20,
@@ -89,5 +94,5 @@ def expanded(posterior: LogPosterior, modes: list[Mode]) -> LogPosterior:
     return replace(posterior, likelihood=quick)
 
 
-def _some(data: Likelihood, kept: Array) -> Likelihood:
+def some_rows(data: Likelihood, kept: Array) -> Likelihood:
     return Likelihood(data.family, data.rows[kept], data.events[kept], data.people[kept])

@@ -1,5 +1,6 @@
 """Set the HMC chains up for a posterior: where they start, and their leaps between paths."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -9,6 +10,7 @@ from bayesbin._numerics.arrays import Array
 from bayesbin.inference.density import LogPosterior
 from bayesbin.inference.modes import Mode
 from bayesbin.inference.samplers.hmc.chains import HamiltonianChains, Leap, Target
+from bayesbin.inference.samplers.hmc.steering import linearised_gradient
 from bayesbin.inference.samplers.independence.tuning import log_odds_target, plain_target
 from bayesbin.inference.samplers.learnt_scale import Funnel, with_scale_moves
 from bayesbin.inference.samplers.tails import Tails, long_tails
@@ -16,6 +18,7 @@ from bayesbin.priors.distributions import Prior
 from bayesbin.priors.joint import JointPrior
 
 _HOPS = 4  # tries after each path
+_MANY_ROWS = 10_000
 
 
 def warmed_up_chains(
@@ -55,12 +58,23 @@ def warmed_up_chains(
     # Neighbours start at the same mode, so that R-hat tells if they cannot move between modes.
     starts = np.array(list(map(inward, modes)))[np.arange(count) * len(modes) // count]
     root = main.root
+    # Only one compact peak keeps every row's linear predictor near one value.
+    is_linearised = len(posterior.likelihood.rows) >= _MANY_ROWS and not leaps
+
+    def steered(centre: Array, root: Array) -> Target:
+        own, found = slice(posterior.size), target
+        if is_linearised:
+            found = replace(target, gradient=linearised_gradient(posterior, centre[own], root[own]))
+        return with_scale_moves(prior, funnel, found) if prior.blocks else found
+
     if prior.blocks:
         funnel = Funnel.of(prior, main.theta, root)
-        target = with_scale_moves(prior, funnel, target)
         starts = np.hstack([starts, np.tile(funnel.anchor, (count, 1))])
         root = linalg.block_diag(root, np.eye(len(prior.blocks)))
-    return HamiltonianChains(target, starts, starts[0], root).warmed_up(rng)
+    chains = HamiltonianChains(steered(starts[0], root), starts, starts[0], root).warmed_up(rng)
+    if not is_linearised:
+        return chains
+    return replace(chains, target=steered(chains.centre, chains.root)).with_tuned_step(rng)
 
 
 def _hop(optima: Array, theta: Array, rng: np.random.Generator) -> tuple[Array, Array]:
