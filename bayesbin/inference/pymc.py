@@ -9,14 +9,16 @@ import pytensor.tensor as pt
 from pymc.logprob.transforms import Transform
 from pytensor.graph.replace import graph_replace
 from pytensor.raise_op import CheckAndRaise
+from scipy import special
 
-from bayesbin._numerics.arrays import Array, Tensor
+from bayesbin._numerics.arrays import NUMPY, Array, Tensor
 from bayesbin._numerics.design_matrix import DesignMatrix
 from bayesbin._numerics.parameters import Layout
 from bayesbin._numerics.symbolic import PYTENSOR
 from bayesbin.design.frame import ModelFrame
 from bayesbin.design.matrix import INTERCEPT, Design
 from bayesbin.families import Family
+from bayesbin.inference.constraints import ValidRegion
 from bayesbin.inference.coordinates import Coordinates
 from bayesbin.inference.density import LogPosterior
 from bayesbin.inference.modes import find_modes
@@ -124,7 +126,11 @@ def build_model(
     coordinates = Coordinates.of(posterior, modes, np.random.default_rng(0))
     centre, root = coordinates.centres[0][:size], coordinates.roots[0][:size, :size]
     bent = region is not None and region.two_sided
-    moved = np.full(size, region is not None and (bent or not design.has_intercept))
+    # A prior of the user's on a slope could make a narrow, curved ridge among the log odds.
+    is_saturated = region is not None and len(region.rows) == layout.size == size
+    has_own = any(j and not posterior.prior.flat[j] for j in own)
+    by_risk = is_saturated and not (has_own or posterior.prior.blocks)
+    moved = np.full(size, region is not None and (bent or by_risk or not design.has_intercept))
     moved[0] = region is not None
 
     with pm.Model(coords={"term": design.names, "obs": frame.used}) as model:
@@ -160,6 +166,8 @@ def build_model(
 
         theta, log_jacobian = posterior.parameters(position, coordinates.transform, PYTENSOR)
         if region is not None:
+            if by_risk:
+                theta, log_jacobian = _from_log_odds(posterior, region, free)
             combinations = {j: named.rows[j] @ theta[:size] for j in np.flatnonzero(moved).tolist()}
             log_priors = {
                 name_for(f"{named.names[j]}_prior"): named.log_prior(j, value)
@@ -188,6 +196,21 @@ def build_model(
         eta = _as_data(rows, design, name_for).eta(pt.concatenate([coef, theta[size:]]))
         _observe(outcome, family, eta, frame, name_for)
     return model
+
+
+def _from_log_odds(
+    posterior: LogPosterior, region: ValidRegion, free: Tensor
+) -> tuple[Tensor, Tensor]:
+    """The parameters and the log Jacobian, for a model with a risk of its own in every row.
+
+    A distance from the boundary has a kink where two risks cross, at which NUTS can diverge if one
+    arm has no events or nothing else. The log odds have none.
+    """
+    rows, link = region.rows, posterior.likelihood.family.link
+    log_odds = special.logit(link.inverse(rows.eta(posterior.start()), NUMPY)) + free
+    log_p, log_q = -pt.softplus(-log_odds), -pt.softplus(log_odds)
+    eta, log_slope = (pt.exp(log_p), log_p + log_q) if region.two_sided else (log_p, log_q)
+    return np.linalg.inv(rows.matrix) @ (eta - rows.offset), log_slope.sum()
 
 
 def _with_density(name: str, stand_in: Tensor, log_density: Tensor) -> Tensor:

@@ -7,7 +7,7 @@ from scipy import stats
 import bayesbin as bb
 from bayesbin._numerics.arrays import NUMPY
 from benchmarks.calibration.robustness import departure
-from tests.cases import LINKS, STORED, assert_posterior, posterior_model, read, table_t
+from tests.cases import LINKS, STORED, assert_posterior, posterior_model, read, table_t, two_arms
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:The effect of Potentials")]
 
@@ -26,6 +26,16 @@ def test_plain_pymc_gives_the_same_posterior(name):
     np.testing.assert_allclose(few.log_likelihood[model.spec.data.outcome_name], ours, atol=1e-9)
     events = simulated.posterior_predictive[model.spec.data.outcome_name].sum("obs")
     assert abs(events.mean() - model.spec.frame.events.sum()) < 0.5 * events.std()
+
+
+@pytest.mark.parametrize(("link", "events"), [("log", [0, 15]), ("identity", [4, 0])])
+def test_an_arm_at_the_boundary_makes_no_divergence(link, events):
+    model = bb.Model("y ~ a", two_arms(events, [15, 15]), link=link, trials="n", exposure="a")
+    with model.to_pymc():
+        idata = pm.sample(chains=4, random_seed=1, progressbar=False)
+    assert not idata.sample_stats.diverging.any()
+    fits = model.from_draws(idata), model.fit(random_seed=1)
+    assert departure(*(np.moveaxis(fit.solution.coefficients.by_chain, 2, 0) for fit in fits)) < 4.5
 
 
 def test_priors_are_named_variables():
