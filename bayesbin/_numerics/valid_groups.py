@@ -76,7 +76,7 @@ def moves(pattern: Array, factor: Array, later: Array) -> tuple[Array, Array]:
 
 
 def _in_lower_tail(low: Array, high: Array) -> tuple[Array, Array, Array]:
-    """A sign, and the ends times it, as that tail keeps its digits. SciPy's truncnorm would loop."""
+    """A sign, and the ends times it, as that tail keeps its digits. SciPy's truncnorm loops."""
     sign = np.where(low + high > 0, -1, 1)
     return sign, np.minimum(sign * low, sign * high), np.maximum(sign * low, sign * high)
 

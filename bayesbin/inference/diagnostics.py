@@ -92,10 +92,8 @@ class Diagnostics:
         rest = np.moveaxis(coef[..., _MOST_RANKED:], -1, 0)
         ess, r_hat = array_stats.ess(rest, method="mean"), array_stats.rhat(rest, method="split")
         pairs = (first.ess, ess), (first.ess_tail, ess), (first.r_hat, r_hat)
-        return replace(
-            first,
-            **dict(zip(("ess", "ess_tail", "r_hat"), map(np.concatenate, pairs), strict=True)),
-        )
+        ess, ess_tail, r_hat = map(np.concatenate, pairs)
+        return replace(first, ess=ess, ess_tail=ess_tail, r_hat=r_hat)
 
     @property
     def least_ess(self) -> float:

@@ -11,8 +11,8 @@ from bayesbin.inference.samplers.run import Settings
 from bayesbin.meta.hierarchy import Hierarchy
 from bayesbin.meta.priors import MetaPriors
 from bayesbin.meta.studies import Studies, StudyArms
+from bayesbin.model import ModelSpec
 from bayesbin.model.solutions.posterior_sample import PosteriorSample
-from bayesbin.model.spec import ModelSpec
 from bayesbin.priors.distributions import Normal
 
 _DRAWS, _CHAINS = 2000, 4

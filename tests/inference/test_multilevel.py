@@ -109,13 +109,16 @@ def test_groups_that_cannot_differ_leave_a_learnt_scale_as_it_is_without_them():
 
 def test_the_coordinates_are_invertible_and_have_the_gradient_of_their_density():
     trial, rng = bb.load_data("indo_rct"), np.random.default_rng(0)
-    posterior = bb.logistic("outcome ~ rx + (1 + rx | site) + (1 | risk)", trial).spec.log_posterior()
+    posterior = bb.logistic(
+        "outcome ~ rx + (1 + rx | site) + (1 | risk)", trial
+    ).spec.log_posterior()
     mode = find_modes(posterior.without_groups())[0]
     chains, coordinates = multilevel_chains(posterior, mode, 8, rng)
-    points, step = chains.theta, 1e-4 * rng.standard_normal(chains.theta.shape)
+    # A smaller step would drown in the likelihood's single precision.
+    points, step = chains.theta, 1e-2 * rng.standard_normal(chains.theta.shape)
     np.testing.assert_allclose(coordinates.positions(coordinates.theta(points)), points, atol=1e-7)
     rise = (coordinates.log_density(points + step) - coordinates.log_density(points - step)) / 2
-    np.testing.assert_allclose(np.vecdot(coordinates.steering(points)[0], step), rise, atol=2e-6)
+    np.testing.assert_allclose(np.vecdot(coordinates.steering(points)[0], step), rise, atol=2e-4)
 
 
 def test_a_slope_with_too_many_values_is_refused_under_a_bounded_link():

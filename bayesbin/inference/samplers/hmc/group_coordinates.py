@@ -256,7 +256,7 @@ class GroupCoordinates:
         )
 
     def steering(self, positions: Array) -> tuple[Array, Array]:
-        """The gradient or, at a point with invalid risks, the boundary's normal; and which those are.
+        """The gradient or, at a point with invalid risks, the boundary's normal; and which are so.
 
         By the chain rule, but for the few scales, which take a difference of this cheap map.
         """

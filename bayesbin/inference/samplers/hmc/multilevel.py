@@ -37,6 +37,10 @@ def multilevel_chains(
     for paths in _WARM_UP:
         chains, visited = chains.run(rng, paths, adapt=True)
         theta = coordinates.theta(visited[:, paths // 3 :].reshape(-1, coordinates.width))
+        # A chain that began in a stiff corner may never leave it, so it restarts beside another.
+        moves = (np.diff(visited[..., 0]) != 0).sum(axis=1)
+        is_stuck = moves < np.median(moves) / 3
+        chains.theta[is_stuck] = chains.theta[rng.choice(np.flatnonzero(~is_stuck), is_stuck.sum())]
         last = coordinates.theta(chains.theta)
         coordinates = GroupCoordinates.of(posterior, last)
         chains = replace(chains, target=_target(coordinates), theta=coordinates.positions(last))
