@@ -153,7 +153,8 @@ class Likelihood:
     def _grouped_gradients(self, theta: Array) -> Array:
         """With a column for each point, as sparse products are quickest."""
         size, total = self.rows.matrix.shape[1], np.zeros(theta.shape[::-1])
-        family, points = self.family_at(theta), np.ascontiguousarray(theta.T, self._precision)
+        family = self.family_at(theta)
+        points: Array = np.ascontiguousarray(theta.T, self._precision)
         if family.auxiliary is not None:
             family = replace(family, auxiliary=family.auxiliary.T)
             step = _AUXILIARY_STEP * (np.arange(theta.shape[1]) == size)

@@ -7,7 +7,7 @@ import numpy as np
 
 from bayesbin._numerics.blocks import numerical_work
 from bayesbin.effects.measures import MEASURES
-from bayesbin.errors import listing, require_option, warn
+from bayesbin.errors import BayesbinError, listing, require_option, warn
 from bayesbin.inference.samplers.run import resolve_seed
 from bayesbin.meta.binomial_normal import sample_binomial_normal
 from bayesbin.meta.normal_normal import sample_normal_normal
@@ -87,8 +87,9 @@ def meta_analysis(
         if arms is None:
             drawn = sample_normal_normal(studies, chosen, rng)
         else:
+            _require_room(arms)
             drawn = sample_binomial_normal(arms, studies, chosen, seed, rng)
-    alerts = [*studies.doubts, *drawn.cautions, *(_alerts(arms) if arms else ())]
+    alerts = [*studies.doubts, *drawn.cautions]
     for alert in alerts:
         warn(alert)
     notes = (*alerts, *_notes(studies))
@@ -97,16 +98,16 @@ def meta_analysis(
     return MetaAnalysis(formula, measure, used, seed, notes, studies, drawn, new_study)
 
 
-def _alerts(arms: StudyArms) -> Iterator[str]:
+def _require_room(arms: StudyArms) -> None:
     # Where the link ends at a risk of 0 or 1, a larger effect leaves its baseline less room.
     ends = zip((arms.events, arms.trials - arms.events), arms.link.unit_interval, strict=True)
     cells = [counts for counts, end in ends if np.isfinite(end)]
     is_sparse = np.hstack(cells).min(axis=1) < _FEW_PEOPLE if cells else np.zeros(1)
     if is_sparse.mean() > _SPARSE_SHARE:
-        yield (
+        raise BayesbinError(
             f"In {is_sparse.sum()} of {len(is_sparse)} studies, an arm is within {_FEW_PEOPLE - 1} "
-            "people of a risk of 0 or 1. Keeping risks valid then pulls this measure towards no "
-            "effect, and with many studies its interval can miss. Use measure='OR'."
+            "people of a risk of 0 or 1. Keeping risks valid would pull this measure towards no "
+            "effect. Use measure='OR', or give each study's own estimate with std_error=."
         )
 
 

@@ -48,8 +48,8 @@ def sample_binomial_normal(
     if used.sum() < 2 or rank <= whitened.shape[1]:
         raise BayesbinError(
             f"Only {used.sum()} of the {len(used)} studies can inform a ratio, as in the rest "
-            "nobody had the event, or everybody did. That is too few for this formula. Use "
-            "measure='RD', or fewer moderators."
+            "nobody had the event, or everybody did. That is too few for this formula. Add "
+            "studies, or use fewer moderators."
         )
     spec = _spec(arms, studies, priors)
     sample = PosteriorSample.of(spec, Settings(_DRAWS, _CHAINS, "auto", seed), None, False)

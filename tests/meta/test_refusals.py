@@ -74,8 +74,7 @@ def test_a_doubtful_scale_is_warned_of(name, values, message):
         bb.meta_analysis(f"{name} ~ 1", TABLE.assign(**{name: values}), study="id", std_error="se")
 
 
-@pytest.mark.slow
-def test_a_risk_difference_from_few_events_is_warned_of():
+def test_a_risk_difference_from_few_events_is_refused():
     table = {"id": [*"aabbcc"], "x": [0, 1] * 3, "y": [9, 4, 8, 4, 12, 10], "n": 60}
-    with pytest.warns(bb.BayesbinWarning, match="towards no effect"):
+    with pytest.raises(bb.BayesbinError, match="towards no effect"):
         bb.meta_analysis("y ~ x", table, study="id", trials="n", measure="RD", random_seed=1)

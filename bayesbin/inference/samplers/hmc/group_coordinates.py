@@ -142,7 +142,8 @@ class GroupCoordinates:
         layout, points = posterior.layout, points[:, : posterior.size]
         anchor = points.mean(axis=0)
         hessian, score = posterior.likelihood.quadratic(points)
-        size, quadratics, responses = layout.coefficients, [], []
+        size, responses = layout.coefficients, []
+        quadratics: list[_Quadratic] = []
         terms = sorted(layout.terms, key=lambda term: term.effects.shape[1])
         for number, term in reversed(list(enumerate(terms))):
             earlier = np.concatenate(
@@ -335,7 +336,7 @@ def _integrated(
 def _covariance(quadratic: _Quadratic, theta: Array) -> sparse.csr_array:
     """Of a term's effects, given the other parameters."""
     scale, root = quadratic.factors(theta[:, None])
-    units = np.eye(len(scale.rows))
+    units = np.eye(len(scale.rows)).tolist()
     columns = [
         scale.times(root.transposed_solve(root.solve(scale.transposed_times(unit))))
         for unit in units
