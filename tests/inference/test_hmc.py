@@ -1,4 +1,4 @@
-"""The walkers against exact posteriors."""
+"""The HMC chains against exact posteriors."""
 
 import numpy as np
 import pytest

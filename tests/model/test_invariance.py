@@ -177,7 +177,7 @@ fit = small.fit(draws=25_000, random_seed=1)
 wide = pd.DataFrame(rng.normal(size=(300, 20))).add_prefix("x").assign(y=data.y)
 small.fit(sampler="nuts")  # so that sampling is interrupted, and not compiling
 jobs = {
-    "walkers": lambda: bb.identity_binomial("y ~ .", wide).fit(draws=200_000),
+    "hmc": lambda: bb.identity_binomial("y ~ .", wide).fit(draws=200_000),
     "nuts": lambda: large.fit(sampler="nuts", draws=200_000),
     "fit": lambda: large.fit(draws=200_000),
     "effects": lambda: fit.effects(population=data, at={"z": [0, 0.25, 0.5, 0.75]}),
@@ -207,5 +207,5 @@ def test_ctrl_c_stops_a_long_run_and_leaves_no_worker():
         finally:
             with suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
-    jobs = ["walkers", "nuts", "fit", "effects", "predict", "bootstrap"]
+    jobs = ["hmc", "nuts", "fit", "effects", "predict", "bootstrap"]
     assert printed.splitlines() == [f"{job} 0" for job in jobs]
