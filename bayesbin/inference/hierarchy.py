@@ -1,6 +1,7 @@
 """The effects of a group that the model has not seen."""
 
 import numpy as np
+from scipy import special
 
 from bayesbin._numerics.arrays import Array
 from bayesbin._numerics.parameters import Layout
@@ -17,7 +18,7 @@ def with_new_group(
     pieces = [theta]
     for term in layout.terms:
         factor, width = covariance_factor([term], theta), len(term.log_sd)
-        standard = rng.standard_normal((len(theta), width))
+        standard = special.ndtri(rng.random((width, len(theta))).T + 1e-300)
         if region is not None:
             free = [other is term for other in layout.terms for _ in other.log_sd]
             later = rng.standard_normal((len(theta), width - 1, _TRIES if width > 1 else 1))

@@ -212,7 +212,7 @@ def test_varying_terms_are_reported_without_listing_the_groups(report):
     assert all(row in page["effects"] for row in rows_of(fit.effects("period")))
     assert "groups sampled" in page["methods-and-results"]
     assert all("sd(herd)" in page[name] for name in ("model", "priors", "prior-sensitivity"))
-    assert "Divergences 0" in page["diagnostics"]
+    assert "Verdict passed Sampler Hamiltonian" in page["diagnostics"]
     assert "Intercept|herd" not in page.everything
 
 

@@ -124,7 +124,7 @@ def test_a_probability_shows_its_monte_carlo_error(tmp_path):
     fit = deaths()
     shown = repr(found[0]), str(fit.effects()), str(fit.compare_priors({"own": None}))
     for text in (*shown, fit.report(tmp_path / "page.html").read_text()):
-        assert "Monte Carlo error" in text and "four times the draws" in text
+        assert "Monte Carlo error" in text and "four times as many draws" in text
 
 
 @pytest.mark.parametrize("link", ["log", "identity"])
