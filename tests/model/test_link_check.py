@@ -1,6 +1,7 @@
 """A log or identity link that cannot describe the data gives no number unasked."""
 
 import warnings
+import weakref
 
 import pytest
 
@@ -129,3 +130,12 @@ def test_the_failure_is_printed_with_the_fit_and_with_what_overrides_it():
     fit = bb.load(STORED / "format1_misfit.nc")
     for result in (fit, fit.tipping_point(check_link=False), fit.power_scale(check_link=False)):
         assert "cannot describe these data" in " ".join(repr(result).split())
+
+
+def test_a_checked_fit_is_freed_as_soon_as_it_is_dropped():
+    model = bb.log_binomial("switch ~ assoc + arsenic", bb.load_data("wells"), exposure="assoc")
+    fit = model.fit(random_seed=1)
+    assert "logit link" in " ".join(fit.effects().notes)
+    held = weakref.ref(fit.solution)
+    del fit
+    assert held() is None

@@ -138,12 +138,16 @@ class PosteriorSample(Solution):
                 Pressure.HARD if is_held_back(posterior, centre) else overshoot(posterior, centre)
             )
 
-    @cached_property
+    @property
     def with_default_priors(self) -> "PosteriorSample":
         spec, settings = self.spec, self.run.settings
         has_own = not spec.combinations.given.keys().isdisjoint(spec.design.names)
-        if not has_own and settings.total >= _ENOUGH_TO_COMPARE:
-            return self
+        # Caching this fit in itself would keep its rows in memory after the user dropped it.
+        return self if not has_own and settings.total >= _ENOUGH_TO_COMPARE else self._default_refit
+
+    @cached_property
+    def _default_refit(self) -> "PosteriorSample":
+        spec, settings = self.spec, self.run.settings
         draws = max(settings.draws, ceil(_ENOUGH_TO_COMPARE / settings.chains))
         return self.asking_for(draws).refit(spec.replace(priors=spec.priors.without_given()))
 
