@@ -3,6 +3,7 @@
 Those that learn from the data weight rows by people, and keep what they learnt for new rows.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import reduce
@@ -293,7 +294,7 @@ MAKES_FACTOR = {"factor", "as.factor", "C", "relevel"}
 PLAIN: dict[str, Any] = {
     "I": lambda x: x,
     "c": _concatenate,
-    "log": lambda x, base=np.e: np.log(x) / np.log(base),
+    "log": lambda x, base=math.e: np.log(x) / np.log(base),
     # Lambdas, because a ufunc would take a second argument as the array to overwrite.
     "log2": lambda x: np.log2(x),
     "log10": lambda x: np.log10(x),
