@@ -271,12 +271,11 @@ class GroupCoordinates:
             normal = self.posterior.region.outward(theta)
             inside = ~normal.any(axis=0)
             direct[: len(theta), ~inside] = normal[:, ~inside]
-            standards = [[inside * z for z in standard] for *_, standard in mapped.terms]
-        else:
-            standards = [standard for *_, standard in mapped.terms]
         gradient = direct.copy()
-        backwards = zip(self.quadratics[::-1], mapped.terms[::-1], standards[::-1], strict=True)
-        for quadratic, (scale, root, _), standard in backwards:
+        backwards = zip(self.quadratics[::-1], mapped.terms[::-1], strict=True)
+        for quadratic, (scale, root, standard) in backwards:
+            # A wall's normal takes nothing from the effects' prior.
+            standard = standard if inside.all() else [inside * z for z in standard]
             own = quadratic.by_column(gradient[quadratic.places])
             own[:] = root.solve(
                 list(map(np.subtract, scale.transposed_times(list(quadratic.mixed(own))), standard))

@@ -99,8 +99,5 @@ def plain_target(posterior: LogPosterior, theta: Array) -> tuple[Array, Array]:
 def _boundary_target(
     posterior: LogPosterior, region: ValidRegion, positions: Array
 ) -> tuple[Array, Array]:
-    return _density(posterior, *region.theta(positions, Cubic(), NUMPY))
-
-
-def _density(posterior: LogPosterior, theta: Array, log_factor: Array) -> tuple[Array, Array]:
-    return posterior.log_density_plus(theta, log_factor), theta
+    theta, log_jacobian = region.theta(positions, Cubic(), NUMPY)
+    return posterior.log_density_plus(theta, log_jacobian), theta
