@@ -1,11 +1,14 @@
 """The three models that most analyses want, each a `Model` with its link fixed."""
 
-from typing import Any, Literal
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Literal
 
 from bayesbin.errors import BayesbinError
-from bayesbin.families import Family, make_family
 from bayesbin.model.model import Model
-from bayesbin.model.spec import ModelSpec, Priors
+from bayesbin.model.spec import Priors
+
+if TYPE_CHECKING:
+    from bayesbin.design.survey import Survey
 
 
 def logistic(
@@ -21,6 +24,10 @@ def logistic(
     event: Any = None,
     case_control: bool = False,
     prevalence: float | None = None,
+    missing: Literal["drop", "impute"] = "drop",
+    auxiliary: str | Sequence[str] | None = None,
+    imputations: str | None = None,
+    survey: "Survey | None" = None,
 ) -> Model:
     """Build a logistic regression, whose slopes are log odds ratios.
 
@@ -30,8 +37,8 @@ def logistic(
     ----------
     formula : str
         As in R, such as ``"died ~ drug + age"``.
-    data : DataFrame or dict
-        A pandas, polars or Arrow table. Rows with a missing value are dropped, and counted.
+    data : DataFrame, dict or path
+        A pandas, polars or Arrow table, or a file that `read_data` reads.
     link : {"logit"}
         For another link, use `Model`.
     family : {"binomial"}, default "binomial"
@@ -52,6 +59,16 @@ def logistic(
         Whether people were sampled by their outcome.
     prevalence : float, optional
         For case-control data, the outcome's risk in the population. Risks need it.
+    missing : {"drop", "impute"}, default "drop"
+        Whether rows with a missing value are dropped and counted, or their covariates and
+        exposure are imputed, by multiple imputation.
+    auxiliary : list of str, optional
+        Columns outside the formula that help to impute.
+    imputations : str, optional
+        For a stacked table that mice, Stata or SAS imputed, the column that numbers its tables,
+        such as ``".imp"``.
+    survey : Survey, optional
+        The design of a survey: its weights, strata, PSUs and domain.
 
     Returns
     -------
@@ -65,16 +82,23 @@ def logistic(
     >>> model.link
     'logit'
     """
-    options = (
-        exposure,
-        trials,
-        weights,
-        event,
-        _family(family, link, "logit"),
-        case_control,
-        prevalence,
+    return Model(
+        formula,
+        data,
+        link=_own(link, "logit"),
+        family=family,
+        exposure=exposure,
+        priors=priors,
+        trials=trials,
+        weights=weights,
+        event=event,
+        case_control=case_control,
+        prevalence=prevalence,
+        missing=missing,
+        auxiliary=auxiliary,
+        imputations=imputations,
+        survey=survey,
     )
-    return _built(ModelSpec.read(formula, data, *options), priors)
 
 
 def log_binomial(
@@ -90,6 +114,10 @@ def log_binomial(
     event: Any = None,
     case_control: bool = False,
     prevalence: float | None = None,
+    missing: Literal["drop", "impute"] = "drop",
+    auxiliary: str | Sequence[str] | None = None,
+    imputations: str | None = None,
+    survey: "Survey | None" = None,
 ) -> Model:
     """Build a log-binomial regression, whose slopes are log risk ratios.
 
@@ -99,8 +127,8 @@ def log_binomial(
     ----------
     formula : str
         As in R, such as ``"died ~ drug + age"``.
-    data : DataFrame or dict
-        A pandas, polars or Arrow table. Rows with a missing value are dropped, and counted.
+    data : DataFrame, dict or path
+        A pandas, polars or Arrow table, or a file that `read_data` reads.
     link : {"log"}
         For another link, use `Model`.
     family : {"binomial", "poisson", "negative_binomial"}, default "binomial"
@@ -121,6 +149,16 @@ def log_binomial(
         Whether people were sampled by their outcome.
     prevalence : float, optional
         For case-control data, the outcome's risk in the population. Risks need it.
+    missing : {"drop", "impute"}, default "drop"
+        Whether rows with a missing value are dropped and counted, or their covariates and
+        exposure are imputed, by multiple imputation.
+    auxiliary : list of str, optional
+        Columns outside the formula that help to impute.
+    imputations : str, optional
+        For a stacked table that mice, Stata or SAS imputed, the column that numbers its tables,
+        such as ``".imp"``.
+    survey : Survey, optional
+        The design of a survey: its weights, strata, PSUs and domain.
 
     Returns
     -------
@@ -134,16 +172,23 @@ def log_binomial(
     >>> model.link
     'log'
     """
-    options = (
-        exposure,
-        trials,
-        weights,
-        event,
-        _family(family, link, "log"),
-        case_control,
-        prevalence,
+    return Model(
+        formula,
+        data,
+        link=_own(link, "log"),
+        family=family,
+        exposure=exposure,
+        priors=priors,
+        trials=trials,
+        weights=weights,
+        event=event,
+        case_control=case_control,
+        prevalence=prevalence,
+        missing=missing,
+        auxiliary=auxiliary,
+        imputations=imputations,
+        survey=survey,
     )
-    return _built(ModelSpec.read(formula, data, *options), priors)
 
 
 def identity_binomial(
@@ -159,6 +204,10 @@ def identity_binomial(
     event: Any = None,
     case_control: bool = False,
     prevalence: float | None = None,
+    missing: Literal["drop", "impute"] = "drop",
+    auxiliary: str | Sequence[str] | None = None,
+    imputations: str | None = None,
+    survey: "Survey | None" = None,
 ) -> Model:
     """Build a binomial regression whose slopes are risk differences.
 
@@ -168,8 +217,8 @@ def identity_binomial(
     ----------
     formula : str
         As in R, such as ``"died ~ drug + age"``.
-    data : DataFrame or dict
-        A pandas, polars or Arrow table. Rows with a missing value are dropped, and counted.
+    data : DataFrame, dict or path
+        A pandas, polars or Arrow table, or a file that `read_data` reads.
     link : {"identity"}
         For another link, use `Model`.
     family : {"binomial", "gaussian"}, default "binomial"
@@ -190,6 +239,16 @@ def identity_binomial(
         Whether people were sampled by their outcome.
     prevalence : float, optional
         For case-control data, the outcome's risk in the population. Risks need it.
+    missing : {"drop", "impute"}, default "drop"
+        Whether rows with a missing value are dropped and counted, or their covariates and
+        exposure are imputed, by multiple imputation.
+    auxiliary : list of str, optional
+        Columns outside the formula that help to impute.
+    imputations : str, optional
+        For a stacked table that mice, Stata or SAS imputed, the column that numbers its tables,
+        such as ``".imp"``.
+    survey : Survey, optional
+        The design of a survey: its weights, strata, PSUs and domain.
 
     Returns
     -------
@@ -203,23 +262,26 @@ def identity_binomial(
     >>> model.link
     'identity'
     """
-    options = (
-        exposure,
-        trials,
-        weights,
-        event,
-        _family(family, link, "identity"),
-        case_control,
-        prevalence,
+    return Model(
+        formula,
+        data,
+        link=_own(link, "identity"),
+        family=family,
+        exposure=exposure,
+        priors=priors,
+        trials=trials,
+        weights=weights,
+        event=event,
+        case_control=case_control,
+        prevalence=prevalence,
+        missing=missing,
+        auxiliary=auxiliary,
+        imputations=imputations,
+        survey=survey,
     )
-    return _built(ModelSpec.read(formula, data, *options), priors)
 
 
-def _family(name: str, link: str, own: str) -> Family:
+def _own(link: str, own: str) -> str:
     if link != own:
         raise BayesbinError(f"This builder's link is {own}. Use bb.Model for {link!r}.")
-    return make_family(name, link)
-
-
-def _built(spec: ModelSpec, priors: Priors | None) -> Model:
-    return Model.from_spec(spec if priors is None else spec.with_priors(priors))
+    return link

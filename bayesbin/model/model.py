@@ -1,8 +1,10 @@
 """The model that users hold: a specification, and the ways to fit it."""
 
-from collections.abc import Mapping
-from types import MappingProxyType
-from typing import TYPE_CHECKING, Any
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import astuple
+from types import Mapping, SequenceProxyType
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -24,6 +26,8 @@ from bayesbin.results.display import Printable, Summary
 if TYPE_CHECKING:
     import pymc as pm
 
+    from bayesbin.design.survey import Survey
+
 type Seed = int | np.random.Generator | None
 
 
@@ -34,8 +38,8 @@ class Model(Printable):
     ----------
     formula : str
         As in R, such as ``"died ~ drug + age"``.
-    data : DataFrame or dict
-        A pandas, polars or Arrow table. Rows with a missing value are dropped, and counted.
+    data : DataFrame, dict or path
+        A pandas, polars or Arrow table, or a file that `read_data` reads.
     link : {"logit", "log", "identity", "probit", "cloglog"}, optional
         By default logit for a yes/no outcome, log for counts, and identity for a Gaussian one.
     family : {"binomial", "poisson", "negative_binomial", "gaussian"}, default "binomial"
@@ -56,6 +60,16 @@ class Model(Printable):
         Whether people were sampled by their outcome.
     prevalence : float, optional
         For case-control data, the outcome's risk in the population. Risks need it.
+    missing : {"drop", "impute"}, default "drop"
+        Whether rows with a missing value are dropped and counted, or their covariates and
+        exposure are imputed, by multiple imputation.
+    auxiliary : list of str, optional
+        Columns outside the formula that help to impute.
+    imputations : str, optional
+        For a stacked table that mice, Stata or SAS imputed, the column that numbers its tables,
+        such as ``".imp"``.
+    survey : Survey, optional
+        The design of a survey: its weights, strata, PSUs and domain.
 
     Examples
     --------
@@ -81,9 +95,19 @@ class Model(Printable):
         event: Any = None,
         case_control: bool = False,
         prevalence: float | None = None,
+        missing: Literal["drop", "impute"] = "drop",
+        auxiliary: str | Sequence[str] | None = None,
+        imputations: str | None = None,
+        survey: "Survey | None" = None,
     ) -> None:
         options = trials, weights, event, make_family(family, link), case_control, prevalence
-        spec = ModelSpec.read(formula, data, exposure, *options)
+        helpers = [auxiliary] if isinstance(auxiliary, str) else list(auxiliary or ())
+        if isinstance(data, str | os.PathLike):
+            from bayesbin.io.reading import read_data
+
+            others = [trials, weights, imputations, *helpers, *(astuple(survey) if survey else ())]
+            data = read_data(data, formula=formula, columns=filter(None, others))
+        spec = ModelSpec.read(formula, data, exposure, *options, survey=survey)
         self._spec = spec if priors is None else spec.with_priors(priors)
 
     @classmethod
