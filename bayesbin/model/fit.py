@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 import pandas as pd
 
 from bayesbin.effects.interventions import choose_exposure, contrasts
+from bayesbin.effects.margin import Margin
 from bayesbin.model.estimation.attribution import attributed
 from bayesbin.model.estimation.coefficients import (
     conditional_ratios,
@@ -30,8 +31,10 @@ if TYPE_CHECKING:
     from bayesbin.checks.review import Review
     from bayesbin.model.model import Model, Seed
     from bayesbin.sensitivity.comparison import PriorComparison
+    from bayesbin.sensitivity.grid import PriorGrid
     from bayesbin.sensitivity.power import PowerScaling
     from bayesbin.sensitivity.tipping import TippingPoint
+    from bayesbin.simulation.planning import Rule
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -133,6 +136,7 @@ class Fit(Printable):
         pairs: bool = False,
         new_group: bool = False,
         check_link: bool = True,
+        margin: tuple[str, float] | None = None,
     ) -> Effects[Self]:
         """Estimate the marginal risk difference, risk ratio and odds ratio, by g-computation.
 
@@ -167,6 +171,8 @@ class Fit(Printable):
         check_link : bool, default True
             Whether to refuse a log or identity link that cannot describe the data. With
             False, the number comes with a warning.
+        margin : (str, float), optional
+            A non-inferiority margin such as ``("RD", 0.05)``, which takes the place of "no effect".
 
         Returns
         -------
@@ -184,11 +190,11 @@ class Fit(Printable):
         exposure = choose_exposure(self.spec.design, exposure, self.spec.exposure)
         compared = contrasts(self.spec.design, exposure, values, shift, pairs)
         scope = Scope(by, at, population, weights, covariates, new_group)
+        against = Margin.of(margin, self.spec.data.measures)
         found = g_compute(self.solution, exposure, compared, scope, check_link=check_link)
         common = found.fields(f"Marginal effects of {exposure}", self.spec.data.measures)
-        return Effects(
-            *common, self.with_solution(found.solution), exposure, found.estimand, compared
-        )
+        fit = self.with_solution(found.solution)
+        return Effects(*common, fit, exposure, found.estimand, compared, margin=against)
 
     def conditional_effects(self, ci_prob: float = 0.95) -> pd.DataFrame:
         """Give each slope as a conditional OR (logit link) or RR (log link), all else equal.
@@ -319,6 +325,7 @@ class Fit(Printable):
         weights: str | None = None,
         covariates: str = "sampled",
         new_group: bool = False,
+        reference: float | None = None,
     ) -> Curve:
         """Trace the standardised risk along a variable, or an exposure's effects along it.
 
@@ -337,6 +344,8 @@ class Fit(Printable):
             Its contrasts, as for `effects`.
         by, at, population, weights, covariates, new_group : optional
             Whom to average over, as for `effects`.
+        reference : float, optional
+            A value of `variable`. The curve is then of the RD, RR and OR against that value.
 
         Returns
         -------
@@ -353,7 +362,7 @@ class Fit(Printable):
         """
         scope = Scope(by, at, population, weights, covariates, new_group)
         return standardised_curve(
-            self.solution, variable, grid, exposure, values, shift, pairs, scope
+            self.solution, variable, grid, exposure, values, shift, pairs, scope, reference
         )
 
     def slopes(
@@ -484,6 +493,45 @@ class Fit(Printable):
 
         return plot_coefficients(self, ax, terms, kind, prior, ratios, ci_prob)
 
+    def plot_updating(
+        self,
+        ax: Any = None,
+        *,
+        measure: str = "RR",
+        exposure: str | None = None,
+        values: Any = None,
+        shift: float | None = None,
+    ) -> Any:
+        """Draw the prior, the likelihood and the posterior of an exposure's effect.
+
+        Parameters
+        ----------
+        ax : Axes, optional
+            Where to draw. By default, on a new figure.
+        measure : str, default "RR"
+            The measure, such as "RD", "RR" or "OR".
+        exposure : str, optional
+            The variable to contrast: by default the model's exposure, or its only variable.
+        values, shift : optional
+            Its contrast, as for `effects`.
+
+        Returns
+        -------
+        Axes
+            What was drawn on.
+
+        Examples
+        --------
+        >>> import bayesbin as bb
+        >>> trial = bb.load_data("indo_rct")
+        >>> fit = bb.logistic("outcome ~ rx", trial).fit(random_seed=1)
+        >>> fit.plot_updating(measure="RR").get_xscale()
+        'log'
+        """
+        from bayesbin.plots.updating import plot_updating
+
+        return plot_updating(self, ax, measure, exposure, values, shift)
+
     def check(
         self,
         *,
@@ -533,6 +581,7 @@ class Fit(Printable):
         pairs: bool = False,
         new_group: bool = False,
         check_link: bool = True,
+        margin: tuple[str, float] | None = None,
     ) -> "PriorComparison":
         """Give a posterior's effects under each of several named priors.
 
@@ -545,6 +594,8 @@ class Fit(Printable):
             The variable to contrast: by default the model's exposure, or its only variable.
         values, shift, by, at, population, weights, covariates, pairs, new_group, check_link : Any
             As for `effects`.
+        margin : (str, float), optional
+            A non-inferiority margin such as ``("RD", 0.05)``, which takes the place of "no effect".
 
         Returns
         -------
@@ -562,7 +613,7 @@ class Fit(Printable):
         from bayesbin.sensitivity.comparison import compare_priors
 
         contrast, whom = (values, shift), (by, at, population, weights, covariates)
-        options = effect_options(*contrast, *whom, pairs, new_group, check_link)
+        options = effect_options(*contrast, *whom, pairs, new_group, check_link, margin)
         return compare_priors(self, priors, exposure, **options)
 
     def power_scale(
@@ -579,6 +630,7 @@ class Fit(Printable):
         pairs: bool = False,
         new_group: bool = False,
         check_link: bool = True,
+        margin: tuple[str, float] | None = None,
     ) -> "PowerScaling":
         """Say how much the priors matter to a posterior, and whether they conflict with the data.
 
@@ -588,6 +640,8 @@ class Fit(Printable):
             The variable to contrast: by default the model's exposure, or its only variable.
         values, shift, by, at, population, weights, covariates, pairs, new_group, check_link : Any
             As for `effects`.
+        margin : (str, float), optional
+            A non-inferiority margin such as ``("RD", 0.05)``, which takes the place of "no effect".
 
         Returns
         -------
@@ -605,7 +659,7 @@ class Fit(Printable):
         from bayesbin.sensitivity.power import power_scale
 
         contrast, whom = (values, shift), (by, at, population, weights, covariates)
-        options = effect_options(*contrast, *whom, pairs, new_group, check_link)
+        options = effect_options(*contrast, *whom, pairs, new_group, check_link, margin)
         return power_scale(self, exposure, **options)
 
     def tipping_point(
@@ -616,6 +670,7 @@ class Fit(Printable):
         shift: float | None = None,
         ci_prob: float = 0.95,
         check_link: bool = True,
+        margin: tuple[str, float] | None = None,
     ) -> "TippingPoint":
         """Find how sceptical a prior must be for the credible interval to reach no effect.
 
@@ -633,6 +688,8 @@ class Fit(Printable):
         check_link : bool, default True
             Whether to refuse a log or identity link that cannot describe the data. With
             False, the number comes with a warning.
+        margin : (str, float), optional
+            A non-inferiority margin such as ``("RD", 0.05)``, which takes the place of "no effect".
 
         Returns
         -------
@@ -649,9 +706,81 @@ class Fit(Printable):
         """
         from bayesbin.sensitivity.tipping import tipping_point
 
-        return tipping_point(
-            self, exposure, values=values, shift=shift, ci_prob=ci_prob, check_link=check_link
-        )
+        options = {"ci_prob": ci_prob, "check_link": check_link, "margin": margin}
+        return tipping_point(self, exposure, values=values, shift=shift, **options)
+
+    def prior_grid(
+        self,
+        measure: str,
+        exposure: str | None = None,
+        *,
+        means: Any,
+        sds: Any,
+        values: Any = None,
+        shift: float | None = None,
+        check_link: bool = True,
+        margin: tuple[str, float] | None = None,
+    ) -> "PriorGrid":
+        """Map the conclusion over normal priors on the effect, by their means and SDs.
+
+        Parameters
+        ----------
+        measure : str
+            The measure that the priors are on, such as "RR".
+        exposure : str, optional
+            The variable to contrast: by default the model's exposure, or its only variable.
+        means, sds : sequence of float
+            The priors' means and standard deviations. For a ratio, both are on its log.
+        values, shift, check_link, margin : Any
+            As for `effects`.
+
+        Returns
+        -------
+        PriorGrid
+            The effect and the probability of benefit under each prior, with a `plot`.
+
+        Examples
+        --------
+        >>> import bayesbin as bb
+        >>> trial = bb.load_data("indo_rct")
+        >>> fit = bb.logistic("outcome ~ rx", trial).fit(random_seed=1)
+        >>> len(fit.prior_grid("RR", means=[-0.2, 0, 0.2], sds=[0.1, 0.5]).summary())
+        6
+        """
+        from bayesbin.sensitivity.grid import prior_grid
+
+        options = {"values": values, "shift": shift, "check_link": check_link, "margin": margin}
+        return prior_grid(self, measure, exposure, means=means, sds=sds, **options)
+
+    def predictive_success(self, rule: "Rule", n: int, *, random_seed: "Seed" = None) -> float:
+        """Find the chance that a trial's rule will hold once it has `n` people in all.
+
+        Parameters
+        ----------
+        rule : Rule
+            What counts as success, as `bb.simulation.Rule` states it.
+        n : int
+            The trial's final size, the people seen so far included.
+        random_seed : int or Generator, optional
+            Repeats a run.
+
+        Returns
+        -------
+        float
+            The predictive probability of success.
+
+        Examples
+        --------
+        >>> import bayesbin as bb
+        >>> so_far = {"treated": [0, 1], "y": [30, 21], "n": [100, 100]}
+        >>> fit = bb.logistic("y ~ treated", so_far, trials="n").fit(random_seed=1)
+        >>> rule = bb.simulation.Rule("RR", below=1, probability=0.975)
+        >>> round(fit.predictive_success(rule, 400, random_seed=1), 1)
+        0.5
+        """
+        from bayesbin.simulation.interim import predictive_success
+
+        return predictive_success(self, rule, n, random_seed)
 
     def report(
         self,
@@ -668,6 +797,7 @@ class Fit(Printable):
         pairs: bool = False,
         new_group: bool = False,
         check_link: bool = True,
+        margin: tuple[str, float] | None = None,
     ) -> Path:
         """Write one self-contained HTML page on the whole analysis.
 
@@ -679,6 +809,8 @@ class Fit(Printable):
             The variable to contrast: by default the model's exposure, or its only variable.
         values, shift, by, at, population, weights, covariates, pairs, new_group, check_link : Any
             As for `effects`.
+        margin : (str, float), optional
+            A non-inferiority margin such as ``("RD", 0.05)``, which takes the place of "no effect".
 
         Returns
         -------
@@ -699,7 +831,7 @@ class Fit(Printable):
         from bayesbin.report.page import write_report
 
         contrast, whom = (values, shift), (by, at, population, weights, covariates)
-        options = effect_options(*contrast, *whom, pairs, new_group, check_link)
+        options = effect_options(*contrast, *whom, pairs, new_group, check_link, margin)
         return write_report(self, path, exposure, options)
 
     def save(self, path: str | Path) -> None:

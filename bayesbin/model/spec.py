@@ -1,9 +1,8 @@
 """What the user said of a model, and the log posterior that follows from it."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from bayesbin._numerics.blocks import numerical_work
 from bayesbin._numerics.design_matrix import DesignMatrix
@@ -12,27 +11,22 @@ from bayesbin.design.formula import parse_formula
 from bayesbin.design.frame import ModelFrame, model_frame
 from bayesbin.design.matrix import Design
 from bayesbin.design.sampling import SamplingDesign
+from bayesbin.design.survey import Survey
 from bayesbin.effects.interventions import require_predictor
 from bayesbin.errors import BayesbinError
 from bayesbin.families import LOGISTIC, Family, make_family
 from bayesbin.inference.density import LogPosterior
 from bayesbin.inference.scaling import Scaling
 from bayesbin.model.data import ModelData
-from bayesbin.model.priors.choice import (
-    Statement,
-    checked,
-    hierarchical_apart,
-    keyed_priors,
-    parameters_of,
-)
+from bayesbin.model.priors.assignment import Priors, assigned_priors
 from bayesbin.model.priors.combinations import Combinations, PriorSpec
 from bayesbin.model.priors.default import DefaultPrior
-from bayesbin.model.priors.shrunken_terms import shrunken_terms
 from bayesbin.model.priors.table import Entry, prior_table
 from bayesbin.priors.distributions import Prior
 from bayesbin.priors.hierarchical import HierarchicalPrior
 
-type Priors = Mapping[Any, Prior | Statement | HierarchicalPrior]  # by a name, or a tuple of terms
+if TYPE_CHECKING:
+    from bayesbin.model.imputed import Imputations
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +43,7 @@ class ModelSpec:
     priors: PriorSpec = field(default_factory=PriorSpec)
     likelihood_power: float = 1.0
     learnt_default: DefaultPrior | None = None  # from other data, or from an earlier release
+    imputations: "Imputations | None" = None  # the cells in which its completed tables differ
 
     @classmethod
     def read(
@@ -62,6 +57,7 @@ class ModelSpec:
         family: Family = LOGISTIC,
         case_control: bool = False,
         prevalence: float | None = None,
+        survey: Survey | None = None,
     ) -> "ModelSpec":
         table, codes = coded_table(data)
         parsed = parse_formula(
@@ -109,28 +105,7 @@ class ModelSpec:
         return self.replace(family=make_family(self.family.name, link))
 
     def with_priors(self, priors: Priors) -> "ModelSpec":
-        given, averaged = dict(self.priors.given), dict(self.priors.averaged)
-        design, stated = self.design, dict(self.priors.stated)
-        shrunken = {one.term: one for one in self.priors.shrunken}
-        hierarchical, priors = hierarchical_apart(design, priors)
-        for terms, shared in hierarchical.items():
-            shrunken |= {one.term: one for one in shrunken_terms(self.data, terms, shared)}
-            for name in (name for term in terms for name in design.terms[term]):
-                for earlier in (given, averaged, stated):
-                    earlier.pop(name, None)
-        for key, entry in keyed_priors(design, self._prior_names, priors).items():
-            found: dict[str, Any] = dict.fromkeys(parameters_of(design, key), (None, entry, None))
-            if isinstance(entry, Statement):
-                found = {placed.effect.coefficient: placed for placed in entry.resolve(self, key)}
-            for name, (effect, prior, sentence) in found.items():
-                given[name] = checked(design, name, prior)
-                averaged[name], stated[name] = effect, sentence
-        averaged = {name: effect for name, effect in averaged.items() if effect}
-        stated = {name: sentence for name, sentence in stated.items() if sentence}
-        said = replace(self.priors, given=given, averaged=averaged, stated=stated)
-        said = replace(said, shrunken=tuple(shrunken.values()))
-        kept = Combinations(self.data, self.default_prior, said).shrunken
-        return self.replace(priors=replace(said, shrunken=tuple(kept)))
+        return self.replace(priors=assigned_priors(self, self._prior_names, priors))
 
     def tempered(self, prior: float, likelihood: float) -> "ModelSpec":
         """With the priors and the likelihood raised to powers, for power-scaling."""

@@ -1,7 +1,7 @@
 """Labelled quantities with their uncertainty: the one table shape of every estimand."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import prod
 from typing import TYPE_CHECKING, Any
@@ -13,6 +13,7 @@ from bayesbin import limits
 from bayesbin._numerics.arrays import Array
 from bayesbin._numerics.blocks import numerical_work
 from bayesbin.design.columns import label
+from bayesbin.effects.margin import Margin
 from bayesbin.effects.measures import Measure
 from bayesbin.effects.uncertainty import COLUMNS, Draws, Uncertain, span
 from bayesbin.errors import BayesbinError, choose, proportion
@@ -58,6 +59,15 @@ class Estimates(Printable):
     measures: dict[str, Measure]
     averages: Uncertain  # by cell, the figures that each measure is a function of
     notes: tuple[str, ...]
+    margin: Margin | None = field(default=None, kw_only=True)
+
+    def threshold(self, name: str) -> float | None:
+        """What a measure is judged against: its margin if it has one, or else no effect.
+
+        :meta private:
+        """
+        has_margin = self.margin is not None and self.margin.measure == name
+        return self.margin.value if self.margin and has_margin else self.measures[name].null
 
     def measure(self, name: str) -> Uncertain:
         """Return a measure's values in each cell, with their uncertainty.

@@ -47,6 +47,7 @@ def standardised_curve(
     shift: float | None,
     pairs: bool,
     scope: Scope,
+    reference: float | None = None,
 ) -> Curve:
     spec = solution.spec
     require_predictor(spec.design, variable, "variable")

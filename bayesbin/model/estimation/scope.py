@@ -104,5 +104,6 @@ def effect_options(*given: Any) -> dict[str, Any]:
         ["values", "shift", "by", "at", "population", "weights"]
     )
     defaults |= {"covariates": "sampled", "pairs": False, "new_group": False, "check_link": True}
+    defaults |= {"margin": None}
     pairs = zip(defaults.items(), given, strict=True)
     return {n: v for (n, usual), v in pairs if type(v) is not type(usual) or v != usual}
