@@ -27,6 +27,7 @@ from bayesbin.design.terms import OPERATORS, expand
 from bayesbin.errors import BayesbinError
 
 _VARYING = "varying"  # the placeholder of every (... | group)
+_MATCHED = "matched"  # and that of strata(...)
 _AS_FACTOR = {"factor", "as.factor", "C"}
 
 
@@ -38,6 +39,11 @@ class Formula:
     factors: dict[str, Expression]  # by placeholder
     offsets: tuple[Expression, ...]
     varying: tuple[tuple["Formula", tuple[str, ...]], ...]  # what varies, and by which columns
+    matched_by: tuple[str, ...] = ()  # the columns in strata(...)
+
+    @property
+    def _grouping(self) -> list[str]:
+        return [*(name for _, by in self.varying for name in by), *self.matched_by]
 
     @cached_property
     def variables(self) -> tuple[str, ...]:
@@ -50,7 +56,7 @@ class Formula:
     @cached_property
     def predictors(self) -> tuple[str, ...]:
         """The columns that the right-hand side reads: the variables, then those that only group."""
-        return tuple(dict.fromkeys([*self.variables, *(n for _, by in self.varying for n in by)]))
+        return tuple(dict.fromkeys([*self.variables, *self._grouping]))
 
     @property
     def contrastable(self) -> tuple[str, ...]:
@@ -68,7 +74,7 @@ class Formula:
         """The ways in which each column is used."""
         uses = [use for part in (*self.outcome, *self._parts) for use in part.uses]
         uses += [(name, Role.NUMBER) for part in self.offsets for name, _ in part.uses]
-        uses += [(name, Role.LEVELS) for _, by in self.varying for name in by]
+        uses += [(name, Role.LEVELS) for name in self._grouping]
         found: dict[str, set[Role]] = {}
         for name, role in uses:
             found.setdefault(name, set()).add(role)
@@ -90,7 +96,7 @@ class Formula:
 
         An expression with a variable that is not among `columns` needs all its others.
         """
-        found, names = [], [*needed, *(name for _, by in self.varying for name in by)]
+        found, names = [], [*needed, *self._grouping]
         for part in (*outcome, *self._parts):
             if columns.keys() >= set(part.variables):
                 found.append(part.gaps(columns))
@@ -148,7 +154,12 @@ def _parse(text: str, columns: tuple[str, ...]) -> Formula:
     expressions: dict[str, Expression] = {}
     offsets: dict[str, Expression] = {}
     varying: list[tuple[Formula, tuple[str, ...]]] = []
+    matched_by: list[str] = []
     for piece in pieces(right):
+        if piece[:2] == ["strata", "("]:
+            matched_by += _matched_by(piece[2:-1])
+            words.append(_MATCHED)
+            continue
         if is_varying(piece):
             varying += _varying(tokens[:split], piece[1:-1])
             words.append(_VARYING)
@@ -161,14 +172,17 @@ def _parse(text: str, columns: tuple[str, ...]) -> Formula:
         word = placeholders.setdefault(f"{is_offset}{expression.label}", f"x{len(placeholders)}")
         (offsets if is_offset else expressions)[word] = expression
         words.append(word)
-    terms, apart = expand(words, text), {*offsets, _VARYING}
+    terms, apart = expand(words, text), {*offsets, _VARYING, _MATCHED}
     used = {word for term in terms for word in term}
     is_crossed = any(len(term) > 1 and apart & {*term} for term in terms)
+    is_subtracted = any(a == "-" and b in (_VARYING, _MATCHED) for a, b in pairwise(words))
+    if matched_by and () not in terms:  # factors are coded as beside the sets' own intercepts
+        terms.insert(0, ())
     # R keeps an offset even after a minus sign.
-    if is_crossed or (apart & {*words}) - used or ("-", _VARYING) in pairwise(words):
+    if is_crossed or (apart & {*words}) - used or is_subtracted:
         raise BayesbinError(
-            "An offset or a (1 | group) term stands by itself. Join it with +, and to subtract an "
-            "offset write offset(-z)."
+            "An offset, strata() or a (1 | group) term stands by itself. Join it with +, and to "
+            "subtract an offset write offset(-z)."
         )
     formula = Formula(
         text,
@@ -177,9 +191,10 @@ def _parse(text: str, columns: tuple[str, ...]) -> Formula:
         {word: part for word, part in expressions.items() if word in used},
         tuple(offsets.values()),
         tuple(varying),
+        tuple(dict.fromkeys(matched_by)),
     )
-    if not len(formula.terms):
-        raise BayesbinError(f"'{text}' has no coefficient to estimate. Add a term or an intercept.")
+    if len(formula.terms) <= bool(matched_by):
+        raise BayesbinError(f"'{text}' has no coefficient to estimate. Add a term.")
     if len(outcome) == 1 and (both := taken & set(formula.predictors)):
         raise BayesbinError(f"The outcome '{min(both)}' is also a predictor. Remove it there.")
     return formula
@@ -255,6 +270,20 @@ def _varying(outcome: list[str], tokens: list[str]) -> list[tuple[Formula, tuple
     inner = _parse(" ".join([*outcome, "~", *left]), ())
     ends = [place + 1 for place, join in enumerate([*joins, "/"]) if join == "/"]
     return [(inner, tuple(name.strip("`") for name in names[:end])) for end in ends]
+
+
+def _matched_by(tokens: list[str]) -> list[str]:
+    parts = [
+        part[2:3] if len(part) == 4 and part[0] in _AS_FACTOR else part for part in pieces(tokens)
+    ]
+    names, joins = parts[::2], parts[1::2]
+    are_plain = all(len(name) == 1 and is_name(name[0]) for name in names)
+    if not are_plain or joins != [[","]] * (len(names) - 1) or not names:
+        raise BayesbinError(
+            "strata() takes the columns that tell the matched sets apart, as in strata(set) or "
+            "strata(centre, pair)."
+        )
+    return [name.strip("`") for (name,) in names]
 
 
 def _operator(token: str, before: list[str]) -> str:

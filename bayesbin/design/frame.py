@@ -44,6 +44,8 @@ class ModelFrame:
     incomplete: int  # rows dropped for missing values
     spared: dict[str, int]  # the missing values in rows used, which the formula can do without
     notes: tuple[str, ...]  # what would be refused, but for a fit saved in format 1
+    dropped_people: float = 0  # in the incomplete rows, each of unknown size counting as one
+    outside: int = 0  # rows outside a survey's domain
 
     @property
     def is_format_1(self) -> bool:
@@ -57,7 +59,9 @@ class ModelFrame:
     def facts(self) -> dict[str, str]:
         rows = f"{plural(len(self.used), 'row')} used, {plural(self.incomplete, 'row')} dropped"
         rows += " for missing values" + _by_column(self.missing)
-        if empty := len(self.table) - len(self.used) - self.incomplete:
+        if self.outside:
+            rows += f", {plural(self.outside, 'row')} outside the domain or of weight 0"
+        if empty := len(self.table) - len(self.used) - self.incomplete - self.outside:
             rows += f", {plural(empty, 'row')} without people"
         if self.spared:
             rows += f", and missing values that the formula fills in{_by_column(self.spared)}"
@@ -85,7 +89,9 @@ def model_frame(
     event: object,
     kind: str,
     codes: Coder | None = None,
+    within: Array | None = None,
 ) -> ModelFrame:
+    """Rows that are not `within` a domain are left out, whatever they lack."""
     sizes = [name for name in (trials, weights) if name is not None]
     is_format_1 = bool(table.attrs.get(origin.FORMAT_1))
     columns: Columns = {}
@@ -106,7 +112,9 @@ def model_frame(
             "without, and which a new fit would keep."
         )
         lacking = anywhere
-    missing = {name: n for name, gap in gaps.items() if (n := int((gap & lacking).sum()))}
+    incomplete = lacking if within is None else lacking & within
+    lacking = lacking if within is None else lacking | ~within
+    missing = {name: n for name, gap in gaps.items() if (n := int((gap & incomplete).sum()))}
     spared = {name: n for name, gap in gaps.items() if (n := int((gap & ~lacking).sum()))}
     if lacking.all():
         raise BayesbinError(
@@ -114,6 +122,7 @@ def model_frame(
             "the emptiest column from the model, or fill it in."
         )
     complete, rows = np.flatnonzero(~lacking), table.index
+    dropped = _people_in_part(formula, take(columns, incomplete), sizes) if incomplete.any() else 0
     if lacking.any():
         columns, rows = take(columns, complete), rows[complete]
     if not table.attrs.get(origin.SIMULATED):
@@ -121,7 +130,10 @@ def model_frame(
     notes = noted(questions, is_format_1)
     value_labels = table.attrs.get(origin.VALUE_LABELS, {})
     outcome = read_outcome(formula, columns, rows, trials, event, kind, value_labels)
-    advice = "weights= takes frequencies, not survey or inverse-probability weights."
+    advice = (
+        "weights= takes frequencies. For survey or inverse-probability weights, use "
+        f"survey=bb.Survey('{weights}') (--survey-weights on the command line)."
+    )
     frequency = 1 if weights is None else counts(columns[weights], weights, rows, advice)
     people = outcome.trials * frequency
     if not people.any():
@@ -136,10 +148,23 @@ def model_frame(
         outcome.description,
         kind == "binary",
         missing,
-        len(table) - len(complete),
+        int(incomplete.sum()),
         spared,
         notes,
+        dropped,
+        int((lacking & ~incomplete).sum()),
     )
+
+
+def _people_in_part(formula: Formula, columns: Columns, sizes: list[str]) -> float:
+    """In rows that have gaps, perhaps in their sizes too."""
+    people = np.ones(len(next(iter(columns.values()))))
+    counted = [columns[name] for name in sizes]
+    if len(formula.outcome) > 1 and not any(is_factor(columns[n]) for n in formula.outcome_columns):
+        counted.append(sum(part.evaluate(columns, {}, people) for part in formula.outcome))
+    for count in (count for count in counted if not is_factor(count)):
+        people = people * np.where(count >= 0, count, 1)
+    return float(people.sum())
 
 
 def noted(questions: Iterable[str | None], is_format_1: bool) -> tuple[str, ...]:

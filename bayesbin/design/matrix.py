@@ -21,6 +21,7 @@ from bayesbin.design.columns import (
     Columns,
     as_factor,
     convert,
+    distinct,
     has_long_numbers,
     identifiers,
     is_factor,
@@ -35,6 +36,7 @@ from bayesbin.design.expressions import Expression
 from bayesbin.design.formula import Formula
 from bayesbin.design.frame import ModelFrame, noted
 from bayesbin.design.groups import Grouping, group_levels
+from bayesbin.design.matching import looks_matched, matched_sets, varies_within
 from bayesbin.design.transforms import TransformState
 from bayesbin.errors import BayesbinError, finite_number
 
@@ -109,6 +111,12 @@ class Design:
             clash = max([INTERCEPT, *self.names], key=self.names.count)
             raise BayesbinError(f"The name '{clash}' would have two meanings. Rename that column.")
 
+        self.matched_on: list[str] = []  # the variables whose own terms the sets take up
+        self._kept: Array | slice = slice(None)
+        self._width = width
+        if (sets := matched_sets(formula, frame)) is not None:
+            self._drop_what_sets_share(frame, sets)
+
         self._varying = [Design(left, frame) for left, _ in formula.varying]
         self.groups = [
             left._grouping(by, frame)
@@ -126,7 +134,38 @@ class Design:
                 f"{max(sd_names, key=sd_names.count)} is in two varying terms. Keep one."
             )
         shapes = tuple((len(group.columns), len(group.levels)) for group in self.groups)
-        self.layout = Layout(width, has_auxiliary, shapes)
+        self.layout = Layout(len(self.names), has_auxiliary, shapes)
+
+    def _drop_what_sets_share(self, frame: ModelFrame, sets: Array) -> None:
+        """The intercept cancels out of a conditional likelihood, as does what was matched on."""
+        is_kept = varies_within(self._matrix(frame.columns, len(sets)), sets)
+        factors, columns = self.formula.factors, self.factors_of_columns
+        variables = [{n for word in column for n in factors[word].variables} for column in columns]
+        kept = set().union(*itertools.compress(variables, is_kept))
+        if idle := [name for name in self.formula.contrastable if name not in kept]:
+            raise BayesbinError(
+                f"'{idle[0]}' is constant within every matched set, so the sets say nothing about "
+                "its effect, and adjust for it already. Remove it, or cross it with the exposure."
+            )
+        lost = [some for some, flag in zip(variables, is_kept, strict=True) if not flag]
+        self.matched_on = list(dict.fromkeys(min(some) for some in lost if len(some) == 1))
+        self._kept, self.has_intercept, self.baselines = np.flatnonzero(is_kept), False, []
+        self.factors_of_columns = list(itertools.compress(columns, is_kept))
+        self.names = list(itertools.compress(self.names, is_kept))
+        left = {term: [n for n in own if n in self.names] for term, own in self.terms.items()}
+        self.terms = {term: own for term, own in left.items() if own}
+        self.interactions &= set(self.names)
+
+    def small_level_terms(self, frame: ModelFrame) -> list[str]:
+        """The terms whose cells are many and small, as matched sets are."""
+        found, values = [], self.factor_values(frame.columns) if self._levels else {}
+        for product in self._products:
+            words = [word for word, _ in product]
+            if words and all(word in self._levels for word in words):
+                cells = distinct([values[word] for word in words], len(frame.people))[1]
+                term = ":".join(self.formula.factors[word].label for word in words)
+                found += [term] * (term in self.terms and looks_matched(cells, frame.people))
+        return found
 
     def _is_truth(self, part: Expression) -> bool:
         if self._is_format_1:  # which took what came out of I() or ifelse() for a number
@@ -184,10 +223,9 @@ class Design:
             )
         return value
 
-    def rows(self, columns: Columns, length: int, new_group: bool = False) -> DesignMatrix:
-        """The design for `length` complete rows whose columns have been through `conform`."""
+    def _matrix(self, columns: Columns, length: int) -> Array:
         values = {w: self._evaluate(part, columns) for w, part in self.formula.factors.items()}
-        matrix = np.empty((length, len(self.names)), order="F")
+        matrix = np.empty((length, self._width), order="F")
         filled = 0
         for product in self._products:
             block: Array | None = None
@@ -204,6 +242,11 @@ class Design:
             width = 1 if block is None else len(block)
             matrix[:, filled : filled + width] = 1 if block is None else block.T
             filled += width
+        return matrix[:, self._kept]
+
+    def rows(self, columns: Columns, length: int, new_group: bool = False) -> DesignMatrix:
+        """The design for `length` complete rows whose columns have been through `conform`."""
+        matrix = self._matrix(columns, length)
         groups: list[tuple[Array, Array]] = []
         for left, group, term in zip(self._varying, self.groups, self.layout.terms, strict=True):
             codes = np.full(length, -1) if new_group else group.codes(columns, length)

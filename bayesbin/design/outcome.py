@@ -79,7 +79,7 @@ def read_outcome(
         )
         return Outcome(numbers, np.ones(len(rows)), names[0])
     if len(values) == 1 and trials is None:
-        return _yes_or_no(values[0], names[0], event, value_labels.get(names[0], {}))
+        return yes_or_no(values[0], names[0], event, value_labels.get(names[0], {}))
     if event is not None:
         raise BayesbinError(f"event= is for a yes/no outcome, and '{names[0]}' counts events.")
     advice = "Give the number of events, not a proportion or a percentage."
@@ -112,7 +112,7 @@ def _measured(values: Column, name: str) -> Array:
     return values
 
 
-def _yes_or_no(values: Column, name: str, event: object, codes: dict[str, Any]) -> Outcome:
+def yes_or_no(values: Column, name: str, event: object, codes: dict[str, Any]) -> Outcome:
     """`codes` are those behind the labels of a Stata or SPSS file."""
     if event is None and not is_factor(values) and ((values == 0) | (values == 1)).all():
         return Outcome(values, np.ones(len(values)), f"{name} = 1")

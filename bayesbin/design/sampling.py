@@ -1,6 +1,7 @@
 """The sampling design: what a row stands for, and which units were sampled."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -8,33 +9,66 @@ from scipy import special
 
 from bayesbin._numerics.arrays import Array
 from bayesbin.design.columns import pick
-from bayesbin.design.frame import ModelFrame
-from bayesbin.errors import BayesbinError, proportion
+from bayesbin.design.formula import Formula
+from bayesbin.design.frame import ModelFrame, model_frame
+from bayesbin.design.matching import matched_sets
+from bayesbin.design.survey import SurveyDesign, SurveySample
+from bayesbin.errors import BayesbinError, plural, proportion
 
 _ENOUGH_CLUSTERS = 30
+_ENOUGH_SURVEY_DF = 8  # the least that the US National Center for Health Statistics accepts
 
 
 @dataclass(frozen=True, eq=False)
 class SamplingDesign:
-    """A row stands for `frame.people` people, sampled one by one, by outcome, or in clusters."""
+    """A row stands for `frame.people` people, sampled one by one, by outcome, or in clusters.
+
+    Those sampled by outcome may be in matched sets, and a survey's people have weights.
+    """
 
     frame: ModelFrame
     by_outcome: bool = False
     prevalence: float | None = None  # in the population that cases and controls came from
     clusters: Array | None = None  # of each row
+    sets: Array | None = None  # each row's matched set, or -1 in one without a case or a control
+    survey: SurveySample | None = None
 
     def __post_init__(self) -> None:
         if self.by_outcome and not self.outcome_totals.all():
             raise BayesbinError("Case-control data need both cases and controls.")
         if self.prevalence is not None:
+            if self.sets is not None:
+                raise BayesbinError(
+                    "Matched controls do not stand for a population, so prevalence= cannot give "
+                    "risks. Leave it out, and use odds_ratios()."
+                )
             if not self.by_outcome:
                 raise BayesbinError("prevalence= is for case-control data. Add case_control=True.")
             proportion("prevalence", self.prevalence)
+
+    @classmethod
+    def read(
+        cls,
+        formula: Formula,
+        table: pd.DataFrame,
+        options: tuple[Any, ...],
+        survey: SurveyDesign | None,
+        by_outcome: bool,
+        prevalence: float | None,
+    ) -> "SamplingDesign":
+        """`options` are those of `model_frame`."""
+        frame = model_frame(formula, table, *options, within=survey and survey.weights > 0)
+        sets, sample = (
+            matched_sets(formula, frame),
+            survey and survey.sample(frame.used, frame.people),
+        )
+        return cls(frame, bool(by_outcome) or sets is not None, prevalence, None, sets, sample)
 
     def clustered(self, name: str | None) -> "SamplingDesign":
         """The same people, sampled in the clusters of a column if one is named."""
         if name is None:
             return self
+        self.require_independent_people("cluster=", "Its errors allow for its own design already.")
         codes, levels = pd.factorize(pick(self.frame.table, name).iloc[self.frame.used], sort=True)
         if (codes < 0).any():
             row = self.frame.index[codes.argmin()]
@@ -46,6 +80,24 @@ class SamplingDesign:
                 f"'{name}' has one value, and cluster-robust errors need many clusters."
             )
         return replace(self, clusters=codes)
+
+    @property
+    def weighted_counts(self) -> tuple[Array, Array]:
+        """Each row's events and people, as they count towards the likelihood."""
+        frame, survey = self.frame, self.survey
+        if survey is None:
+            return frame.events, frame.people
+        return frame.events * survey.weights, frame.people * survey.weights
+
+    @property
+    def are_independent_people(self) -> bool:
+        """Whether the likelihood is a product over people, each of whom counts once."""
+        return self.survey is None and self.sets is None
+
+    def require_independent_people(self, what: str, advice: str = "") -> None:
+        if not self.are_independent_people:
+            design = "matched sets" if self.survey is None else "a survey"
+            raise BayesbinError(f"{what} has no valid form for {design}. {advice}".strip())
 
     @property
     def outcome_totals(self) -> Array:
@@ -71,16 +123,24 @@ class SamplingDesign:
         return not self.by_outcome or self.prevalence is not None
 
     def require_risks(self) -> None:
+        if self.sets is not None:
+            raise BayesbinError(
+                "Matched sets identify only conditional odds ratios, and no risks, RD or RR. Use "
+                "odds_ratios() or conditional_effects(). In a matched cohort, (1 | set) in place "
+                "of strata(set) gives risks."
+            )
         if not self.has_risks:
             raise BayesbinError(
                 "Case-control data identify only the conditional odds ratio, which "
-                "conditional_effects() gives. For risks, RD, RR or the marginal OR, give the "
-                "outcome's prevalence= in the population."
+                "odds_ratios() and conditional_effects() give. For risks, RD, RR or the marginal "
+                "OR, give the outcome's prevalence= in the population."
             )
 
     @property
     def df(self) -> float:
         """Of the t distribution behind an interval."""
+        if self.survey is not None:
+            return self.survey.df
         return np.inf if self.clusters is None else self.clusters.max()
 
     def correction(self, covariance: str, parameters: int) -> float:
@@ -94,7 +154,12 @@ class SamplingDesign:
 
     @property
     def cautions(self) -> tuple[str, ...]:
-        if self.df + 1 >= _ENOUGH_CLUSTERS:
+        if self.survey is not None and self.df < _ENOUGH_SURVEY_DF:
+            return (
+                f"The survey has only {plural(int(self.df), 'degree')} of freedom (PSUs less "
+                "strata), so its variance is itself poorly known, and the intervals are rough.",
+            )
+        if self.clusters is None or self.df + 1 >= _ENOUGH_CLUSTERS:
             return ()
         return (
             f"With only {self.df + 1} clusters, cluster-robust intervals can be far too narrow. "
@@ -104,6 +169,13 @@ class SamplingDesign:
 
     @property
     def facts(self) -> dict[str, str]:
+        if self.survey is not None:
+            return {"Design": self.survey.description}
+        if self.sets is not None:
+            fact = f"{plural(self.sets.max() + 1, 'matched set')}, by the conditional likelihood"
+            if idle := int(self.frame.people[self.sets < 0].sum()):
+                fact += f"; {idle:,} in sets without a case or without a control add nothing"
+            return {"Design": fact}
         if self.prevalence is not None:
             return {"Design": f"case-control; corrected to a prevalence of {self.prevalence:g}"}
         fact = "case-control; the intercept reflects the sampling, not the risk"

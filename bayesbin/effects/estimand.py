@@ -21,7 +21,7 @@ from bayesbin.effects.shifted_average import LEAST_POINTS, shifted_averages
 from bayesbin.effects.strata import Stratum
 from bayesbin.effects.uncertainty import DeltaMethod, Draws, Uncertain
 from bayesbin.inference.sandwich import InfluenceFunctions
-from bayesbin.links import Link
+from bayesbin.links import LINKS, Link
 
 _ROUNDING = 1e-9
 LARGE = 5e7  # draws times rows, above which even fixed averages take shortcuts
@@ -40,6 +40,7 @@ class Estimand:
     is_derivative: bool = False  # the averages will be differenced, so every digit counts
     per_unit: bool = False  # leave the offset out, which gives rates
     new_group: bool = False
+    of_log_odds: bool = False  # only the differences between the averages mean anything
     groups: GroupPopulation | None = None  # where it is for more groups than those observed
 
     @cached_property
@@ -217,6 +218,30 @@ class Estimand:
         gradient = fixed.loadings.reshape(len(fixed.loadings), centre.size)
         loadings = influence().unconditional(gradient, own).reshape(-1, *centre.shape)
         return replace(fixed, points=DeltaMethod.around(centre, loadings).points)
+
+    def drawn_in_survey(
+        self, coefficients: Draws, units: InfluenceFunctions, seed: int, work: int = 0
+    ) -> Draws:
+        """The averages in each draw, with the design's error from sampling the covariates.
+
+        A bootstrap of two PSUs in a stratum has the wrong variance, so that error is linearised.
+        """
+        fixed = replace(self, origin=None).drawn(coefficients, seed, work)
+        if not self.resamples_people:
+            return fixed
+        estimate = coefficients.points.mean(axis=0)
+        scale = LINKS["identity"] if self.of_logs else self.link
+        centre = scale.apply(self.averages(estimate[None])[0])
+        loadings = units.unconditional(np.zeros((1, centre.size)), self._own_influence(estimate))
+        noise = np.random.default_rng([seed, 5]).standard_normal((len(fixed.points), len(loadings)))
+        change = (noise @ loadings).reshape(fixed.points.shape) / np.exp(scale.log_slope(centre))
+        before = scale.apply(fixed.points)
+        after = before + change
+        is_valid = ~np.isnan(valid_risks(scale, after)) & np.isfinite(after)
+        moved = np.where(
+            is_valid.all(axis=-1, keepdims=True), scale.inverse(after, NUMPY), fixed.points
+        )
+        return replace(fixed, points=moved)
 
     def _own_influence(self, estimate: Array) -> Iterator[tuple[Array, Array]]:
         """For each average, sample rows and how far one of their people moves it by being there."""

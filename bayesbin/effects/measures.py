@@ -73,6 +73,16 @@ MEASURES = {
 }
 
 
+def _ratio_of_exponentials(log0: Array, log1: Array) -> Array:
+    return np.exp(log1 - log0)
+
+
+# Of two mean log odds, which may both be off by the same constant.
+CONDITIONAL = {
+    "OR": Measure("Conditional odds ratio", _ratio_of_exponentials, 1, True, role="ratio")
+}
+
+
 def measures_for(outcome: str, are_rates: bool, can_be_negative: bool) -> dict[str, Measure]:
     """Risks have an odds ratio. Rates and means have a difference and a ratio, named as such."""
     if outcome == "binary":
@@ -136,6 +146,8 @@ def between_subgroups(measures: dict[str, Measure]) -> dict[str, Measure]:
             contrasted[f"{name}_{word}"] = Measure(
                 title, function, measure.null, measure.log_scale, log_of_log_odds=logs
             )
+    if not with_roles(measures, "reference"):
+        return contrasted
     return contrasted | {"RERI": Measure("Relative excess risk due to interaction", _reri, null=0)}
 
 

@@ -33,11 +33,11 @@ class Population:
         Each row then enters twice, and its controls' `origin` lies one sample's length further on.
         """
         frame, prevalence, count = sampling.frame, sampling.prevalence, len(sampling.frame.people)
-        everyone, weights, people = np.arange(count), np.ones(count), frame.people
+        everyone, weights = np.arange(count), np.ones(count)
+        people = sampling.weighted_counts[1]
         if prevalence is None:
-            return cls(
-                "everyone", frame.table, frame.used, frame.columns, people, weights, everyone
-            )
+            whom = "everyone" if sampling.survey is None else "the surveyed population"
+            return cls(whom, frame.table, frame.used, frame.columns, people, weights, everyone)
         people = np.concatenate([frame.events, people - frame.events])
         weights, twice = np.repeat(sampling.outcome_weights, count), np.tile(everyone, 2)
         arrays = (

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -22,6 +22,13 @@ class Likelihood:
     rows: DesignMatrix
     events: Array
     people: Array
+    # Shortcuts that take the rows apart hold only then.
+    is_sum_over_rows: ClassVar[bool] = True
+
+    @property
+    def limiting(self) -> "Likelihood":
+        """A sum over rows that never falls in the same directions as this one."""
+        return self
 
     @property
     def observed(self) -> Observed:
@@ -190,6 +197,14 @@ class Likelihood:
         working = (score + weights * (eta - self.rows.offset)).mean(axis=0)
         design = self._sparse
         return ((design.T * weights) @ design).tocsr(), design.T @ working
+
+    def weights(self, theta: Array) -> Array:
+        """Each row's expected information about its linear predictor."""
+        return self.people * self.family_at(theta).information(self.rows.eta(theta))
+
+    def expected_information(self, theta: Array) -> Array:
+        """About the coefficients."""
+        return gram(self.rows.matrix, self.weights(theta))
 
     def derivatives(self, theta: Array) -> tuple[Array, Array]:
         """The gradient, and the observed information. For models without groups."""

@@ -22,14 +22,18 @@ class Maximum:
     theta: Array
     curvature: Array  # observed, with that of any boundary it presses on
     separation: Array  # directions in which no maximum exists, in columns
-    on_boundary: bool
+    walls: Array  # the normals of the bounds that it rests on, in rows
     firth: bool
+
+    @property
+    def on_boundary(self) -> bool:
+        return bool(len(self.walls))
 
     @property
     def information(self) -> Array:
         """Expected for the coefficients, and observed for the auxiliary parameter, as in R."""
         information, size = self.curvature.copy(), self.posterior.layout.coefficients
-        information[:size, :size] = expected_information(self.posterior.likelihood, self.theta)
+        information[:size, :size] = self.posterior.likelihood.expected_information(self.theta)
         return information + _ridge(self.separation)
 
     def height(self, theta: Array) -> float:
@@ -40,14 +44,6 @@ class Maximum:
         return _derivatives(self.posterior.likelihood, self.separation, self.firth, theta)
 
 
-def expected_information(likelihood: Likelihood, theta: Array) -> Array:
-    return gram(likelihood.rows.matrix, _weights(likelihood, theta))
-
-
-def _weights(likelihood: Likelihood, theta: Array) -> Array:
-    return likelihood.people * likelihood.family_at(theta).information(likelihood.rows.eta(theta))
-
-
 def _ridge(separation: Array) -> Array:
     return _RIDGE * separation @ separation.T
 
@@ -55,7 +51,7 @@ def _ridge(separation: Array) -> Array:
 def _height(likelihood: Likelihood, separation: Array, firth: bool, theta: Array) -> float:
     height = likelihood.at(theta) - theta @ _ridge(separation) @ theta / 2
     if firth:
-        information = expected_information(likelihood, theta) + separation @ separation.T
+        information = likelihood.expected_information(theta) + separation @ separation.T
         height += np.linalg.slogdet(information)[1] / 2
     return height
 
@@ -65,7 +61,7 @@ def _derivatives(
 ) -> tuple[Array, Array]:
     gradient, curvature = likelihood.derivatives(theta)
     if firth:
-        matrix, weights = likelihood.rows.matrix, _weights(likelihood, theta)
+        matrix, weights = likelihood.rows.matrix, likelihood.weights(theta)
         leverage = weights * np.vecdot(
             matrix, solve(curvature + separation @ separation.T, matrix.T).T
         )
@@ -98,8 +94,8 @@ def maximise_likelihood(
         )
     normals, bounds = posterior.inequalities
     touching = bounds - normals @ optimum.theta < touching_distance(likelihood)
-    on_boundary = bool((~moves(normals[touching], separation)).any())
-    return Maximum(posterior, optimum.theta, optimum.curvature, separation, on_boundary, firth)
+    walls = normals[touching][~moves(normals[touching], separation)]
+    return Maximum(posterior, optimum.theta, optimum.curvature, separation, walls, firth)
 
 
 def touching_distance(likelihood: Likelihood) -> float:

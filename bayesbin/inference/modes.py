@@ -12,7 +12,6 @@ import numpy as np
 from bayesbin._numerics.arrays import Array, covariance_root
 from bayesbin._numerics.newton import Optimum, solve
 from bayesbin.inference.density import LogPosterior
-from bayesbin.inference.likelihood import Likelihood
 from bayesbin.priors.distributions import Prior
 from bayesbin.priors.joint import JointPrior
 
@@ -90,7 +89,11 @@ def _mode(posterior: LogPosterior, prior: JointPrior, start: Array) -> Mode:
     optimum, data = posterior.optimum(prior, start), posterior.likelihood
     is_far = data.rows.lengths**2 * data.people > _FAR * data.people.sum()
     has_wall = is_far.any() and posterior.region is None and data.family.outcome != "continuous"
-    if has_wall and (_weights(data, optimum)[is_far] < _CERTAIN).any():
+    if (
+        has_wall
+        and data.is_sum_over_rows
+        and (data.weights(optimum.theta)[is_far] < _CERTAIN).any()
+    ):
         optimum = _beside_far_rows(posterior, prior, optimum, is_far)
     # Where a flat prior meets a flat likelihood, only the boundary limits the spread.
     flat = posterior.prior.matrix[posterior.prior.flat & (posterior.region is not None)]
@@ -98,10 +101,6 @@ def _mode(posterior: LogPosterior, prior: JointPrior, start: Array) -> Mode:
     root = covariance_root(solve(optimum.curvature + floor, np.eye(posterior.size)))
     jacobian = prior.log_density(optimum.theta) - prior.log_kernel(optimum.theta)
     return Mode(optimum.theta, root, optimum.height + jacobian)
-
-
-def _weights(data: Likelihood, optimum: Optimum) -> Array:
-    return data.people * data.family_at(optimum.theta).information(data.rows.eta(optimum.theta))
 
 
 def _beside_far_rows(
@@ -113,7 +112,7 @@ def _beside_far_rows(
     curvature is its weight squared. The weight itself would make that direction far too narrow.
     """
     optimum, data = posterior.optimum(prior, optimum.theta, 1e-11), posterior.likelihood
-    share = np.where(is_far, np.minimum(_weights(data, optimum), 1), 1)
+    share = np.where(is_far, np.minimum(data.weights(optimum.theta), 1), 1)
     softened = replace(data, events=share * data.events, people=share * data.people)
     curvature = softened.derivatives(optimum.theta)[1] + prior.derivatives(optimum.theta)[1]
     return replace(optimum, curvature=curvature)

@@ -12,6 +12,7 @@ from bayesbin.inference.density import LogPosterior
 from bayesbin.inference.gaussian_likelihood import GaussianLikelihood
 from bayesbin.inference.likelihood import Likelihood
 from bayesbin.inference.modes import Mode
+from bayesbin.inference.survey_likelihood import AdjustedLikelihood
 from bayesbin.priors.joint import JointPrior
 
 TOLERANCE = 1e-3  # in the log density
@@ -47,6 +48,11 @@ class _Expanded(Likelihood):
 def expanded(posterior: LogPosterior, modes: list[Mode]) -> LogPosterior:
     """The same problem, with a quicker likelihood where one can be had."""
     data, mode, size = posterior.likelihood, modes[0], posterior.size
+    if isinstance(data, AdjustedLikelihood):
+        quick = expanded(replace(posterior, likelihood=data.of_rows), modes).likelihood
+        return replace(posterior, likelihood=replace(data, of_rows=quick))
+    if not data.is_sum_over_rows:
+        return posterior
     if isinstance(data.family, Gaussian) and not data.rows.groups:
         sufficient = GaussianLikelihood(data.family, data.rows, data.events, data.people)
         return replace(posterior, likelihood=sufficient)

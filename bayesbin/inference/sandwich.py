@@ -11,6 +11,7 @@ from scipy import sparse
 from bayesbin._numerics.arrays import Array, covariance_root
 from bayesbin._numerics.design_matrix import DesignMatrix, take_rows
 from bayesbin.design.sampling import SamplingDesign
+from bayesbin.design.survey import SurveySample
 from bayesbin.families import Family
 
 COVARIANCES = ["model", "HC0", "HC1", "HC2", "HC3"]
@@ -29,9 +30,17 @@ class InfluenceFunctions:
     correction: float
     cluster: Array | None = None
     is_case: Array | None = None  # of each unit, where the numbers of cases and controls were fixed
+    survey: SurveySample | None = None
+
+    @cached_property
+    def _gatherings(self) -> tuple[Any, Any]:
+        assert self.survey is not None
+        return self.survey.gatherings(self.row, self.count)
 
     def _gathered(self, by_unit: Any) -> Any:
         """Units summed into independent pieces, whose squares add up to a variance."""
+        if self.survey is not None:
+            return self._gatherings[0] @ by_unit
         if self.cluster is None:
             return by_unit * np.sqrt(self.count * self.correction)[:, None]
         places = self.cluster, np.arange(len(self.row))
@@ -40,6 +49,14 @@ class InfluenceFunctions:
     @cached_property
     def pieces(self) -> Array:
         return self._gathered(self.effect)
+
+    @property
+    def covariance(self) -> Array:
+        """Of the sum of everyone's `effect`."""
+        if self.survey is None:
+            return self.pieces.T @ self.pieces
+        means = self._gatherings[1] @ self.effect
+        return self.pieces.T @ self.pieces - means.T @ means
 
     def unconditional(self, gradient: Array, own: Iterable[tuple[Array, Array]]) -> Array:
         """Loadings of averages' errors, with that from sampling the covariates.
@@ -52,9 +69,8 @@ class InfluenceFunctions:
         by_row = sparse.csc_array((np.concatenate(values), np.concatenate(rows), starts), shape)
         # Many subgroups leave the matrix mostly empty. For a few, dense products are far quicker.
         is_dense = len(rows) <= _FEW_AVERAGES
-        direct = self._gathered(
-            take_rows(by_row.toarray(), self.row) if is_dense else by_row.tocsr()[self.row]
-        )
+        by_unit = take_rows(by_row.toarray(), self.row) if is_dense else by_row.tocsr()[self.row]
+        direct = self._gathered(by_unit)
         covariance = direct.T @ direct if is_dense else (direct.T @ direct).toarray()
         if self.effect is None:
             covariance += gradient.T @ gradient
@@ -62,6 +78,11 @@ class InfluenceFunctions:
             pieces = self.pieces
             cross = (direct.T @ pieces) @ gradient
             covariance += gradient.T @ (pieces.T @ pieces) @ gradient + cross + cross.T
+        if self.survey is not None:  # PSUs vary only about their stratum's mean
+            means = self._gatherings[1] @ by_unit
+            means = means if is_dense else means.toarray()
+            means += 0 if self.effect is None else self._gatherings[1] @ self.effect @ gradient
+            covariance -= means.T @ means
         if self.is_case is not None and self.cluster is None:
             # Each sample varies only about its own mean.
             for sample in (self.is_case, ~self.is_case):
@@ -99,9 +120,8 @@ def scores(
         take_rows(whitened, row) * residual[:, None],
         origin < len(eta) if by_outcome else None,
     )
-    return InfluenceFunctions(
-        origin, count, effect, sampling.correction(covariance, size), cluster, is_case
-    )
+    correction = sampling.correction(covariance, size)
+    return InfluenceFunctions(origin, count, effect, correction, cluster, is_case, sampling.survey)
 
 
 def factor_covariance(covariance: Array) -> Array:

@@ -29,6 +29,7 @@ def separation_directions(
 
     `among` limits the search to the directions that its columns span.
     """
+    likelihood = likelihood.limiting
     matrix, events, people = likelihood.rows.matrix, likelihood.events, likelihood.people
     # Rows that block every direction among themselves do so for all, and a few often suffice.
     if (few := slice(None, None, len(matrix) // (100 * matrix.shape[1]))).step > 1:

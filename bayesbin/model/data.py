@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 from bayesbin import limits
 from bayesbin._numerics.arrays import NUMPY, Array
@@ -19,13 +20,17 @@ from bayesbin.effects.interventions import Intervention, each_level
 from bayesbin.effects.measures import Measure, measures_for
 from bayesbin.errors import BayesbinError
 from bayesbin.families import Family
+from bayesbin.inference.conditional_likelihood import ConditionalLikelihood
 from bayesbin.inference.constraints import ValidRegion
 from bayesbin.inference.density import LogPosterior, merge
 from bayesbin.inference.likelihood import Likelihood
+from bayesbin.inference.mle import maximise_likelihood
 from bayesbin.inference.naming import Namer, VariableNames
 from bayesbin.inference.redundancy import refuse_redundant
+from bayesbin.inference.sandwich import InfluenceFunctions, scores
 from bayesbin.inference.scaling import Scaling
 from bayesbin.inference.separation import separation_directions
+from bayesbin.inference.survey_likelihood import adjusted_likelihood
 from bayesbin.model.bulk import Bulk
 from bayesbin.model.indicators import Indicators, is_two_valued
 from bayesbin.priors.joint import JointPrior
@@ -66,12 +71,17 @@ class ModelData:
         # Yes/no outcomes add up. Other people merge only if they share an outcome too.
         apart = () if family.outcome == "binary" else (frame.events / frame.people,)
         first, place = distinct([*frame.columns.values(), *apart], len(frame.people))
-        counts = [np.bincount(place, count) for count in (frame.events, frame.people)]
+        counts = [np.bincount(place, count) for count in sampling.weighted_counts]
         columns = take(frame.columns, first)
         rows = design.rows(columns, len(first)).affine(plus=sampling.log_odds_shift)
-        rows, (events, people) = merge(rows, *counts, apart=tuple(y[first] for y in apart))
-        scaling = scaling or Scaling.of(rows, people, design.has_intercept)
-        likelihood = Likelihood(family, scaling.rows(rows), events, people)
+        if sampling.sets is None:
+            rows, (events, people) = merge(rows, *counts, apart=tuple(y[first] for y in apart))
+            scaling = scaling or Scaling.of(rows, people, design.has_intercept)
+            likelihood = Likelihood(family, scaling.rows(rows), events, people)
+        else:
+            scaling = scaling or Scaling.of(rows, counts[1], False)
+            sets = sampling.sets[first]
+            likelihood = ConditionalLikelihood.of(family, scaling.rows(rows), *counts, sets)
         if is_first:
             refuse_redundant(design, rows.matrix, likelihood.rows.matrix)
         return cls(sampling, design, exposure, columns, counts[1], scaling, likelihood)
@@ -160,6 +170,8 @@ class ModelData:
         """The coefficients that give everyone a linear predictor of 1, if any do."""
         if self.design.has_intercept:
             return np.eye(len(self.design.names))[0]
+        if self.sampling.sets is not None:
+            return None
         if self.design.baselines:
             return 1.0 * np.isin(self.design.names, self.design.baselines)
         matrix = self.likelihood.rows.matrix
@@ -199,6 +211,26 @@ class ModelData:
         design, flat = self.design, JointPrior.flat_on(self.design.layout.size)
         region = self.region(extra_rows)
         return LogPosterior(self.likelihood, flat, region, design.has_intercept, design.layout)
+
+    @cached_property
+    def likelihood_for_posterior(self) -> Likelihood:
+        """A survey's weighted likelihood must have its design's spread before it meets a prior."""
+        if (survey := self.sampling.survey) is None:
+            return self.likelihood
+        with numerical_work():
+            maximum = maximise_likelihood(self.log_likelihood(), self.separation_directions)
+            unchanged = np.eye(len(maximum.theta))[:, : len(self.design.names)]
+            covariance = self.scores(self.sampling, maximum.theta, unchanged, "model").covariance
+            kish = np.average(survey.weights**2, weights=self.frame.people)
+            # A likelihood with t's tails would let a prior on other slopes narrow every interval.
+            widening = (special.stdtrit(survey.df, 0.975) / special.ndtri(0.975)) ** 2
+            return adjusted_likelihood(maximum, covariance, kish, widening)
+
+    def scores(
+        self, sampling: SamplingDesign, theta: Array, root: Array, covariance: str
+    ) -> InfluenceFunctions:
+        rows, family = self.scaling.rows(self.rows), self.likelihood.family_at(theta)
+        return scores(sampling, rows, family, theta, root, covariance)
 
     @cached_property
     def _region(self) -> ValidRegion | None:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from bayesbin.effects.interventions import choose_exposure, contrasts
 from bayesbin.effects.margin import Margin
+from bayesbin.effects.measures import CONDITIONAL
 from bayesbin.model.estimation.attribution import attributed
 from bayesbin.model.estimation.coefficients import (
     conditional_ratios,
@@ -18,6 +19,7 @@ from bayesbin.model.estimation.coefficients import (
 from bayesbin.model.estimation.curves import average_slopes, standardised_curve
 from bayesbin.model.estimation.g_computation import g_compute
 from bayesbin.model.estimation.link_check import link_doubts
+from bayesbin.model.estimation.odds_ratios import average_log_odds
 from bayesbin.model.estimation.rowwise import effects_by_row, predictions
 from bayesbin.model.estimation.scope import Scope, effect_options
 from bayesbin.model.solutions.solution import Solution
@@ -195,6 +197,64 @@ class Fit(Printable):
         common = found.fields(f"Marginal effects of {exposure}", self.spec.data.measures)
         fit = self.with_solution(found.solution)
         return Effects(*common, fit, exposure, found.estimand, compared, margin=against)
+
+    def odds_ratios(
+        self,
+        exposure: str | None = None,
+        *,
+        values: Any = None,
+        shift: float | None = None,
+        by: str | list[str] | None = None,
+        at: Any = None,
+        pairs: bool = False,
+        margin: tuple[str, float] | None = None,
+    ) -> Effects[Self]:
+        """Estimate an exposure's conditional odds ratio, overall or by subgroup.
+
+        It needs no risks, so it serves case-control data and matched sets. Where the model lets
+        the odds ratio differ between people, its log is averaged over them.
+
+        Parameters
+        ----------
+        exposure : str, optional
+            The variable to contrast: by default the model's exposure, or its only variable.
+        values, shift, by, at, pairs, margin : Any
+            As for `effects`.
+
+        Returns
+        -------
+        Effects
+            The conditional `OR`, for each contrast and subgroup.
+
+        Examples
+        --------
+        >>> import bayesbin as bb
+        >>> fit = bb.logistic("case ~ spontaneous + strata(set)", bb.load_data("infert")).fit_ml()
+        >>> round(fit.odds_ratios().summary().estimate.item(), 1)
+        3.2
+        """
+        exposure = choose_exposure(self.spec.design, exposure, self.spec.exposure)
+        compared = contrasts(self.spec.design, exposure, values, shift, pairs)
+        against = Margin.of(margin, CONDITIONAL)
+        found = average_log_odds(self.solution, exposure, compared, Scope(by, at))
+        common = found.fields(f"Conditional odds ratios of {exposure}", CONDITIONAL)
+        return Effects(*common, self, exposure, found.estimand, compared, margin=against)
+
+    def reported_effects(self, exposure: str | None = None, **options: Any) -> Effects[Self]:
+        """Give `effects` where the design has risks, and `odds_ratios` where it has none.
+
+        :meta private:
+        """
+        if self.spec.sampling.has_risks:
+            return self.effects(exposure, **options)
+        # Without risks, there is no link to check and no population to hold fixed.
+        options = {
+            n: value for n, value in options.items() if n not in ("check_link", "covariates")
+        }
+        if any(options.pop(name, None) is not None for name in ("population", "weights")):
+            self.spec.sampling.require_risks()
+        options.pop("new_group", None)
+        return self.odds_ratios(exposure, **options)
 
     def conditional_effects(self, ci_prob: float = 0.95) -> pd.DataFrame:
         """Give each slope as a conditional OR (logit link) or RR (log link), all else equal.

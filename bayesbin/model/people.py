@@ -19,6 +19,8 @@ class People:
 
     @classmethod
     def of(cls, spec: ModelSpec) -> "People":
+        advice = "It takes people to be independent, and to count alike."
+        spec.sampling.require_independent_people("This check", advice)
         frame = spec.frame
         if not frame.is_binary:
             return cls(np.arange(len(frame.people)), frame.events / frame.people, frame.people)

@@ -1,5 +1,6 @@
 """What the user said of a model, and the log posterior that follows from it."""
 
+import re
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -7,13 +8,13 @@ from typing import TYPE_CHECKING, Any
 from bayesbin._numerics.blocks import numerical_work
 from bayesbin._numerics.design_matrix import DesignMatrix
 from bayesbin.design.columns import coded_table
-from bayesbin.design.formula import parse_formula
-from bayesbin.design.frame import ModelFrame, model_frame
+from bayesbin.design.formula import Formula, parse_formula
+from bayesbin.design.frame import ModelFrame
 from bayesbin.design.matrix import Design
 from bayesbin.design.sampling import SamplingDesign
-from bayesbin.design.survey import Survey
+from bayesbin.design.survey import Survey, SurveyDesign
 from bayesbin.effects.interventions import require_predictor
-from bayesbin.errors import BayesbinError
+from bayesbin.errors import BayesbinError, listing
 from bayesbin.families import LOGISTIC, Family, make_family
 from bayesbin.inference.density import LogPosterior
 from bayesbin.inference.scaling import Scaling
@@ -60,21 +61,21 @@ class ModelSpec:
         survey: Survey | None = None,
     ) -> "ModelSpec":
         table, codes = coded_table(data)
-        parsed = parse_formula(
-            formula, tuple(n for n in table.columns if n not in (trials, weights))
-        )
-        frame = model_frame(parsed, table, trials, weights, event, family.outcome, codes)
-        design = Design(parsed, frame, family.auxiliary_name is not None)
+        surveyed = None if survey is None else SurveyDesign.read(survey, table)
+        apart = (trials, weights, *(survey.columns if survey else ()))
+        parsed = parse_formula(formula, tuple(n for n in table.columns if n not in apart))
+        _refuse_pairings(parsed, family, weights, case_control, survey)
+        options = trials, weights, event, family.outcome, codes
+        sampling = SamplingDesign.read(parsed, table, options, surveyed, case_control, prevalence)
+        design = Design(parsed, sampling.frame, family.auxiliary_name is not None)
         if exposure is not None:
             require_predictor(design, exposure)
-        if case_control and (
-            family.link.name != "logit" or not design.has_intercept or design.groups
-        ):
+        is_plain = family.link.name == "logit" and design.has_intercept and not design.groups
+        if case_control and not (is_plain or parsed.matched_by):
             raise BayesbinError(
                 "Case-control data need the logit link, an intercept and no varying terms: only "
                 "then does sampling by outcome leave the slopes as they are."
             )
-        sampling = SamplingDesign(frame, bool(case_control), prevalence)
         derived = ModelData.of(sampling, design, family, exposure)
         return cls(parsed.text, family, exposure, trials, weights, event, derived)
 
@@ -92,10 +93,15 @@ class ModelSpec:
     def with_data(self, data: Any) -> "ModelSpec":
         """On another table, with the knots, levels, scales and priors that this one gave."""
         table, codes = coded_table(data)
-        options = self.trials, self.weights, self.event, self.family.outcome
-        frame = model_frame(self.design.formula, table, *options, codes)
-        frame = replace(frame, columns=self.design.read(table.iloc[frame.used])[0])
-        sampling = replace(self.sampling, frame=frame)
+        options, was = (
+            (self.trials, self.weights, self.event, self.family.outcome, codes),
+            self.sampling,
+        )
+        surveyed = was.survey and SurveyDesign.read(was.survey.survey, table)
+        sampled = surveyed, was.by_outcome, was.prevalence
+        sampling = SamplingDesign.read(self.design.formula, table, options, *sampled)
+        columns = self.design.read(table.iloc[sampling.frame.used])[0]
+        sampling = replace(sampling, frame=replace(sampling.frame, columns=columns))
         derived = ModelData.of(sampling, self.design, self.family, self.exposure, self.scaling)
         if self.design.in_new_group(derived.likelihood.rows).any():
             raise BayesbinError("The table has a group that the model lacks. Build a new model.")
@@ -156,7 +162,7 @@ class ModelSpec:
     def log_posterior(self, extra_rows: DesignMatrix | None = None) -> LogPosterior:
         """With the risks of `extra_rows` kept valid too."""
         flat = self.data.log_likelihood(extra_rows)
-        likelihood = flat.likelihood.tempered(self.likelihood_power)
+        likelihood = self.data.likelihood_for_posterior.tempered(self.likelihood_power)
         return replace(flat, likelihood=likelihood, prior=self.combinations.joint)
 
     def require_likelihood(self) -> None:
@@ -165,6 +171,20 @@ class ModelSpec:
                 f"{self.family.title} has no true likelihood. Build a bb.Model with "
                 f"link='{self.link}' for that."
             )
+
+    def refuse_small_levels(self, uses_priors: bool) -> None:
+        """A free coefficient for each of many small sets can square an odds ratio."""
+        if not self.frame.is_binary or self.frame.is_format_1:
+            return
+        for term in self.design.small_level_terms(self.frame):
+            if not (uses_priors and self.combinations.given.keys() >= {*self.design.terms[term]}):
+                name = re.sub(r"^(?:as\.)?(?:factor|C)\((.*)\)$", r"\1", term)
+                raise BayesbinError(
+                    f"'{term}' has many levels with few people in each. A coefficient for each "
+                    "level inflates the other odds ratios, however large the study. For matched "
+                    f"sets, write strata({name.replace(':', ', ')}), and for small clusters, "
+                    f"(1 | {name}). fit() also takes the term if it has a prior of its own."
+                )
 
     @property
     def size_columns(self) -> list[str]:
@@ -175,6 +195,8 @@ class ModelSpec:
 
     @property
     def title(self) -> str:
+        if self.sampling.sets is not None:
+            return "conditional logistic regression"
         return f"{self.family.title} regression, {self.link} link"
 
     @property
@@ -188,4 +210,33 @@ class ModelSpec:
             facts["Reference"] = ", ".join(f"{n} = {level}" for n, level in references.items())
         if design.groups:
             facts["Groups"] = ", ".join({f"{g.name}: {len(g.levels):,}": 0 for g in design.groups})
+        if design.matched_on:
+            facts["Matched on"] = f"{listing(design.matched_on)}, which the sets take up"
         return facts | self.sampling.facts
+
+
+def _refuse_pairings(
+    formula: Formula, family: Family, weights: str | None, case_control: bool, survey: Survey | None
+) -> None:
+    faults = {}
+    if formula.matched_by:
+        faults = {
+            "strata() is conditional logistic regression, so it needs a yes/no outcome and the "
+            "logit link. For another link or family, use (1 | set).": family.link.name != "logit",
+            "strata() cannot be combined with varying terms. Keep one of the two.": formula.varying,
+            "With strata(), weights= could count either people or whole sets. Repeat the sets "
+            "under labels of their own, or count a set's alike people with trials=.": weights,
+            "strata() is for matched sets, and cannot be combined with survey=. A survey's strata "
+            "go in bb.Survey(strata=).": survey,
+        }
+    elif survey:
+        faults = {
+            "survey= cannot be combined with varying terms. Name the clusters as the survey's "
+            "psu=, and drop the term.": formula.varying,
+            "survey= cannot be combined with case_control=True. Weights that allow for sampling "
+            "by outcome give risks without it.": case_control,
+            "survey= cannot be combined with weights=, which counts people. Name the sampling "
+            "weights in the survey alone.": weights,
+        }
+    if fault := next((message for message, found in faults.items() if found), None):
+        raise BayesbinError(fault)

@@ -9,6 +9,9 @@ from typing import Any
 import numpy as np
 import nutpie
 import pymc as pm
+import pytensor.tensor as pt
+from pytensor import wrap_py
+from pytensor.gradient import disconnected_grad
 
 from bayesbin._numerics.arrays import NUMPY, Array, Namespace, Tensor
 from bayesbin._numerics.blocks import progress, thread_count
@@ -46,6 +49,7 @@ class _Structure:
     two_sided: bool | None
     transform: type[Soft]
     arrays: tuple[tuple[str, int, str], ...]  # each one's name, rank and type
+    opaque: Likelihood | None  # one that is no sum over rows, which NumPy computes
 
     def rows(self, data: dict[str, Tensor], role: str) -> DesignMatrix:
         terms = range(sum(width for width, _ in self.layout.shapes))
@@ -129,6 +133,19 @@ def _arrays(posterior: LogPosterior, coordinates: Coordinates) -> dict[str, Arra
     return arrays
 
 
+def _called_back(likelihood: Likelihood, theta: Tensor) -> Tensor:
+    """Its value, with a term of 0 from which PyTensor finds its gradient."""
+
+    @wrap_py(itypes=[pt.dvector], otypes=[pt.dvector])
+    def value_and_gradient(point: Array) -> Array:
+        with np.errstate(all="ignore"):
+            return np.append(likelihood.at(point), likelihood.rough_gradients(point[None])[0])
+
+    held = disconnected_grad(theta)
+    both = value_and_gradient(pt.dvector().type.filter_variable(held))
+    return both[0] + both[1:] @ (theta - held)
+
+
 @lru_cache(maxsize=16)
 def _compiled(structure: _Structure) -> Any:
     layout = structure.layout
@@ -137,7 +154,11 @@ def _compiled(structure: _Structure) -> Any:
         whitened = pm.Flat("whitened", shape=layout.size + structure.hyperprior.size)
         position, theta, log_density = structure.theta(whitened, data, PYTENSOR)
         posterior = structure.posterior(data)
-        log_density += posterior.log_density(theta, PYTENSOR)
+        if structure.opaque is None:
+            log_density += posterior.log_density(theta, PYTENSOR)
+        else:
+            log_density += posterior.prior.log_density(theta, PYTENSOR)
+            log_density += _called_back(structure.opaque, theta)
         if structure.blocks:
             log_scales = structure.log_scales(whitened, data)
             log_density += posterior.prior.learning(theta, log_scales, PYTENSOR)
@@ -170,6 +191,7 @@ def sample_nuts(
         None if posterior.region is None else posterior.region.two_sided,
         type(coordinates.transform),
         tuple((name, array.ndim, array.dtype.name) for name, array in arrays.items()),
+        None if posterior.likelihood.is_sum_over_rows else posterior.likelihood,
     )
 
     def initial_point(seed: int | None = None) -> Array:

@@ -12,7 +12,11 @@ from bayesbin.effects.interventions import Intervention
 from bayesbin.effects.population import Population, outside_population, part_of
 from bayesbin.effects.strata import stratify
 from bayesbin.errors import BayesbinError, listing, require_option
+from bayesbin.links import LINKS
 from bayesbin.model.solutions.solution import Solution
+from bayesbin.model.spec import ModelSpec
+
+_FEW_DROPPED = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +30,7 @@ class Scope:
     covariates: str = "sampled"
     new_group: bool = False
     grid: dict[str, list[Any]] | None = None  # of a curve
+    of_log_odds: bool = False  # average those, for conditional odds ratios, and not the risks
 
 
 def pose_estimand(
@@ -45,7 +50,8 @@ def pose_estimand(
         if not spec.design.groups:
             raise BayesbinError("new_group=True is for a model with a (1 | group) term.")
         unread += tuple(set(spec.design.formula.predictors) - set(spec.design.formula.variables))
-    spec.sampling.require_risks()
+    if not scope.of_log_odds:
+        spec.sampling.require_risks()
     population = Population.of(spec.sampling)
     if isinstance(scope.population, str):
         population = part_of(spec.design, population, scope.population, exposure)
@@ -60,7 +66,9 @@ def pose_estimand(
     strata, notes = stratify(spec.design, population, scope.by, scope.at, replaced, scope.grid)
     origin = population.origin if scope.covariates == "sampled" else None
     kind: dict[str, Any] = {"per_unit": spec.data.gives_rates, "new_group": bool(scope.new_group)}
-    estimand = Estimand(spec.design, spec.family.link, strata, interventions, origin, **kind)
+    kind |= {"of_log_odds": scope.of_log_odds}
+    link = replace(LINKS["identity"], gives_risk=False) if scope.of_log_odds else spec.family.link
+    estimand = Estimand(spec.design, link, strata, interventions, origin, **kind)
     treatment = "covariates fixed" if origin is None else "covariates sampled"
     if origin is not None and spec.design.groups:
         estimand, treatment = (
@@ -71,8 +79,12 @@ def pose_estimand(
     facts = {
         "Model": f"{spec.formula} ({spec.link} link)",
         "Event" if spec.frame.is_binary else "Outcome": spec.frame.event,
+        "People": _people_used(spec),
+        **({} if spec.sampling.are_independent_people else spec.sampling.facts),
         "Averaged over": f"{population.description}; {treatment}",
     }
+    if scope.of_log_odds:
+        facts["Averaged over"] = f"{population.description}, as log odds ratios, all else equal"
     if solution.uses_priors and spec.combinations.given:
         facts["Priors"] = f"your own on {listing(spec.combinations.given, 6)}"
     if scope.new_group:
@@ -82,6 +94,18 @@ def pose_estimand(
     elif held := {k: v for k, v in (scope.at or {}).items() if k not in strata[0].labels}:
         facts["At"] = ", ".join(f"{name} = {value}" for name, value in held.items())
     return estimand, facts | {"Figures": solution.figures}, notes
+
+
+def _people_used(spec: ModelSpec) -> str:
+    frame = spec.frame
+    used, dropped = frame.people.sum(), frame.dropped_people
+    if not dropped:
+        return f"{used:,.0f}, with none dropped"
+    share = dropped / (used + dropped)
+    said = f"{used:,.0f}, with {dropped:,.0f} ({100 * share:.2g}%) dropped for missing values"
+    could_be_imputed = spec.imputations is None and frame.missing.keys() & {*frame.columns}
+    advice = "; that can bias the effect, and missing='impute' keeps them"
+    return said + advice * bool(share > _FEW_DROPPED and could_be_imputed)
 
 
 def _for_the_population_of_groups(solution: Solution, estimand: Estimand) -> Estimand:

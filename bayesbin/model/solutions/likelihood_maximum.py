@@ -18,7 +18,7 @@ from bayesbin.effects.uncertainty import DeltaMethod, Profiled, Uncertain
 from bayesbin.errors import BayesbinError, proportion, require_option
 from bayesbin.inference.mle import Maximum, maximise_likelihood, touching_distance
 from bayesbin.inference.pressure import Pressure, overshoot
-from bayesbin.inference.sandwich import COVARIANCES, InfluenceFunctions, factor_covariance, scores
+from bayesbin.inference.sandwich import COVARIANCES, InfluenceFunctions, factor_covariance
 from bayesbin.inference.separation import null_space
 from bayesbin.io.rounding import number
 from bayesbin.model.solutions.solution import FEW_PEOPLE, Solution
@@ -53,6 +53,11 @@ class LikelihoodMaximum(Solution):
             raise BayesbinError(
                 "Varying terms need fit(). For maximum likelihood, drop them and pass cluster=."
             )
+        if options.firth:
+            spec.sampling.require_independent_people("firth=True", "Use fit(), with its priors.")
+        if options.covariance != "model":
+            advice = "Its errors allow for its own design already."
+            spec.sampling.require_independent_people("covariance=", advice)
         if options.firth and spec.link != "logit":
             raise BayesbinError("Firth's correction is for the logit link. Use fit() for this one.")
         if options.firth and options.robust:
@@ -67,11 +72,12 @@ class LikelihoodMaximum(Solution):
         )
         size, free = len(maximum.theta), maximum.separation @ maximum.separation.T
         root = sources = np.eye(size)
+        is_robust = options.robust or sampling.survey is not None
         if maximum.on_boundary:
-            if options.robust:
+            if is_robust:
                 raise BayesbinError(
-                    "The maximum lies on the boundary, where robust errors do not hold. Use the "
-                    "logit link with effects(), which gives the same measures."
+                    "The maximum lies on the boundary, where robust and survey errors do not hold. "
+                    "Use the logit link with effects(), which gives the same measures."
                 )
             return cls(
                 spec,
@@ -88,11 +94,11 @@ class LikelihoodMaximum(Solution):
         root = covariance_root(
             solve(replace(maximum, theta=theta).information + free, np.eye(size))
         )
-        df = df if options.cluster is None else sampling.df
-        if options.robust:
-            pieces = _scores(spec, sampling, theta, root, options.covariance).pieces
+        df = sampling.df if np.isfinite(sampling.df) else df
+        if is_robust:
+            covariance = spec.data.scores(sampling, theta, root, options.covariance).covariance
             is_auxiliary = np.arange(size) >= len(spec.design.names)
-            sources = factor_covariance(pieces.T @ pieces + np.diag(is_auxiliary))
+            sources = factor_covariance(covariance + np.diag(is_auxiliary))
         coefficients = replace(DeltaMethod.around(theta, sources @ root.T), df=df)
         coefficients = coefficients.map(scaling.coefficients)
         return cls(spec, coefficients, extra_rows, maximum, options, sampling, root, sources)
@@ -108,15 +114,28 @@ class LikelihoodMaximum(Solution):
     def _separation(self) -> Array:
         return self.maximum.separation[: len(self.spec.design.names)]
 
+    @property
+    def is_robust(self) -> bool:
+        return self.options.robust or self.sampling.survey is not None
+
     @cached_property
+    def _height(self) -> float:
+        with numerical_work():
+            return self.spec.data.likelihood.at(self.maximum.theta)
+
+    @property
     def log_likelihood(self) -> float:
         frame, family = self.spec.frame, self.spec.family
-        with numerical_work():
-            kernel = self.spec.data.likelihood.at(self.maximum.theta)
-        return float(kernel + family.constant(frame.events, frame.people).sum())
+        if self.sampling.sets is not None:
+            return self._height
+        advice = "Its weighted likelihood is not that of the data. Use the Wald tests of summary()."
+        self.sampling.require_independent_people("A likelihood, a deviance or an AIC", advice)
+        return float(self._height + family.constant(frame.events, frame.people).sum())
 
     @property
     def deviance(self) -> float:
+        if not self.sampling.are_independent_people:
+            return -2 * self.log_likelihood
         frame = self.spec.frame
         with numerical_work():
             estimate = self.coefficients.points[0]
@@ -147,11 +166,14 @@ class LikelihoodMaximum(Solution):
         kind = "" if self.options.covariance == "model" else f"{self.options.covariance} "
         if self.options.cluster is not None:
             kind += f"cluster-robust ({self.sampling.df + 1:,} of {self.options.cluster}) "
+        kind += "design-based " * (self.sampling.survey is not None)
         interval = "t" if np.isfinite(self.coefficients.df) else "Wald"
         return f"estimate, {kind}standard error and 95% {interval} interval"
 
     @property
     def without_data(self) -> str:
+        if not self.sampling.are_independent_people:
+            return "No estimate exists. Use fit()."
         return "No estimate exists. Use fit(), or fit_ml(firth=True) under the logit link."
 
     @property
@@ -173,11 +195,11 @@ class LikelihoodMaximum(Solution):
     @cached_property
     def _influence(self) -> InfluenceFunctions:
         options, theta = self.options, self.spec.scaling.theta(self.coefficients.points[0])
-        units = _scores(self.spec, self.sampling, theta, self.root, options.covariance)
+        units = self.spec.data.scores(self.sampling, theta, self.root, options.covariance)
         # At the boundary or after Firth's correction, residuals understate the coefficients' error.
         if self.on_boundary or options.firth:
             return replace(units, effect=None)
-        if options.robust:
+        if self.is_robust:
             return replace(units, effect=units.effect @ np.linalg.pinv(self.sources))
         return units
 
@@ -191,7 +213,7 @@ class LikelihoodMaximum(Solution):
     def may_predict_worse(self, refit: Solution, logit: Solution) -> bool:
         assert isinstance(refit, LikelihoodMaximum) and isinstance(logit, LikelihoodMaximum)
         # Where every link is the same model, the two differ only by rounding.
-        return refit.aic > logit.aic + 1e-4
+        return refit._height < logit._height - 5e-5
 
     @cached_property
     def in_population(self) -> DeltaMethod:
@@ -237,8 +259,10 @@ class LikelihoodMaximum(Solution):
             if self.options.firth and interval != "wald":
                 table = self._with_profile_tests(table, ci_prob)
             elif interval == "profile" and not self.on_boundary:
-                if self.options.robust:
-                    raise BayesbinError("Profile limits ignore robust errors. Use Wald intervals.")
+                if self.is_robust:
+                    raise BayesbinError(
+                        "Profile limits ignore robust and survey errors. Use Wald intervals."
+                    )
                 table = table.drop(columns="p_value")  # a Wald test need not agree with them
                 profiled = self._masked(_profiled(self.spec, self.maximum))
                 table[["ci_lower", "ci_upper"]] = profiled.summary(proportion("ci_prob", ci_prob))[
@@ -265,15 +289,10 @@ class LikelihoodMaximum(Solution):
     @property
     def heading(self) -> tuple[str, dict[str, str]]:
         method = "Firth's penalised likelihood" if self.options.firth else "Maximum likelihood"
+        if self.sampling.survey is not None:
+            return f"Weighted maximum likelihood: {self.spec.title}", {}
         scores = f"deviance {number(self.deviance, 6)}, AIC {number(self.aic, 6)}"
         return f"{method}: {self.spec.title}", {"Fit": scores}
-
-
-def _scores(
-    spec: ModelSpec, sampling: SamplingDesign, theta: Array, root: Array, covariance: str
-) -> InfluenceFunctions:
-    rows, family = spec.scaling.rows(spec.data.rows), spec.data.likelihood.family_at(theta)
-    return scores(sampling, rows, family, theta, root, covariance)
 
 
 def _rank(spec: ModelSpec) -> int:

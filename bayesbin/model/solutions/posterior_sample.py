@@ -21,6 +21,7 @@ from bayesbin.inference.pressure import Pressure, is_held_back, overshoot
 from bayesbin.inference.samplers.learnt_scale import at_likely_scales
 from bayesbin.inference.samplers.run import Run, Settings
 from bayesbin.inference.samplers.selection import sample_posterior, sample_prior
+from bayesbin.inference.sandwich import InfluenceFunctions
 from bayesbin.inference.scaling import Scaling
 from bayesbin.model.people import People
 from bayesbin.model.solutions.cross_validation import pointwise_loo
@@ -29,6 +30,7 @@ from bayesbin.model.solutions.solution import Solution
 from bayesbin.model.spec import ModelSpec
 
 _ENOUGH_TO_COMPARE = 2000  # draws, for the check of the link
+_DF_FOR_EACH_SLOPE = 10
 _SAMPLERS = {
     "independence": "independence Metropolis-Hastings",
     "hamiltonian": "Hamiltonian Monte Carlo",
@@ -99,7 +101,8 @@ class PosteriorSample(Solution):
 
     @property
     def figures(self) -> str:
-        return f"{'prior' if self.prior_only else 'posterior'} median, MAD_SD and 95% interval"
+        kind = "posterior" if self.spec.sampling.survey is None else "approximate posterior"
+        return f"{'prior' if self.prior_only else kind} median, MAD_SD and 95% interval"
 
     @property
     def without_data(self) -> str:
@@ -117,9 +120,11 @@ class PosteriorSample(Solution):
 
     @property
     def cautions(self) -> tuple[str, ...]:
+        of_design = () if self.prior_only else self.spec.sampling.cautions
         if self.run.passed:
-            return ()
+            return of_design
         return (
+            *of_design,
             f"Sampling failed its diagnostics: {' and '.join(self.run.diagnostics.problems)}. "
             "Do not report these figures. Raise draws=; if that does not help, use tighter or "
             "lighter-tailed priors, drop near-duplicate covariates, or try the logit link.",
@@ -153,6 +158,10 @@ class PosteriorSample(Solution):
 
     @cached_property
     def _elpd(self) -> float:
+        if self.spec.sampling.survey is not None:  # nobody can be left out of a survey alone
+            centre = self.spec.scaling.theta(self.coefficients.points.mean(axis=0))
+            with numerical_work():
+                return self.spec.data.likelihood.at(centre)
         people, ess = People.of(self.spec), self.run.diagnostics.ess
         found = pointwise_loo(self.spec, people, self.coefficients.points, ess, smoothed=0)
         return float(people.count @ found.elpd)
@@ -160,7 +169,9 @@ class PosteriorSample(Solution):
     def spec_for(
         self, exposure: str, estimand: Estimand | None, rows: DesignMatrix | None
     ) -> ModelSpec:
-        if self.sampler == "supplied":
+        # Shrinking many slopes leans on their covariances, which few PSUs estimate too poorly.
+        is_rough = self.spec.sampling.df < _DF_FOR_EACH_SLOPE * len(self.spec.design.names)
+        if self.sampler == "supplied" or is_rough:
             return self.spec
         near = self.coefficients.points.mean(axis=0)
         priors = priors_for_effects(self.spec, exposure, estimand, self.kept_valid(rows), near)
@@ -180,6 +191,10 @@ class PosteriorSample(Solution):
     def answer(self, estimand: Estimand, work: int = 0) -> Uncertain:
         if not self.prior_only and (sampling := self.case_control) and estimand.resamples_people:
             return estimand.drawn_by_outcome(self.coefficients, sampling, self.random_seed)
+        if (survey := self.spec.sampling.survey) is not None:
+            people = self.spec.frame.people
+            units = InfluenceFunctions(np.arange(len(people)), people, None, 1, survey=survey)
+            return estimand.drawn_in_survey(self.coefficients, units, self.random_seed, work)
         return estimand.drawn(self.in_population, self.random_seed, work)
 
     def summary(self, ci_prob: float = 0.95) -> pd.DataFrame:
@@ -194,6 +209,10 @@ class PosteriorSample(Solution):
             f"{settings.draws:,} draws, seed {settings.seed}"
         )
         facts = {"Sampler": sampler}
+        if self.spec.sampling.survey is not None and not self.prior_only:
+            facts["Posterior"] = (
+                "an approximation: the weighted likelihood, with the design's spread"
+            )
         if self.run.handover:
             facts["Why NUTS"] = f"with the quicker samplers, {self.run.handover}"
         if self.run.restarts:

@@ -157,6 +157,10 @@ class Solution(ABC):
         shares = np.zeros((len(estimand.strata), len(estimand.interventions)))
         if not self._separation.size:
             return shares
+        if estimand.of_log_odds:
+            means = estimand.mean_rows.matrix.reshape(*shares.shape, -1)
+            changes = (means - means[:, :1]).reshape(shares.size, -1) / self.spec.scaling.spread
+            return 1.0 * moves(changes, self._separation).reshape(shares.shape)
 
         def courses(matrix: Array) -> set[bytes]:
             return {row.tobytes() for row in np.round(matrix @ self._separation, 6) + 0.0}

@@ -1,0 +1,40 @@
+"""Matched sets, from `strata(set)`, and factors that look like them."""
+
+import numpy as np
+
+from bayesbin._numerics.arrays import Array
+from bayesbin.design.columns import distinct
+from bayesbin.design.formula import Formula
+from bayesbin.design.frame import ModelFrame
+from bayesbin.errors import BayesbinError, listing
+
+_MANY_LEVELS, _FEW_PEOPLE, _MOST_LEVELS = 20, 6, 0.9
+
+
+def matched_sets(formula: Formula, frame: ModelFrame) -> Array | None:
+    """Each row's set, or -1 in one that has only cases or only controls, and so says nothing."""
+    if not formula.matched_by:
+        return None
+    place = distinct([frame.columns[name] for name in formula.matched_by], len(frame.people))[1]
+    cases, people = np.bincount(place, frame.events), np.bincount(place, frame.people)
+    if not (is_mixed := (cases > 0) & (cases < people)).any():
+        raise BayesbinError(
+            f"No set of {listing(formula.matched_by)} has both a case and a control. strata() "
+            "takes the column that says which people were matched with each other."
+        )
+    return np.where(is_mixed, is_mixed.cumsum() - 1, -1)[place]
+
+
+def varies_within(matrix: Array, sets: Array) -> Array:
+    """For each column, whether two people of one set differ in it."""
+    (rows,) = np.nonzero(sets >= 0)
+    one_of = np.empty(sets.max() + 1, dtype=int)
+    one_of[sets[rows]] = rows
+    gaps = np.abs(matrix[rows] - matrix[one_of[sets[rows]]]).max(axis=0)
+    return gaps > 1e-13 * np.abs(matrix).max(axis=0)
+
+
+def looks_matched(codes: Array, people: Array) -> bool:
+    """Whether a factor has so many small levels that fitting each would inflate odds ratios."""
+    sizes = np.bincount(codes, people)
+    return len(sizes) >= _MANY_LEVELS and bool((sizes <= _FEW_PEOPLE).mean() >= _MOST_LEVELS)
