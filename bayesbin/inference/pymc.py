@@ -1,6 +1,7 @@
 """The posterior as an ordinary PyMC model, written to be read and extended."""
 
 from dataclasses import dataclass, field, replace
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,7 @@ from bayesbin.inference.modes import find_modes
 from bayesbin.inference.naming import Namer, VariableNames
 from bayesbin.inference.samplers.learnt_scale import at_likely_scales
 from bayesbin.inference.scaling import Scaling
+from bayesbin.priors.beta import LinkedBeta, is_made_of, parts_of
 from bayesbin.priors.distributions import Exponential, HalfNormal, Mixture, Prior
 from bayesbin.priors.joint import JointPrior
 
@@ -81,7 +83,9 @@ class _Named:
             learnt |= dict.fromkeys(block, scale)
         for j, row in enumerate(rows):
             is_alone = np.count_nonzero(row) == 1 and row[j] and j not in learnt
-            if is_alone and (j in own or np.count_nonzero(rows[:, j]) == 1):
+            if is_made_of(priors[j], LinkedBeta):
+                names[j] = name_for(f"{parts_of(priors[j])[0][1].name}_linear_predictor")
+            elif is_alone and (j in own or np.count_nonzero(rows[:, j]) == 1):
                 priors[j] = priors[j].affine(float(f"{1 / (row[j] * scaling.spread[j]):.13g}"))
                 row[j] = 1 / scaling.spread[j]
             else:
@@ -91,10 +95,23 @@ class _Named:
     def variable(self, j: int, spread: float) -> Tensor:
         if j in self.learnt:
             return self.learnt[j] * pm.Normal(self.names[j])
-        kind, arguments = _distribution(self.priors[j])
+        if is_made_of(prior := self.priors[j], LinkedBeta):
+            return pm.CustomDist(
+                self.names[j],
+                logp=lambda value: prior.log_density(value, PYTENSOR),
+                random=lambda rng, size: prior.draw(rng, prod(size or ())).reshape(size or ()),
+                support_point=lambda variable, size: pt.full_like(
+                    variable, parts_of(prior)[0][1].standard()[1]
+                ),
+                class_name="LinkedBeta",
+                default_transform=_UnitScale(spread),
+            )
+        kind, arguments = _distribution(prior)
         return kind(self.names[j], **arguments, default_transform=_UnitScale(spread))
 
     def log_prior(self, j: int, value: Tensor) -> Tensor:
+        if is_made_of(self.priors[j], LinkedBeta):
+            return self.priors[j].log_density(value, PYTENSOR)
         kind, arguments = _distribution(self.priors[j])
         if j in self.learnt:
             arguments["sigma"] = self.learnt[j]
@@ -127,9 +144,11 @@ def build_model(
     bent = region is not None and region.two_sided
     # A prior of the user's on a slope could make a narrow, curved ridge among the log odds.
     is_saturated = region is not None and len(region.rows) == layout.size == size
-    has_own = any(j and not posterior.prior.flat[j] for j in own)
+    risks = {j: p for j, p in enumerate(priors.values()) if is_made_of(p, LinkedBeta)}
+    has_own = any(j and not posterior.prior.flat[j] and j not in risks for j in own)
     by_risk = is_saturated and not (has_own or posterior.prior.blocks)
-    moved = np.full(size, region is not None and (bent or by_risk or not design.has_intercept))
+    moves_all = bent or by_risk or bool(risks) or not design.has_intercept
+    moved = np.full(size, region is not None and moves_all)
     moved[0] = region is not None
 
     with pm.Model(coords={"term": design.names, "obs": frame.used}) as model:
@@ -188,6 +207,10 @@ def build_model(
         for j, name in enumerate(labels[:size]):
             if name not in model.named_vars:
                 pm.Deterministic(name, theta[j] / scaling.spread[j])
+        for j, prior in risks.items():
+            part = parts_of(prior)[0][1]
+            eta = named.rows[j] @ theta[:size] - part.plus
+            pm.Deterministic(name_for(part.name), part.link.inverse(eta, PYTENSOR))
 
         coef = pm.Deterministic("coef", scaling.coefficients(theta[:size]), dims="term")
         family = posterior.likelihood.family.given(theta, size, PYTENSOR)

@@ -96,9 +96,25 @@ class Prior(ABC):
         :meta private:
         """
 
+    def log_jacobian(self, x: Tensor, xp: Namespace = NUMPY) -> Tensor:
+        """The part of `log_density` that comes of a change of scale. The rest is the kernel.
+
+        Modes are those of the kernel, and a power acts on it alone.
+
+        :meta private:
+        """
+        return 0
+
+    def jacobian_gradient(self, x: Array) -> Array:
+        """The gradient of `log_jacobian`.
+
+        :meta private:
+        """
+        return np.zeros(())
+
     @abstractmethod
     def derivatives(self, x: Array) -> tuple[Array, Array]:
-        """The log density's gradient, and a curvature that is never negative, for Newton steps.
+        """The kernel's gradient, and a curvature that is never negative, for Newton steps.
 
         :meta private:
         """
@@ -376,6 +392,46 @@ class Exponential(Prior):
 
 
 @dataclass(frozen=True, repr=False)
+class Beta(Prior):
+    """A prior for a risk, to give for "risk0" or "risk1" in `priors=`.
+
+    It says as much as `alpha` people with the outcome and `beta` without. With one on each of two
+    arms and no covariates, the posterior is the conjugate one under every link.
+
+    Parameters
+    ----------
+    alpha, beta : float, default 1.0
+        The shapes, above 0. The mean is `alpha / (alpha + beta)`.
+
+    Examples
+    --------
+    >>> import bayesbin as bb
+    >>> priors = {"risk0": bb.Beta(11, 32)}
+    >>> model = bb.logistic("outcome ~ rx", bb.load_data("indo_rct"), priors=priors)
+    >>> "worth about 43 people" in str(model)
+    True
+    """
+
+    alpha: float = 1.0
+    beta: float = 1.0
+
+    def __post_init__(self) -> None:
+        for name, value in self.parameters().items():
+            object.__setattr__(self, name, finite_number(f"Beta's {name}", value, positive=True))
+
+    def log_density(self, x: Tensor, xp: Namespace = NUMPY) -> Tensor:
+        constant = float(special.betaln(self.alpha, self.beta))
+        return (self.alpha - 1) * xp.log(x) + (self.beta - 1) * xp.log1p(-x) - constant
+
+    def derivatives(self, x: Array) -> tuple[Array, Array]:
+        gradient = (self.alpha - 1) / x - (self.beta - 1) / (1 - x)
+        return gradient, self.alpha / x**2 + self.beta / (1 - x) ** 2
+
+    def draw(self, rng: np.random.Generator, size: int) -> Array:
+        return rng.beta(self.alpha, self.beta, size)
+
+
+@dataclass(frozen=True, repr=False)
 class Flat(Prior):
     """A prior with the same density everywhere.
 
@@ -465,6 +521,12 @@ class Mixture(Prior):
     def log_density(self, x: Tensor, xp: Namespace = NUMPY) -> Tensor:
         return reduce(xp.logaddexp, self._summands(x, xp))
 
+    def log_jacobian(self, x: Tensor, xp: Namespace = NUMPY) -> Tensor:
+        return self.components[0].log_jacobian(x, xp)  # they are all on one scale
+
+    def jacobian_gradient(self, x: Array) -> Array:
+        return self.components[0].jacobian_gradient(x)
+
     def derivatives(self, x: Array) -> tuple[Array, Array]:
         shares = special.softmax(self._summands(x, NUMPY), axis=0)
         gradients, curvatures = zip(*(part.derivatives(x) for part in self.components), strict=True)
@@ -497,7 +559,14 @@ class Powered(Prior):
         return tuple(Powered(rival, self.power) for rival in self.base.rivals())
 
     def log_density(self, x: Tensor, xp: Namespace = NUMPY) -> Tensor:
-        return self.power * self.base.log_density(x, xp)
+        unpowered = (1 - self.power) * self.log_jacobian(x, xp)
+        return self.power * self.base.log_density(x, xp) + unpowered
+
+    def log_jacobian(self, x: Tensor, xp: Namespace = NUMPY) -> Tensor:
+        return self.base.log_jacobian(x, xp)
+
+    def jacobian_gradient(self, x: Array) -> Array:
+        return self.base.jacobian_gradient(x)
 
     def derivatives(self, x: Array) -> tuple[Array, Array]:
         gradient, curvature = self.base.derivatives(x)
@@ -510,5 +579,5 @@ class Powered(Prior):
 # Those that users give, by the names that saved fits and the command line know them by.
 PRIORS: dict[str, type[Prior]] = {
     kind.__name__: kind
-    for kind in (Normal, StudentT, Cauchy, Laplace, Flat, HalfNormal, Exponential, Mixture)
+    for kind in (Normal, StudentT, Cauchy, Laplace, Flat, HalfNormal, Exponential, Beta, Mixture)
 }

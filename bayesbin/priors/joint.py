@@ -144,12 +144,18 @@ class JointPrior:
     def log_kernel(self, theta: Tensor, xp: Namespace = NUMPY) -> Tensor:
         """Without the Jacobian of any log odds, whose spike at a risk of 0 is no useful mode."""
         z = self._standardised(theta)
-        total = sum(s.log_density(z[..., j], xp).sum(axis=-1) for s, j in self._by_shape.items())
+        total = sum(
+            (shape.log_density(z[..., j], xp) - shape.log_jacobian(z[..., j], xp)).sum(axis=-1)
+            for shape, j in self._by_shape.items()
+        )
         return total if self.log_odds is None else total + self.log_odds.log_density(theta, xp)
 
     def log_density(self, theta: Tensor, xp: Namespace = NUMPY) -> Tensor:
-        kernel = self.log_kernel(theta, xp)
-        return kernel if self.log_odds is None else kernel + self.log_odds.log_jacobian(theta, xp)
+        z, odds = self._standardised(theta), self.log_odds
+        total = sum(s.log_density(z[..., j], xp).sum(axis=-1) for s, j in self._by_shape.items())
+        if odds is None:
+            return total
+        return total + odds.log_density(theta, xp) + odds.log_jacobian(theta, xp)
 
     def learning(self, theta: Tensor, log_scales: Tensor, xp: Namespace = NUMPY) -> Tensor:
         """What to add to `log_density` for the `hyperprior`'s log scales to be parameters too."""
@@ -169,8 +175,10 @@ class JointPrior:
 
     def gradient(self, theta: Array) -> Array:
         """Of `log_density`, at each of many points."""
-        gradient = np.zeros(theta.shape)
-        gradient[:, : len(self.shapes)] = self._by_combination(theta)[0] @ self.matrix
+        gradient, z = np.zeros(theta.shape), self._standardised(theta)
+        for shape, j in self._by_shape.items():
+            z[:, j] = shape.derivatives(z[:, j])[0] + shape.jacobian_gradient(z[:, j])
+        gradient[:, : len(self.shapes)] = z / self.scale @ self.matrix
         return gradient if self.log_odds is None else gradient + self.log_odds.gradient(theta)
 
     def derivatives(self, theta: Array) -> tuple[Array, Array]:

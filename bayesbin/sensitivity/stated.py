@@ -9,8 +9,10 @@ from scipy import special
 from bayesbin.effects.measures import MEASURES
 from bayesbin.errors import BayesbinError, finite_number, proportion
 from bayesbin.model import ModelSpec
+from bayesbin.model.priors.arm_risk import RISKS
 from bayesbin.model.priors.average_effect import average_effects
-from bayesbin.model.priors.choice import Placed, Statement, checked, parameters_of
+from bayesbin.model.priors.choice import OnRisk, Placed, Statement, checked, parameters_of
+from bayesbin.priors.beta import beta_between
 from bayesbin.priors.distributions import Mixture, Normal, Prior
 from bayesbin.sensitivity.implied import percent, sentence
 from bayesbin.sensitivity.translation import Translation, translations
@@ -160,6 +162,20 @@ class Interval(_Quantiles):
         tails = _tails(lower, upper, prob)
         words = f"{percent(prob)} sure that the {measure} is between {lower:g} and {upper:g}"
         super().__init__(measure, (lower, upper), tails, words, conditional)
+        if measure in RISKS and not 0 < lower < upper < 1:
+            raise BayesbinError(
+                f"A risk lies between 0 and 1, and {lower:g} to {upper:g} does not. Write 20% as 0.2."
+            )
+
+    def on_risk(self) -> OnRisk | None:
+        """Return the Beta with these limits, if they are a risk's.
+
+        :meta private:
+        """
+        if self.measure not in RISKS:
+            return None
+        lower, upper = map(float, np.array(self.effects))
+        return OnRisk(self.measure, beta_between(lower, upper, self.probabilities[0]), self.words)
 
 
 def _tails(lower: float, upper: float, prob: float) -> tuple[float, float]:

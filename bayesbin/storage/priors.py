@@ -11,13 +11,15 @@ from bayesbin.design.matrix import INTERCEPT
 from bayesbin.effects.interventions import require_predictor
 from bayesbin.errors import BayesbinError, choose, finite_number, listing, require_option
 from bayesbin.model import ModelSpec
+from bayesbin.model.priors.arm_risk import RISKS
 from bayesbin.model.priors.average_effect import AverageEffect
-from bayesbin.model.priors.choice import checked
+from bayesbin.model.priors.choice import OnRisk, checked
 from bayesbin.model.priors.combinations import PriorSpec
 from bayesbin.model.priors.default import DefaultPrior
 from bayesbin.model.priors.shrinkage import Subgroups
 from bayesbin.model.priors.shrunken_terms import ShrunkenTerm
 from bayesbin.priors import distributions as priors
+from bayesbin.priors.beta import is_made_of
 from bayesbin.priors.hierarchical import HIERARCHICAL
 from bayesbin.storage.archive import Archive, checked_array
 
@@ -26,11 +28,13 @@ def archive_priors(spec: ModelSpec) -> Archive:
     said, default, size = spec.priors, spec.default_prior, len(spec.design.names)
     if (said.power, said.widening) != (1, 1):
         raise BayesbinError("A fit under power-scaled priors cannot be saved. Save the original.")
-    effects, shrunken = list(said.averaged.values()), spec.combinations.shrunken
+    replaced, shrunken = [a.coefficient for a in said.arms.values()], spec.combinations.shrunken
+    given = {name: prior for name, prior in said.given.items() if name not in replaced}
+    effects = [effect for name, effect in said.averaged.items() if name not in replaced]
     plain = {n: p for n, p in spec.marginal_priors.items() if isinstance(p, priors.Prior)}
     record = {
-        "priors": {name: _to_json(prior) for name, prior in {**plain, **said.given}.items()},
-        "given_priors": list(said.given),
+        "priors": {name: _to_json(prior) for name, prior in {**plain, **given}.items()},
+        "given_priors": list(given),
         "stated_priors": dict(said.stated),
         "average_effects": [[e.coefficient, e.contrast, e.step] for e in effects],
         "default_intercept": default.intercept and _to_json(default.intercept),
@@ -43,6 +47,10 @@ def archive_priors(spec: ModelSpec) -> Archive:
         "effect_rows": np.reshape([e.row for e in effects], (-1, size)),
         "effect_directions": np.reshape([e.direction for e in effects], (-1, size)),
     }
+    if said.arms:
+        record["risk_priors"] = [
+            [name, arm.exposure, _to_json(said.risks[name])] for name, arm in said.arms.items()
+        ]
     if shrunken:
         record["shrunken_terms"] = [
             [t.term, list(t.shared_by), type(t.prior).__name__, asdict(t.prior), t.width]
@@ -79,6 +87,12 @@ def priors_from(archive: Archive, spec: ModelSpec, order: Array) -> tuple[PriorS
         name: AverageEffect(name, str(contrast), row, direction, float(step))
         for (name, contrast, step), row, direction in parts
     }
+    for name, variable, entry in record.get("risk_priors", ()):
+        require_option("risk", name, RISKS)
+        if not is_made_of(prior := _from_json(entry), priors.Beta):
+            raise BayesbinError(f"The saved prior on {name} is not a Beta. Fit again.")
+        ((arm, on_row, _),) = OnRisk(name, prior, None, variable).resolve(spec, name)
+        given[arm.coefficient], averaged[arm.coefficient] = on_row, arm
     exposure = record["prior_exposure"] and require_predictor(design, record["prior_exposure"])
     is_learnt = "wide_levels" in archive.groups["priors"]
     learnt_for = Subgroups(rows("wide_levels"), rows("wide_effects")) if is_learnt else None

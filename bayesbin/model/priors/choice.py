@@ -3,12 +3,14 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from bayesbin.design.matrix import INTERCEPT, Design
 from bayesbin.errors import BayesbinError, listing, unknown
-from bayesbin.priors.distributions import Exponential, HalfNormal, Mixture, Prior
+from bayesbin.model.priors.arm_risk import RISKS, ArmRisk
+from bayesbin.priors.beta import is_made_of, on_link, parts_of
+from bayesbin.priors.distributions import Beta, Exponential, HalfNormal, Prior
 from bayesbin.priors.hierarchical import HierarchicalPrior
 
 
@@ -23,7 +25,7 @@ class Placed(NamedTuple):
 class Statement(ABC):
     """A belief about an effect, which becomes a prior on it once the model is known.
 
-    `Interval`, `sceptical`, `enthusiastic` and `earlier_study` each make one.
+    `Interval`, `sceptical`, `enthusiastic`, `pessimistic` and `earlier_study` each make one.
 
     Examples
     --------
@@ -32,6 +34,20 @@ class Statement(ABC):
     >>> bb.log_binomial("outcome ~ rx", bb.load_data("indo_rct"), priors=priors).priors["rx"]
     Normal(mu=0, sigma=0.2168)
     """
+
+    def with_margin(self, margin: Any) -> "Statement":
+        """With a margin in the place of "no effect", unless it has its own or needs none.
+
+        :meta private:
+        """
+        return self
+
+    def on_risk(self) -> "OnRisk | None":
+        """The Beta that it comes to, if it is about one arm's risk.
+
+        :meta private:
+        """
+        return None
 
     def about(self, *, values: Any = None, shift: float | None = None) -> "Statement":
         """State the same belief about another contrast, given as for `Fit.effects`.
@@ -54,7 +70,8 @@ class Statement(ABC):
         >>> bb.Interval("RR", 1.2, 2).about(shift=10)
         95% sure that the RR is between 1.2 and 2, for a shift of 10
         """
-        return self if values is None and shift is None else _Aimed(self, values, shift)
+        is_same = (values is None and shift is None) or self.on_risk() is not None
+        return self if is_same else _Aimed(self, values, shift)
 
     @abstractmethod
     def resolve(self, model: Any, key: str, values: Any = None, shift: Any = None) -> list[Placed]:
@@ -77,8 +94,51 @@ class _Aimed(Statement):
     def about(self, *, values: Any = None, shift: float | None = None) -> Statement:
         return self.statement.about(values=values, shift=shift)
 
+    def with_margin(self, margin: Any) -> Statement:
+        return replace(self, statement=self.statement.with_margin(margin))
+
     def resolve(self, model: Any, key: str, values: Any = None, shift: Any = None) -> list[Placed]:
         return self.statement.resolve(model, key, self.values, self.shift)
+
+
+@dataclass(frozen=True, repr=False)
+class OnRisk(Statement):
+    """A Beta, or a mixture of those, on "risk0" or "risk1"."""
+
+    name: str
+    prior: Prior
+    words: str | None = None  # of the statement that it came from
+    exposure: str | None = None  # by default the model's
+
+    def __repr__(self) -> str:
+        return self.words or repr(self.prior)
+
+    def on_risk(self) -> "OnRisk":
+        return self
+
+    def resolve(self, model: Any, key: str, values: Any = None, shift: Any = None) -> list[Placed]:
+        arm = ArmRisk.of(model.data, self.name, self.exposure)
+        prior = on_link(self.prior, model.family.link, self.name)
+        return [Placed(arm, arm.of_row(prior), arm.sentence(self.prior, self.words))]
+
+
+def as_risk(design: Design, key: Any, prior: Any) -> OnRisk | None:
+    """What one entry of `priors=` says of an arm's risk, if that is what it is about."""
+    found = prior.on_risk() if isinstance(prior, Statement) else None
+    if found is not None and key in design.formula.contrastable and key != found.name:
+        return replace(found, exposure=key)
+    if found is not None and key != found.name:
+        raise BayesbinError(f"'{prior}' was given for '{key}'. Give it for '{found.name}'.")
+    if found is not None or key not in RISKS:
+        return found
+    if is_made_of(prior, Beta):
+        return OnRisk(key, prior)
+    if key in (*design.names, *design.terms, *design.formula.contrastable):  # a column's own name
+        return None
+    raise BayesbinError(
+        f"A prior on {key} is a bb.Beta, a bb.Mixture of those, or bb.Interval('{key}', low, high), "
+        f"not {prior!r}."
+    )
 
 
 def keyed_priors[P](design: Design, names: list[str], priors: Mapping[str, P]) -> dict[str, P]:
@@ -147,21 +207,26 @@ def given_priors[P](design: Design, names: list[str], priors: Mapping[str, P]) -
 
 
 def aimed(design: Design, priors: Any, exposure: str, asked: Mapping[str, Any]) -> Any:
-    """Point beliefs about the exposure at the contrast `asked` for, unless they name one."""
+    """Point beliefs about the exposure at the contrast and the margin `asked` for.
+
+    A belief that names its own keeps it.
+    """
     if not isinstance(priors, Mapping):
         return priors
     terms = design.terms_of(exposure)
     own = {_spelling(name) for term in terms for name in (term, *design.terms[term])}
     own.add(_spelling(exposure))
     contrast = {name: asked.get(name) for name in ("values", "shift")}
-    return {
-        key: prior.about(**contrast)
-        if isinstance(prior, Statement)
-        and _spelling(str(key)) in own
-        and not isinstance(prior, _Aimed)
-        else prior
-        for key, prior in priors.items()
-    }
+
+    def pointed(key: Any, prior: Any) -> Any:
+        if risk := as_risk(design, key, prior):
+            return replace(risk, exposure=risk.exposure or exposure)
+        if not (isinstance(prior, Statement) and _spelling(str(key)) in own):
+            return prior
+        prior = prior.with_margin(asked.get("margin"))
+        return prior if isinstance(prior, _Aimed) else prior.about(**contrast)
+
+    return {key: pointed(key, prior) for key, prior in priors.items()}
 
 
 def checked(design: Design, name: str, prior: object) -> Prior:
@@ -176,17 +241,17 @@ def checked(design: Design, name: str, prior: object) -> Prior:
             f"The prior for '{name}' must be one of bayesbin's, such as bb.Normal(0, 0.5), not "
             f"{prior!r}."
         )
-    if name in design.names and _is_one_sided(prior):
+    parts = [part for _, part in parts_of(prior)]
+    if any(isinstance(part, Beta) for part in parts):
+        raise BayesbinError(
+            f"A Beta is for a risk, and '{name}' is not one. Give it as {{'risk0': prior}} or "
+            "{'risk1': prior}, and mix it only with other Betas."
+        )
+    if name in design.names and any(isinstance(p, Exponential | HalfNormal) for p in parts):
         raise BayesbinError(f"{prior} is for a standard deviation, and '{name}' can be negative.")
     if name not in design.names and not prior.proper:
         raise BayesbinError(f"'{name}' needs a proper prior, such as bb.Exponential(1).")
     return prior
-
-
-def _is_one_sided(prior: Prior) -> bool:
-    if isinstance(prior, Mixture):
-        return any(map(_is_one_sided, prior.components))
-    return isinstance(prior, Exponential | HalfNormal)
 
 
 def _spelling(name: str) -> frozenset[str]:

@@ -12,10 +12,12 @@ from bayesbin.design.matrix import INTERCEPT
 from bayesbin.effects.interventions import each_level
 from bayesbin.errors import BayesbinError, listing
 from bayesbin.model.data import ModelData
+from bayesbin.model.priors.arm_risk import ArmRisk
 from bayesbin.model.priors.average_effect import AverageEffect, average_effects
 from bayesbin.model.priors.default import WIDE, DefaultPrior
 from bayesbin.model.priors.shrinkage import Subgroups, shrunken_blocks
 from bayesbin.model.priors.shrunken_terms import ShrunkenTerm
+from bayesbin.priors.beta import on_risk
 from bayesbin.priors.distributions import Flat, Normal, Powered, Prior
 from bayesbin.priors.hierarchical import HierarchicalPrior, Horseshoe, Hyperprior, ScalePrior
 from bayesbin.priors.joint import SCALE_PRIOR, JointPrior
@@ -25,7 +27,7 @@ from bayesbin.priors.log_odds import LogOddsPrior
 @dataclass(frozen=True, eq=False)
 class PriorSpec:
     given: Mapping[str, Prior] = field(default_factory=dict)
-    # Those of the given priors that are on an average effect, not on the coefficient they name.
+    # Those of them that are on an average effect or an arm's risk, not on the coefficient they name.
     averaged: Mapping[str, AverageEffect] = field(default_factory=dict)
     stated: Mapping[str, str] = field(default_factory=dict)  # what was said, and what that implies
     exposure: str | None = None  # of a refit for effects
@@ -36,6 +38,16 @@ class PriorSpec:
 
     def without_given(self) -> "PriorSpec":
         return replace(self, given={}, averaged={}, stated={}, shrunken=())
+
+    @property
+    def arms(self) -> dict[str, ArmRisk]:
+        """Those of "risk0" and "risk1" that have a prior."""
+        return {one.contrast: one for one in self.averaged.values() if isinstance(one, ArmRisk)}
+
+    @property
+    def risks(self) -> dict[str, Prior]:
+        """Their priors, each a Beta or a mixture of those."""
+        return {name: on_risk(self.given[arm.coefficient]) for name, arm in self.arms.items()}
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,9 +96,11 @@ class Combinations:
 
     @cached_property
     def given(self) -> dict[str, Prior | HierarchicalPrior]:
-        """Every prior that is not a default, by parameter."""
-        terms = self.data.design.terms
-        return {**self.spec.given, **{n: t.prior for t in self.shrunken for n in terms[t.term]}}
+        """Every prior that is not a default, by parameter or by risk."""
+        terms, replaced = self.data.design.terms, [a.coefficient for a in self.spec.arms.values()]
+        plain = {name: prior for name, prior in self.spec.given.items() if name not in replaced}
+        shrunken = {name: one.prior for one in self.shrunken for name in terms[one.term]}
+        return {**self.spec.risks, **plain, **shrunken}
 
     @cached_property
     def given_blocks(self) -> dict[tuple[int, ...], ScalePrior]:
@@ -116,7 +130,8 @@ class Combinations:
             return []
         main, crossed = data.columns_of(exposure)
         own = np.compress(main if main.any() else crossed, data.design.names)
-        if not own.size or not self.given.keys().isdisjoint([*own, *self._given_baselines]):
+        taken = [*self.given, *(a.coefficient for n, a in self.spec.arms.items() if n == "risk1")]
+        if not own.size or not {*own, *self._given_baselines}.isdisjoint(taken):
             return []
         try:
             effects = average_effects(data, exposure)
@@ -148,7 +163,13 @@ class Combinations:
         for one in self.shrunken:
             for place, *pair in zip(self._places(one), one.rows, one.directions, strict=True):
                 own[place] = _Own(pair[0], pair[1], held[place])
-        if self.default.intercept is None or self._given_baselines or INTERCEPT in spec.given:
+        if "risk0" in spec.arms and self._given_baselines:
+            raise BayesbinError(
+                f"The priors on risk0 and on {listing(self._given_baselines)} state the baseline "
+                "twice. Keep one of them."
+            )
+        has_baseline = self._given_baselines or INTERCEPT in spec.given or "risk0" in spec.arms
+        if self.default.intercept is None or has_baseline:
             return own
         assert data.constant is not None
         place = next(int(j) for j in np.flatnonzero(data.constant) if j not in own)
@@ -221,13 +242,22 @@ class Combinations:
             own = rows[list(self._own)] / self.data.scaling.spread
             if np.linalg.matrix_rank(own / np.linalg.norm(own, axis=1)[:, None], 1e-9) < len(own):
                 raise BayesbinError(
-                    f"The priors on {listing(self.spec.given)} say one thing twice. Keep either "
+                    f"The priors on {listing(self.given)} say one thing twice. Keep either "
                     "the prior on the average effect, or those on its coefficients."
                 )
 
     @property
     def rows(self) -> Array:
         return self._table[0]
+
+    def rows_centred_at(self, centre: Array) -> Array:
+        """For other people, whose columns have these means. An arm's risk stays that arm's."""
+        rows, places = (
+            self.rows.copy(),
+            [self._place(a.coefficient) for a in self.spec.arms.values()],
+        )
+        rows[places] += self.data.scaling.centre - centre
+        return rows
 
     @property
     def priors(self) -> list[Prior]:
@@ -271,4 +301,6 @@ class Combinations:
         # Two risks have one log odds ratio. More have a level each, as a factor does.
         scale = WIDE * self.spec.widening / np.sqrt(self.spec.power * (1 + (len(rows) == 2)))
         shares = data.level_shares(exposure, data.distinct_people)
+        if "risk0" in self.spec.arms and self.spec.arms["risk0"].exposure == exposure:
+            shares = np.eye(len(rows))[0]  # the odds ratios are then independent of that risk
         return LogOddsPrior(np.array(rows), shares, np.float64(scale))

@@ -7,14 +7,17 @@ import numpy as np
 from bayesbin._numerics.arrays import Array
 from bayesbin._numerics.blocks import numerical_work
 from bayesbin.design.matrix import INTERCEPT
+from bayesbin.model.priors.arm_risk import ArmRisk
 from bayesbin.model.priors.combinations import Combinations
 from bayesbin.model.priors.default import WIDE
+from bayesbin.priors.beta import LinkedBeta, is_made_of, parts_of
 from bayesbin.priors.distributions import Flat, Normal, Prior
 from bayesbin.priors.hierarchical import HierarchicalPrior
 
 JOINT = "the slope, jointly with others"
 SHRUNKEN = "the contrasts of"
 LOG_ODDS_RATIO = "the log odds ratio of its two risks"
+IMPLIED = "implied"  # the source of a coefficient's prior, when a risk's has taken its place
 
 
 @dataclass(frozen=True)
@@ -26,7 +29,7 @@ class Entry:
 
 @numerical_work()
 def prior_table(combinations: Combinations) -> dict[str, Entry]:
-    """By parameter, and last any average effect that is no one coefficient."""
+    """By parameter, and last any arm's risk, and any average effect that is no one coefficient."""
     spec, names = combinations.spec, combinations.data.design.names
     weights = _weights(combinations, np.eye(len(names)))
     relative = weights / np.linalg.norm(weights, axis=1, keepdims=True)
@@ -44,6 +47,11 @@ def prior_table(combinations: Combinations) -> dict[str, Entry]:
     table, averages = {}, {}
     for place, name in enumerate(names):
         effect, source = spec.averaged.get(name), "given" if name in spec.given else "default"
+        if isinstance(effect, ArmRisk):
+            prior = _marginal(combinations, np.eye(len(names))[place], weights[place])
+            on = "the linear predictor at the columns' means" if name == INTERCEPT else "the slope"
+            table[name] = Entry(prior, IMPLIED, f"{on}, roughly, through {effect.contrast}")
+            continue
         if name == INTERCEPT:
             on = "the linear predictor at the columns' means"
             table[name] = Entry(combinations.priors[place], source, on)
@@ -65,6 +73,7 @@ def prior_table(combinations: Combinations) -> dict[str, Entry]:
             averages[effect.contrast] = Entry(spec.given[name].affine(effect.step), source, on)
     for name, prior in combinations.scales.items():
         table[name] = Entry(prior, "given" if name in spec.given else "default", "values above 0")
+    table |= {name: Entry(spec.risks[name], "given", arm.on) for name, arm in spec.arms.items()}
     return table | {f"average effect, {label}": entry for label, entry in averages.items()}
 
 
@@ -79,10 +88,20 @@ def is_shrunken(combinations: Combinations, row: Array) -> bool:
     return bool(_weights(combinations, row[None])[0, places].any())
 
 
+def _normal_risks(combinations: Combinations) -> list[Prior]:
+    """The combinations' priors, with a normal of the same mean and SD for each that is on a risk."""
+
+    def normal(prior: Prior) -> Normal:
+        shares, means, sds = np.transpose([(w, *p.standard()[1:]) for w, p in parts_of(prior)])
+        return Normal(shares @ means, np.sqrt(shares @ (sds**2 + (means - shares @ means) ** 2)))
+
+    return [normal(p) if is_made_of(p, LinkedBeta) else p for p in combinations.priors]
+
+
 def _weights(combinations: Combinations, rows: Array) -> Array:
     """For each of `rows`, how much each independent combination adds for one of its own scales."""
     spread = combinations.data.scaling.spread
-    scales = [prior.standard()[2] for prior in combinations.priors]
+    scales = [prior.standard()[2] for prior in _normal_risks(combinations)]
     weights = rows / spread @ combinations.joint.directions[: len(spread), : len(spread)].T * scales
     weights[np.abs(weights) < 1e-11 * np.abs(weights).max(axis=1, keepdims=True)] = 0
     return weights
@@ -90,7 +109,7 @@ def _weights(combinations: Combinations, rows: Array) -> Array:
 
 def _marginal(combinations: Combinations, row: Array, weights: Array) -> Prior:
     """Exact for normal priors and their mixtures. Any other shape is kept, and only widened."""
-    default, priors = combinations.default, combinations.priors
+    default, priors = combinations.default, _normal_risks(combinations)
     own = [j for j in combinations.own_places if weights[j]]
     if not own and not combinations.blocks and combinations.data.design.has_intercept:
         return Normal(0, combinations.spec.widening * np.linalg.norm(row @ default.root))
