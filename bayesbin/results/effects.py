@@ -8,12 +8,13 @@ import pandas as pd
 from bayesbin.design.columns import label
 from bayesbin.effects.estimand import Estimand
 from bayesbin.effects.interventions import Contrasts
-from bayesbin.effects.measures import between_subgroups, e_value, name_for_role
+from bayesbin.effects.measures import between_subgroups, e_value, with_roles
 from bayesbin.effects.uncertainty import Draws, Joined
 from bayesbin.errors import BayesbinError, require_option
 from bayesbin.io.rounding import number
 from bayesbin.results.display import Summary
 from bayesbin.results.estimates import Estimates
+from bayesbin.results.thresholds import Event, shown_probability
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -47,13 +48,27 @@ class Effects[F](Estimates):
     contrasts: Contrasts
 
     def _printed(self) -> Summary:
-        summary, name = super()._printed(), name_for_role(self.measures, "difference")
-        if len(self.labels) > 1 or not isinstance(self.averages, Draws):
+        summary, event = super()._printed(), self.headline
+        if not isinstance(self.averages, Draws) or (len(self.labels) > 1 and not self.margin):
             return summary
-        chance = self.probability(name, below=0)
+        chance = self.probability(event.measure, below=event.below)
+        if len(self.labels) > 1:
+            shown = np.repeat([*map(shown_probability, chance)], len(self.measures))
+            column = np.where(summary.table.measure == event.measure, shown, "")
+            return replace(summary, table=summary.table.assign(**{str(event): column}))
         if np.isnan(chance):
             return summary
-        return replace(summary, facts=summary.facts | {f"P({name} < 0)": repr(chance)})
+        return replace(summary, facts=summary.facts | {str(event): repr(chance)})
+
+    @property
+    def headline(self) -> Event:
+        """The event that a conclusion is about: below the margin, or else below no effect.
+
+        :meta private:
+        """
+        contrasts = (name for name, measure in self.measures.items() if measure.null is not None)
+        name = self.margin.measure if self.margin else next(contrasts)
+        return Event(name, None, self.threshold(name))
 
     def nnt(self, ci_prob: float = 0.95, *, event: str = "harmful") -> pd.DataFrame:
         """Find the number needed to treat (NNT), from the risk difference and its limits.
@@ -124,8 +139,8 @@ class Effects[F](Estimates):
         >>> round(fit.effects().e_value().e_value.item(), 1)
         3.1
         """
-        name = name_for_role(self.measures, "ratio")
-        if name == "mean_ratio":
+        name = next(iter(with_roles(self.measures, "ratio")), None)
+        if name not in ("RR", "rate_ratio"):
             raise BayesbinError("An E-value is for a risk ratio or a rate ratio.")
         table = self.summary(ci_prob)
         ratio = table[table.measure == name]

@@ -15,11 +15,13 @@ from bayesbin._numerics.blocks import numerical_work
 from bayesbin.design.columns import label
 from bayesbin.effects.margin import Margin
 from bayesbin.effects.measures import Measure
-from bayesbin.effects.uncertainty import COLUMNS, Draws, Uncertain, span
-from bayesbin.errors import BayesbinError, choose, proportion
+from bayesbin.effects.uncertainty import COLUMNS, Draws, Uncertain
+from bayesbin.errors import BayesbinError, choose, listing, proportion
 from bayesbin.io.rounding import shown_labels
 from bayesbin.results.display import Printable, Summary
 from bayesbin.results.probability import Probability, monte_carlo_error
+from bayesbin.results.thresholds import COLUMNS as EVENT_COLUMNS
+from bayesbin.results.thresholds import Event, events
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -44,6 +46,8 @@ class Estimates(Printable):
         The measures, by name.
     notes : tuple of str
         Everything about the result that needs care.
+    margin : Margin or None
+        The `measure` and the `value` of a margin that takes the place of "no effect".
 
     Examples
     --------
@@ -169,7 +173,7 @@ class Estimates(Printable):
         measure : str
             The measure, such as "RD", "RR" or "OR".
         below, above : float, optional
-            The upper and the lower bound. Give one or both.
+            The upper and the lower bound, within the measure's range. Give one or both.
 
         Returns
         -------
@@ -192,6 +196,52 @@ class Estimates(Printable):
         series.attrs["mcse"] = errors.tolist()
         return series
 
+    def probabilities(
+        self, *, rope: tuple[str, float, float] | None = None, **thresholds: Any
+    ) -> pd.DataFrame:
+        """Tabulate the posterior probabilities that measures are below thresholds.
+
+        With no arguments, each difference and ratio is set against no effect, or against its margin.
+
+        Parameters
+        ----------
+        rope : (str, float, float), optional
+            A region of practical equivalence: a measure and two limits, such as
+            ``("OR", 1 / 1.1, 1.1)``.
+        **thresholds : float or list of float
+            By a measure's name, the values that it may be below, such as ``RR=[1, 0.9]``.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The labels, such as `contrast`, then `measure`, `above`, `below`, the `probability` and
+            its Monte Carlo error `mcse`. A threshold is a `below`, and the rope has both limits.
+
+        Examples
+        --------
+        >>> import bayesbin as bb
+        >>> fit = bb.logistic("outcome ~ rx", bb.load_data("indo_rct")).fit(random_seed=1)
+        >>> table = fit.effects().probabilities(RR=[1, 0.6], rope=("OR", 1 / 1.1, 1.1))
+        >>> table.probability.round(1).tolist()
+        [1.0, 0.7, 0.0]
+        """
+        if not thresholds and rope is None:
+            usual = {name: self.threshold(name) for name in self.measures}
+            thresholds = {name: value for name, value in usual.items() if value is not None}
+        if not (asked := events(thresholds, rope)):
+            raise BayesbinError(f"Give thresholds for {listing(self.measures)}, by name.")
+        if taken := [name for name in EVENT_COLUMNS if name in self.labels]:
+            raise BayesbinError(f"The table would have two columns {listing(taken)}. Rename yours.")
+        figures = np.empty((len(self.labels), len(asked), 4))
+        for place, (name, above, below) in enumerate(asked):
+            found = self.probability(name, below=below, above=above)
+            # An exact probability comes without an error.
+            errors = getattr(found, "attrs", {}).get("mcse", getattr(found, "mcse", 0))
+            for column, values in enumerate([above, below, found, errors]):
+                figures[:, place, column] = values
+        names = [event.measure for event in asked]
+        return self._tidy(names, EVENT_COLUMNS[1:], figures.reshape(-1, 4))
+
     def shares_within(
         self, measure: str, below: float | None, above: float | None = None
     ) -> tuple[Array, Array]:
@@ -199,7 +249,8 @@ class Estimates(Printable):
 
         :meta private:
         """
-        ends, values = span(below, above), self._drawn(measure, "A probability")
+        ends = Event(measure, above, below).limits(self.measures)
+        values = self._drawn(measure, "A probability")
         inside, shares = values.within(*ends), values.probability(*ends)
         shares[np.isnan(values.summary(0.5)[:, 0])] = np.nan
         by_cell = (
@@ -282,7 +333,16 @@ class Estimates(Printable):
         table = self.summary()
         for name in self.labels:
             table[name] = shown_labels(table[name])
-        return Summary(self.title, self.facts, table, self.notes)
+        return Summary(self.title, self.stated_facts, table, self.notes)
+
+    @property
+    def stated_facts(self) -> dict[str, str]:
+        """The `facts`, and any margin.
+
+        :meta private:
+        """
+        margin = {"Margin": f"{self.margin}, in place of no effect"} if self.margin else {}
+        return self.facts | margin
 
 
 def notes_by_name(results: Mapping[Any, Estimates]) -> list[str]:

@@ -18,6 +18,7 @@ from bayesbin.results.display import Printable, Summary
 from bayesbin.results.effects import Effects
 from bayesbin.results.estimates import notes_by_name
 from bayesbin.results.probability import MORE_DRAWS
+from bayesbin.results.thresholds import ProbabilitiesByPrior
 from bayesbin.sensitivity.reweighting import effects_under, prior_change, require_posterior
 from bayesbin.sensitivity.stated import OnAverageEffect
 
@@ -58,7 +59,8 @@ class PriorComparison(Printable):
         pandas.DataFrame
             The table of `Effects.summary` for each `prior`. `below_null` is the posterior
             probability that a difference is below 0, or a ratio below 1, and `mcse` is its Monte
-            Carlo error. `method` says whether the posterior was reweighted or refitted.
+            Carlo error. A margin takes the place of its measure's null, and the column `null` then
+            gives each row's. `method` says whether the posterior was reweighted or refitted.
 
         Examples
         --------
@@ -71,17 +73,51 @@ class PriorComparison(Printable):
         """
         tables = []
         for name, effects in self.effects.items():
+            nulls = {key: effects.threshold(key) for key in effects.measures}
             below = [
                 np.full((2, len(effects.labels)), np.nan)
-                if measure.null is None
-                else effects.shares_within(key, measure.null)
-                for key, measure in effects.measures.items()
+                if null is None
+                else effects.shares_within(key, null)
+                for key, null in nulls.items()
             ]
             shares, errors = np.transpose(below, (1, 2, 0)).reshape(2, -1)
             table = effects.summary(ci_prob)
             table.insert(0, "prior", name)
+            if effects.margin:
+                table["null"] = table.measure.map(nulls).astype(float)
             tables.append(table.assign(below_null=shares, mcse=errors, method=self.methods[name]))
         return pd.concat(tables, ignore_index=True)
+
+    def probabilities(
+        self, *, rope: tuple[str, float, float] | None = None, **thresholds: Any
+    ) -> pd.DataFrame:
+        """Tabulate the posterior probabilities that measures are below thresholds, by prior.
+
+        Parameters
+        ----------
+        rope : (str, float, float), optional
+            A region of practical equivalence: a measure and two limits, such as
+            ``("OR", 1 / 1.1, 1.1)``.
+        **thresholds : float or list of float
+            By a measure's name, the values that it may be below, such as ``RR=[1, 0.9]``.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The table of `Effects.probabilities` for each `prior`. It prints with a row for each
+            prior and a column for each threshold.
+
+        Examples
+        --------
+        >>> import bayesbin as bb
+        >>> fit = bb.logistic("outcome ~ rx", bb.load_data("indo_rct")).fit(random_seed=1)
+        >>> compared = fit.compare_priors({"default": None, "sceptical": bb.sceptical("RR", 0.7)})
+        >>> compared.probabilities(RR=[0.5]).probability.round(1).tolist()
+        [0.4, 0.0]
+        """
+        tables = {n: e.probabilities(rope=rope, **thresholds) for n, e in self.effects.items()}
+        table = pd.concat(tables, names=["prior", None]).reset_index("prior")
+        return ProbabilitiesByPrior(table.reset_index(drop=True))
 
     def plot(self, ax: Any = None, *, ci_prob: float = 0.95) -> Any:
         """Draw a forest plot, with a row for each prior and a panel for each measure.
@@ -117,7 +153,7 @@ class PriorComparison(Printable):
             for note in effects.fit.spec.priors.stated.values()
         ]
         notes += notes_by_name(self.effects)
-        facts = {name: fact for name, fact in first.facts.items() if name != "Priors"}
+        facts = {name: fact for name, fact in first.stated_facts.items() if name != "Priors"}
         facts |= {"mcse": f"the Monte Carlo error of below_null; {MORE_DRAWS}"}
         return Summary(f"{first.title}, by prior", facts, table[table.below_null.notna()], notes)
 
@@ -137,6 +173,7 @@ def compare_priors(
     pairs: bool = False,
     new_group: bool = False,
     check_link: bool = True,
+    margin: tuple[str, float] | None = None,
 ) -> PriorComparison:
     """Find the effects under each of several named priors.
 
@@ -155,6 +192,8 @@ def compare_priors(
         The variable whose effect is wanted. By default the model's exposure, or its only variable.
     values, shift, by, at, population, weights, covariates, pairs, new_group, check_link : optional
         As for `Fit.effects`.
+    margin : (str, float), optional
+        A non-inferiority margin such as ``("RD", 0.05)``, which takes the place of "no effect".
 
     Returns
     -------
@@ -172,7 +211,7 @@ def compare_priors(
     if not isinstance(priors, Mapping) or not priors:
         raise BayesbinError("Give the priors by name, as {'sceptical': bb.sceptical('RR', 0.7)}.")
     contrast, whom = (values, shift), (by, at, population, weights, covariates)
-    options = effect_options(*contrast, *whom, pairs, new_group, check_link)
+    options = effect_options(*contrast, *whom, pairs, new_group, check_link, margin)
     base = require_posterior(fit).effects(exposure, **options)
     if "prior" in base.labels:
         raise BayesbinError("The results would have two columns named 'prior'. Rename yours.")

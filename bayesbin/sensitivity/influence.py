@@ -9,6 +9,7 @@ import pandas as pd
 
 from bayesbin._numerics.arrays import Array
 from bayesbin._numerics.blocks import numerical_work
+from bayesbin.effects.margin import Margin
 from bayesbin.errors import BayesbinWarning
 from bayesbin.inference.samplers.independence.proposal import normalised
 from bayesbin.model import ModelSpec, Posterior
@@ -37,11 +38,15 @@ class Quantities:
     @classmethod
     def of(cls, fit: Posterior, effects: Effects | None) -> "Quantities":
         found: list[tuple[str, str, str, Array, float]] = []
+        margin = None if effects is None else effects.margin
         for name, measure in () if effects is None else effects.measures.items():
             # A ratio of means that can be negative says nothing.
-            if effects is not None and (measure.null == 0 or measure.log_scale):
+            if measure.null == 0 or measure.log_scale or (margin and margin.measure == name):
+                assert effects is not None
                 values = effects.measure(name).map(measure.scale.apply).points.T
-                null = measure.scale.apply(measure.null)
+                # Under a margin, whether there is an effect at all is no longer the conclusion.
+                is_judged = margin is None or margin.measure == name
+                null = measure.scale.apply(effects.threshold(name)) if is_judged else np.nan
                 cells = zip(effects.cell_names, values, strict=True)
                 found += [("effect", f"{name} ({cell})", cell, x, null) for cell, x in cells]
         design = fit.spec.design
@@ -49,7 +54,9 @@ class Quantities:
         for name, x in zip(
             fit.spec.data.parameter_names, fit.solution.reported.points.T, strict=True
         ):
-            found.append(("parameter", name, name, x, 0 if name in slopes else np.nan))
+            found.append(
+                ("parameter", name, name, x, 0 if name in slopes and not margin else np.nan)
+            )
         labels = pd.DataFrame([row[:3] for row in found], columns=["kind", "quantity", "subject"])
         return cls(labels, np.array([row[3] for row in found]), np.array([row[4] for row in found]))
 
@@ -72,6 +79,10 @@ def _figures(draws: Array, weights: Array) -> Array:
     return np.array([median, np.sqrt(weights @ (within - weights @ within) ** 2), low, high])
 
 
+def null_in_words(margin: Margin | None) -> str:
+    return "no effect" if margin is None else f"the margin of {margin}"
+
+
 def widened(spec: ModelSpec) -> ModelSpec:
     """With much wider default priors, and the same given ones."""
     return spec.replace(priors=replace(spec.priors, widening=MUCH_WIDER))
@@ -86,7 +97,8 @@ def influence(
     """For each quantity, what the fit's priors did that those of `reference` do not.
 
     `prior_share` is their share of the posterior precision, `shift` how far they moved the median,
-    in the reference's SDs, and `conclusion_changed` whether just one interval holds no effect.
+    in the reference's SDs, and `conclusion_changed` whether just one interval holds the null,
+    which is the margin if the effects have one.
     """
     own = Quantities.of(fit, effects)
     log_weights = prior_change(fit, reference)

@@ -23,6 +23,7 @@ from bayesbin.sensitivity.influence import (
     Quantities,
     influence,
     is_small,
+    null_in_words,
     widened,
 )
 from bayesbin.sensitivity.reweighting import (
@@ -76,8 +77,8 @@ class PowerScaling(Printable):
             A row for each `quantity`, whose `kind` is "effect" or "parameter". `prior` and
             `likelihood` are its sensitivities to a power of each. `prior_share` is the priors'
             share of its precision, `shift` how far they moved it, in posterior SDs, and
-            `conclusion_changed` whether they decide if its 95% interval includes no effect. These
-            three are `against` the default priors, or much wider ones. `verdict` is what they come
+            `conclusion_changed` whether they decide if its 95% interval includes no effect, or the
+            margin. These three are `against` the default priors, or much wider ones. `verdict` is what they come
             to.
 
         Examples
@@ -118,7 +119,7 @@ class PowerScaling(Printable):
             f"Against {rows.against.iloc[0]}, {whose} holds about {share:.0%} of the posterior's "
             f"precision{which} and the data {1 - share:.0%}. It moves the estimate by "
             f"{rows['shift'].abs().max():.1f} posterior SDs, and {interventions} whether the 95% "
-            "interval includes no effect. "
+            f"interval includes {null_in_words(getattr(self.effects, 'margin', None))}. "
         )
 
     @property
@@ -230,7 +231,12 @@ class PowerScaling(Printable):
         table = self.summary().drop(columns=["prior", "likelihood"]).round(2)
         table["conclusion_changed"] = np.where(table.conclusion_changed, "yes", "no")
         notes = [*getattr(self.effects, "notes", ()), self.verdict]
-        return Summary("How much the priors matter", {"Reading": reading}, table, notes)
+        facts = {"Reading": reading}
+        if self.effects is not None and self.effects.margin:
+            facts["Conclusion"] = (
+                f"whether the interval includes {null_in_words(self.effects.margin)}"
+            )
+        return Summary("How much the priors matter", facts, table, notes)
 
 
 def power_scale(
@@ -247,6 +253,7 @@ def power_scale(
     pairs: bool = False,
     new_group: bool = False,
     check_link: bool = True,
+    margin: tuple[str, float] | None = None,
 ) -> PowerScaling:
     """Judge how sensitive the effects and coefficients are to the priors, and any conflict.
 
@@ -263,6 +270,9 @@ def power_scale(
         variable. If there is neither, only the coefficients are judged.
     values, shift, by, at, population, weights, covariates, pairs, new_group, check_link : optional
         As for `Fit.effects`.
+    margin : (str, float), optional
+        A non-inferiority margin such as ``("RD", 0.05)``. The conclusion is then whether that
+        measure's interval includes the margin.
 
     Returns
     -------
@@ -277,7 +287,7 @@ def power_scale(
     'The data decide: no marginal effect is sensitive to the priors.'
     """
     contrast, whom = (values, shift), (by, at, population, weights, covariates)
-    options = effect_options(*contrast, *whom, pairs, new_group, check_link)
+    options = effect_options(*contrast, *whom, pairs, new_group, check_link, margin)
     spec = (fit := require_posterior(fit)).spec
     has_risks = spec.sampling.has_risks
     has_exposure = spec.exposure or len(spec.design.formula.contrastable) == 1
