@@ -1,0 +1,1 @@
+"""Multiple imputation: making completed tables, reading them, and modelling each."""
