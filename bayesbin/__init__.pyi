@@ -13,8 +13,8 @@ from .meta.result import MetaAnalysis
 from .model import Fit, MaximumLikelihood, Model, Posterior
 from .model.builders import identity_binomial, log_binomial, logistic
 from .model.priors.choice import Statement
-from .priors.beta import Beta
 from .priors.distributions import (
+    Beta,
     Cauchy,
     Exponential,
     Flat,

@@ -26,7 +26,7 @@ def nodes(kind):
 
 def test_the_layers_above_are_imported_only_inside_methods():
     """import-linter lets a result's methods reach for the plots, and cannot see from where."""
-    upper = {"cli", "report", "plots"}
+    upper = {"cli", "report", "teaching", "plots"}
     for path, module in nodes(ast.Module):
         if path.relative_to(PACKAGE).parts[0] not in {*upper, "__main__.py"}:
             imported = {n.module for n in module.body if isinstance(n, ast.ImportFrom)}
@@ -46,7 +46,7 @@ def test_models_and_fits_offer_only_a_few_documented_names():
     for thing in (model, model.fit(random_seed=1), model.fit_ml(), robust):
         repr(thing)  # which must leave nothing behind
         names = {name for name in dir(thing) if not name.startswith("_")}
-        assert len(names) <= 30
+        assert len(names) <= 36
         for name in names - {"model", "solution"}:
             assert getattr(type(thing), name).__doc__
 

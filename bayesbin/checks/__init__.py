@@ -13,6 +13,7 @@ from bayesbin.checks.residuals import BinnedResiduals, Calibration, binned_resid
 from bayesbin.checks.result import Check
 from bayesbin.checks.review import Review
 from bayesbin.checks.scoring import Roc, Scores, roc, scores
+from bayesbin.checks.wald import WaldTest, wald_test
 
 __all__ = [
     "BinnedResiduals",
@@ -30,6 +31,7 @@ __all__ = [
     "Review",
     "Roc",
     "Scores",
+    "WaldTest",
     "binned_residuals",
     "calibration",
     "compare",
@@ -44,4 +46,5 @@ __all__ = [
     "roc",
     "scores",
     "vif",
+    "wald_test",
 ]

@@ -1,5 +1,6 @@
 """Maximised likelihoods for each person, and the likelihood-ratio test."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +11,8 @@ from bayesbin._numerics.arrays import NUMPY, Array
 from bayesbin._numerics.blocks import numerical_work
 from bayesbin._numerics.design_matrix import DesignMatrix
 from bayesbin._numerics.parameters import Layout
-from bayesbin.checks.people import pair_people, require_fit
+from bayesbin.checks.people import pair_people, require_fit, same_rows
+from bayesbin.design.matching import within_sets
 from bayesbin.checks.result import Check
 from bayesbin.errors import BayesbinError
 from bayesbin.families import Family
@@ -137,9 +139,11 @@ def likelihood_ratio_test(fit: Fit, other: Fit | None = None) -> LikelihoodRatio
     fits = [require_fit(one) for one in ([fit] if other is None else [fit, other])]
     if any(isinstance(one, MaximumLikelihood) and one.solution.options.robust for one in fits):
         raise BayesbinError(
-            "A likelihood-ratio test ignores robust and clustered errors. Use the Wald tests of "
-            "summary(), or fits with model-based errors."
+            "A likelihood-ratio test ignores robust and clustered errors. Use "
+            "bb.checks.wald_test, or fits with model-based errors."
         )
+    if any(one.spec.sampling.sets is not None for one in fits):
+        return _of_matched_sets(fits)
     found = sorted(((Maximised.of(f), f.spec) for f in fits), key=lambda m: -m[0].parameters)
     full, spec = found[0]
     if other is None:
@@ -150,10 +154,7 @@ def likelihood_ratio_test(fit: Fit, other: Fit | None = None) -> LikelihoodRatio
         name, is_nested = smaller.formula, _is_nested(smaller, spec)
     df = full.parameters - reduced.parameters
     if not is_nested or df < 1:
-        raise BayesbinError(
-            "The likelihood-ratio test needs one model to be the other with terms left out, under "
-            "the same link. For other pairs use bb.compare, or the AIC of bb.checks.scores."
-        )
+        raise _not_nested()
     statistic = max(2 * (full.log_likelihood - reduced.log_likelihood), 0)
     p_value = special.chdtrc(df, statistic)
     if full.family.auxiliary_name != reduced.family.auxiliary_name:
@@ -162,17 +163,50 @@ def likelihood_ratio_test(fit: Fit, other: Fit | None = None) -> LikelihoodRatio
         "Full": f"{spec.formula} ({full.family.title})",
         "Reduced": f"{name} ({reduced.family.title})",
     }
-    table = pd.DataFrame(
-        {
-            "deviance": [full.deviance],
-            "deviance_reduced": reduced.deviance,
-            "statistic": statistic,
-            "df": df,
-            "p_value": p_value,
-        }
+    deviances = full.deviance, reduced.deviance
+    return _result(facts, deviances, statistic, df, p_value, full.is_regular and reduced.is_regular)
+
+
+def _of_matched_sets(fits: list[Fit]) -> LikelihoodRatio:
+    """By the conditional likelihood. The smallest model has no coefficient at all."""
+    specs = sorted((fit.spec for fit in fits), key=lambda spec: -len(spec.design.names))
+    found = [LikelihoodMaximum.of(spec, MleOptions(), None) for spec in specs]
+    full, deviances, df = specs[0], [one.deviance for one in found], found[0].parameter_count
+    if len(specs) == 1:
+        deviances.append(-2 * full.data.likelihood.at(np.zeros(len(full.design.names))))
+    else:
+        reduced, df = specs[1], df - found[1].parameter_count
+        if not same_rows(full, reduced) or not np.array_equal(full.sampling.sets, reduced.sampling.sets):
+            raise BayesbinError("Fit both models to the same people, in the same matched sets.")
+        (big, small), sets = (spec.data.rows for spec in specs), full.sampling.sets
+        added = np.column_stack([small.matrix, small.offset - big.offset])
+        if df < 1 or not _spans(within_sets(big.matrix, sets), within_sets(added, sets)):
+            raise _not_nested()
+    facts = {"Full": full.formula, "Reduced": specs[1].formula if specs[1:] else "the sets only"}
+    statistic = max(deviances[1] - deviances[0], 0)
+    is_regular = not any(one.maximum.separation.size for one in found)
+    return _result(facts, deviances, statistic, df, special.chdtrc(df, statistic), is_regular)
+
+
+def _not_nested() -> BayesbinError:
+    return BayesbinError(
+        "The likelihood-ratio test needs one model to be the other with terms left out, under "
+        "the same link. For other pairs use bb.compare, or the AIC of bb.checks.scores."
     )
+
+
+def _result(
+    facts: dict[str, str],
+    deviances: Sequence[float],
+    statistic: float,
+    df: int,
+    p_value: float,
+    is_regular: bool,
+) -> LikelihoodRatio:
+    figures = {"deviance": deviances[0], "deviance_reduced": deviances[1]}
+    table = pd.DataFrame([figures | {"statistic": statistic, "df": df, "p_value": p_value}])
     doubt = "A maximum lies on the boundary or does not exist, so the p-value is only a guide."
-    problems = () if full.is_regular and reduced.is_regular else (doubt,)
+    problems = () if is_regular else (doubt,)
     return LikelihoodRatio(
         "Likelihood-ratio test", facts, table, problems, statistic, df, float(p_value)
     )

@@ -60,7 +60,7 @@ def pair_people(specs: dict[str, ModelSpec]) -> tuple[list[Array], Array]:
                 f"{spec.family.outcome} one, so their likelihoods are not on one scale."
             )
     people = [People.of(spec) for spec in specs.values()]
-    if all(_same_rows(first, spec) for _, spec in others):
+    if all(same_rows(first, spec) for _, spec in others):
         return [np.arange(len(people[0].row))] * len(people), people[0].count
     if paired := _pair_by_values(list(specs.values()), people):
         return paired
@@ -74,7 +74,7 @@ def pair_people(specs: dict[str, ModelSpec]) -> tuple[list[Array], Array]:
     )
 
 
-def _same_rows(one: ModelSpec, other: ModelSpec) -> bool:
+def same_rows(one: ModelSpec, other: ModelSpec) -> bool:
     a, b = one.frame, other.frame
     return (
         a.index.equals(b.index)

@@ -84,6 +84,8 @@ def overlap(fit: Fit | Model, exposure: str | None = None) -> Overlap:
     """
     spec = (fit if isinstance(fit, Model) else require_fit(fit)).spec
     design, frame = spec.design, spec.frame
+    if spec.sampling.sets is not None:
+        spec.sampling.require_independent_people("Overlap", "People are compared within sets.")
     exposure = choose_exposure(design, exposure, spec.exposure)
     levels, names = design.levels(exposure), design.level_names(exposure)
     if levels is None or len(levels) > _MOST_LEVELS:

@@ -21,24 +21,10 @@ from bayesbin.errors import listing, proportion, whole_number
 from bayesbin.inference.samplers.run import resolve_seed
 from bayesbin.io.rounding import number
 from bayesbin.model import Fit, Model, ModelSpec, Posterior, Seed
+from bayesbin.model.solutions.replicates import simulated_totals
 
 _MOST_CELLS = 10_000_000
 _MOST_VALUES, _BANDS = 10, 5
-_LARGEST_COUNT = 1e15  # a vague prior can ask for more than NumPy's Poisson sampler gives
-
-# The total of `people` outcomes, by the name and arguments that a family gives its distribution.
-_TOTALS: dict[str, Callable[..., Array]] = {
-    "Binomial": lambda rng, people, n, p: (
-        rng.binomial(people, np.clip(p, 0, 1))
-        if people.max() > 1
-        else rng.random(p.shape) < p  # several times quicker
-    ),
-    "Poisson": lambda rng, people, mu: rng.poisson(np.fmin(people * mu, _LARGEST_COUNT)),
-    "NegativeBinomial": lambda rng, people, mu, alpha: rng.poisson(
-        np.fmin(rng.gamma(people * alpha, mu / alpha), _LARGEST_COUNT)
-    ),
-    "Normal": lambda rng, people, mu, sigma: rng.normal(people * mu, np.sqrt(people) * sigma),
-}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -166,6 +152,7 @@ def _check(
     title: str, fit: Fit, by: Any, draws: int | None, ci_prob: float, seed: Seed
 ) -> Predictive:
     spec, frame = fit.spec, fit.spec.frame
+    spec.sampling.require_independent_people("A predictive check", "It simulates people one by one.")
     proportion("ci_prob", ci_prob)
     seed = resolve_seed(getattr(fit, "random_seed", 0) if seed is None else seed)
     subgroup, names = _subgroups(spec, by)
@@ -246,8 +233,7 @@ def _simulate(fit: Fit, subgroup: Array, draws: int | None, seed: int) -> Array:
     def of_draws(block: slice) -> Array:
         rng, points = np.random.default_rng([seed, 3, block.start]), held[chosen[block]]
         family, eta = spec.data.likelihood.family_at(points), rows.eta(points)
-        name, arguments = family.distribution(family.link.inverse(eta, NUMPY), people)
-        totals = [_TOTALS[name](rng, people, **arguments)]
+        totals = [simulated_totals(family, eta, people, rng)]
         if family.outcome == "count":
             none, one = np.zeros(len(rows)), np.ones(len(rows))
             zero = np.nan_to_num(np.exp(family.kernel(eta, none, one, NUMPY)))

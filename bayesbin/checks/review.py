@@ -90,8 +90,11 @@ def review(fit: Fit, exposure: str | None, by: Any = None, random_seed: Seed = N
     }
     skipped = {}
     with without_progress():
-        predictive = posterior_predictive(fit, by, random_seed=random_seed)
-        checks: dict[str, Check] = {"predictive": predictive}
+        checks: dict[str, Check] = {}
+        if spec.sampling.are_independent_people:  # then only a fault in `by` stops it
+            checks["predictive"] = posterior_predictive(fit, by, random_seed=random_seed)
+        else:
+            optional = {"predictive": posterior_predictive} | optional
         for name, check in optional.items():
             try:
                 checks[name] = check(fit)
@@ -112,6 +115,8 @@ def review(fit: Fit, exposure: str | None, by: Any = None, random_seed: Seed = N
     rows += [(name, "does not apply", reason) for name, reason in skipped.items()]
     problems = tuple(problem for some in found.values() for problem in some)
     verdict = f"{plural(len(problems), 'problem')} found" if problems else "no problem found"
+    if not spec.sampling.are_independent_people:
+        verdict += ", but the checks of the model's fit have no valid form for this design"
     facts = {"Model": f"{spec.formula} ({spec.title})", "Verdict": verdict}
     table = pd.DataFrame(rows, columns=["check", "result", "detail"])
     return Review("Model checks", facts, table, problems, checks, skipped)

@@ -25,13 +25,13 @@ def matched_sets(formula: Formula, frame: ModelFrame) -> Array | None:
     return np.where(is_mixed, is_mixed.cumsum() - 1, -1)[place]
 
 
-def varies_within(matrix: Array, sets: Array) -> Array:
-    """For each column, whether two people of one set differ in it."""
+def within_sets(matrix: Array, sets: Array) -> Array:
+    """The rows of the sets that count, less one row of their own set. Rounding is taken for 0."""
     (rows,) = np.nonzero(sets >= 0)
     one_of = np.empty(sets.max() + 1, dtype=int)
     one_of[sets[rows]] = rows
-    gaps = np.abs(matrix[rows] - matrix[one_of[sets[rows]]]).max(axis=0)
-    return gaps > 1e-13 * np.abs(matrix).max(axis=0)
+    gaps = matrix[rows] - matrix[one_of[sets[rows]]]
+    return gaps * (np.abs(gaps) > 1e-13 * np.abs(matrix).max(axis=0))
 
 
 def looks_matched(codes: Array, people: Array) -> bool:

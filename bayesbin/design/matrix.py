@@ -36,7 +36,7 @@ from bayesbin.design.expressions import Expression
 from bayesbin.design.formula import Formula
 from bayesbin.design.frame import ModelFrame, noted
 from bayesbin.design.groups import Grouping, group_levels
-from bayesbin.design.matching import looks_matched, matched_sets, varies_within
+from bayesbin.design.matching import looks_matched, matched_sets, within_sets
 from bayesbin.design.transforms import TransformState
 from bayesbin.errors import BayesbinError, finite_number
 
@@ -138,7 +138,7 @@ class Design:
 
     def _drop_what_sets_share(self, frame: ModelFrame, sets: Array) -> None:
         """The intercept cancels out of a conditional likelihood, as does what was matched on."""
-        is_kept = varies_within(self._matrix(frame.columns, len(sets)), sets)
+        is_kept = within_sets(self._matrix(frame.columns, len(sets)), sets).any(axis=0)
         factors, columns = self.formula.factors, self.factors_of_columns
         variables = [{n for word in column for n in factors[word].variables} for column in columns]
         kept = set().union(*itertools.compress(variables, is_kept))
@@ -358,6 +358,7 @@ class Design:
     def read(self, table: pd.DataFrame, skip: tuple[str, ...] = ()) -> tuple[Columns, Array]:
         """The predictors of a new table's complete rows, and which rows those are."""
         advice = "New data need every variable on the right of the formula."
+        advice += " For a new group, give a label that the model has not seen." * bool(self.groups)
         names = [name for name in self.formula.predictors if name not in skip]
         columns = {name: self.conform(name, pick(table, name, advice)) for name in names}
         complete = np.ones(len(table), dtype=bool)
@@ -366,7 +367,7 @@ class Design:
 
 
 def _limit_width(width: int, length: int) -> None:
-    advice = "Use fewer terms, interactions or factor levels."
+    advice = "Use fewer terms, interactions or levels. For matched sets, use strata(set)."
     limits.enforce(width, limits.DESIGN_COLUMNS, "Coefficients", advice)
     limits.enforce(width * length, limits.DESIGN_CELLS, "Rows x columns", advice)
 
@@ -383,7 +384,10 @@ def _checked_levels(factor: pd.Categorical, name: str) -> list[str]:
             f"'{name}' is constant: every row used has the level '{levels[0]}'. Remove it from "
             "the formula."
         )
-    advice = "Is it an identifier, or a number held as text? Remove it, or convert it."
+    advice = (
+        "Is it an identifier, or a number held as text? Remove it, or convert it. For matched sets, "
+        "use strata(set), and for clusters, (1 | set)."
+    )
     limits.enforce(len(levels), limits.FACTOR_LEVELS, f"Levels of '{name}'", advice)
     return list(levels)
 

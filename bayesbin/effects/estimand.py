@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from itertools import groupby, product
+from itertools import compress, groupby, product
 
 import numpy as np
 from scipy import special
@@ -69,6 +69,10 @@ class Estimand:
     def scenarios(self) -> Iterator[list[DesignMatrix]]:
         """For each stratum, its design rows under each change."""
         return iter(self._kept) if self._kept else map(self._build, self.strata)
+
+    def integrates_any(self, terms: list[bool]) -> bool:
+        """Whether risks are averaged over the distribution of one of these varying terms."""
+        return self.groups is not None and any(compress(self.groups.integrated, terms))
 
     def each_stratum(self) -> Iterator["Estimand"]:
         return (replace(self, strata=[stratum]) for stratum in self.strata)

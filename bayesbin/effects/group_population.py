@@ -50,6 +50,12 @@ class GroupPopulation:
                 variance += sum(effect * x for effect, x in zip(effects, own, strict=True)) ** 2
         return np.sqrt(variance)
 
+    def invalid_shares(self, link: Link, rows: DesignMatrix, coef: Array) -> Array:
+        """By draw and row, how many groups would have an invalid risk if none were cut off."""
+        eta, spread = self._held(rows).eta(coef), self._spread(rows, coef) + 1e-300
+        floor, ceiling = link.unit_interval
+        return special.ndtr((floor - eta) / spread) + special.ndtr((eta - ceiling) / spread)
+
     def risks(self, link: Link, rows: DesignMatrix, coef: Array) -> Array:
         """Under a link without bounds."""
         eta, spread = self._held(rows).eta(coef), self._spread(rows, coef)

@@ -122,6 +122,7 @@ def stacks(posteriors: Sequence[LogPosterior]) -> Iterator[tuple[list[int], Stac
     for place, one in enumerate(posteriors):
         data, prior = one.likelihood, one.prior
         is_plain = one.region is None and not prior.blocks and prior.log_odds is None
+        is_plain = is_plain and data.is_sum_over_rows
         if is_plain and data.family.outcome == "binary" and one.size == one.layout.coefficients > 1:
             design = len(data.rows), one.has_intercept, data.rows.offset.any()
             alike.setdefault((data.family, prior.shapes, design), []).append(place)

@@ -104,11 +104,25 @@ class ModelData:
         return rows.affine(plus=self.sampling.log_odds_shift)
 
     def rows_at_each_level(self, exposure: str | None) -> Iterator[DesignMatrix]:
-        """Everyone's design rows at each of an exposure's levels; none for a continuous one."""
-        interventions = [] if exposure is None else each_level(self.design, exposure)
+        """Everyone's design rows at each of an exposure's levels; none for a continuous one.
+
+        Nor any for one that is given to whole groups. To keep each group valid in the arm that it
+        never had would let the group nearest the boundary decide the effect.
+        """
+        interventions = []
+        if exposure is not None and not any(self.is_given_to_groups(exposure)):
+            interventions = each_level(self.design, exposure)
         cells = len(interventions) * len(self.distinct_people) * len(self.design.names)
         limits.enforce(cells, limits.DESIGN_CELLS, "Levels x rows x columns", "Use the logit link.")
         return map(self.rows_under, interventions)
+
+    def is_given_to_groups(self, name: str) -> list[bool]:
+        """For each varying term, whether everyone in a group has one value of this variable."""
+        columns, length = self.distinct_columns, len(self.distinct_people)
+        return [
+            len(distinct([columns[n] for n in (*group.variables, name)], length)[0]) == len(group.levels)
+            for group in self.design.groups
+        ]
 
     def rows_under(self, intervention: Intervention) -> DesignMatrix:
         """The design of each distinct kind of person, after a change."""

@@ -19,7 +19,10 @@ class People:
 
     @classmethod
     def of(cls, spec: ModelSpec) -> "People":
-        advice = "It takes people to be independent, and to count alike."
+        advice = (
+            "It takes people to be independent, and to count alike. To judge the formula, add a "
+            "term such as I(age^2), and test it with bb.checks.wald_test."
+        )
         spec.sampling.require_independent_people("This check", advice)
         frame = spec.frame
         if not frame.is_binary:

@@ -34,7 +34,7 @@ class Posterior(Fit):
 
     @property
     def sampler(self) -> str:
-        """Which made the draws: "independence", "hamiltonian", "nuts", or "direct" for a prior."""
+        """Which made the draws: "independence", "hamiltonian", "nuts", or "direct" if exact."""
         return self.solution.sampler
 
     @property
@@ -54,8 +54,7 @@ class Posterior(Fit):
 
     @cached_property
     def idata(self) -> "xr.DataTree":
-        """The fit for ArviZ. The pointwise log-likelihood is computed only when it is read."""
-        from bayesbin.model.solutions.idata import build_idata
+        """The fit for ArviZ. Its prior, predictive and pointwise groups are computed when read."""
+        from bayesbin.model.solutions.idata import full_idata
 
-        solution = self.solution
-        return build_idata(self.spec, solution.coefficients, solution.run, self.prior_only)
+        return full_idata(self.solution)

@@ -13,6 +13,7 @@ from bayesbin._numerics.arrays import Array
 from bayesbin._numerics.blocks import numerical_work
 from bayesbin._numerics.design_matrix import DesignMatrix
 from bayesbin.effects.estimand import Estimand
+from bayesbin.effects.group_population import GroupPopulation
 from bayesbin.effects.uncertainty import Draws, Uncertain
 from bayesbin.errors import BayesbinError
 from bayesbin.inference.density import LogPosterior
@@ -31,10 +32,12 @@ from bayesbin.model.spec import ModelSpec
 
 _ENOUGH_TO_COMPARE = 2000  # draws, for the check of the link
 _DF_FOR_EACH_SLOPE = 10
+_FEW_GROUPS = 0.025
 _SAMPLERS = {
     "independence": "independence Metropolis-Hastings",
     "hamiltonian": "Hamiltonian Monte Carlo",
     "nuts": "NUTS",
+    "direct": "independent draws",
 }
 
 
@@ -136,6 +139,8 @@ class PosteriorSample(Solution):
         if self.prior_only or self.sampler == "supplied" or not spec.family.link.bounded:
             return Pressure.NONE
         with numerical_work():
+            if spec.design.groups and self._share_of_groups_cut_off > _FEW_GROUPS:
+                return Pressure.HARD
             centre = spec.scaling.theta(self.coefficients.points.mean(axis=0))
             posterior = at_likely_scales(spec.log_posterior(self.extra_rows))
             posterior, centre = posterior.without_groups(centre), centre[: len(spec.design.names)]
@@ -144,9 +149,18 @@ class PosteriorSample(Solution):
             )
 
     @property
+    def _share_of_groups_cut_off(self) -> float:
+        """Of the groups' normal distribution, which the observed groups' own risks do not show."""
+        data, layout = self.spec.data, self.spec.design.layout
+        everyone = GroupPopulation(layout, (True,) * len(layout.terms), None)
+        centre = np.median(self.coefficients.points, axis=0, keepdims=True)
+        shares = everyone.invalid_shares(data.family.link, data.distinct_rows, centre)
+        return float(np.average(shares[0], weights=data.distinct_people))
+
+    @property
     def with_default_priors(self) -> "PosteriorSample":
         spec, settings = self.spec, self.run.settings
-        has_own = not spec.combinations.given.keys().isdisjoint(spec.design.names)
+        has_own = spec.priors.arms or not spec.combinations.given.keys().isdisjoint(spec.design.names)
         # Caching this fit in itself would keep its rows in memory after the user dropped it.
         return self if not has_own and settings.total >= _ENOUGH_TO_COMPARE else self._default_refit
 
