@@ -11,6 +11,7 @@ from bayesbin.effects.interventions import choose_exposure
 from bayesbin.errors import plural, proportion
 from bayesbin.io.rounding import number
 from bayesbin.model import Model
+from bayesbin.priors.beta import people_worth
 from bayesbin.priors.distributions import Prior
 from bayesbin.sensitivity.translation import Translation, translations
 
@@ -23,7 +24,7 @@ def implied_prior(
     """Show what the exposure's prior says about its marginal effects, and what it is worth.
 
     The other coefficients are held at the data's overall risk. To let them vary as their own priors
-    say, use `model.sample_prior().effects()`.
+    say, use `model.sample_prior().effects()`. That is what is shown under a prior on "risk1".
 
     Parameters
     ----------
@@ -54,12 +55,24 @@ def implied_prior(
     exposure, tables = choose_exposure(spec.design, exposure, spec.exposure), {}
     spec = spec.replace(priors=replace(spec.priors, exposure=exposure))
     for found in translations(spec, exposure):
+        if "risk1" in spec.priors.arms and spec.priors.arms["risk1"].exposure == exposure:
+            tables[found.contrast] = _implied_by_risks(model, found, exposure, ci_prob)
+            continue
         if spec.combinations.on_log_odds:
             table, prior = _implied_by_log_odds(found, exposure, ci_prob)
         else:
             table = implied(found, prior := found.prior, ci_prob)
         tables[found.contrast] = table.assign(people=worth(found, prior))
     return pd.concat(tables, names=["contrast"]).reset_index()
+
+
+def _implied_by_risks(
+    model: Model, found: Translation, exposure: str, ci_prob: float
+) -> pd.DataFrame:
+    """The effect has no prior apart from the two risks', whose people add up."""
+    drawn = model.sample_prior(draws=5000, random_seed=0).effects(exposure, covariates="fixed")
+    table = drawn.summary(ci_prob).set_index("measure").loc[list(found.measures), _LIMITS]
+    return table.assign(people=sum(map(people_worth, model.spec.priors.risks.values())))
 
 
 def _implied_by_log_odds(

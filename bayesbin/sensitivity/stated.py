@@ -1,26 +1,47 @@
 """Priors stated on the RR, OR or RD, which each model converts for its own link."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from scipy import special
 
-from bayesbin.effects.measures import MEASURES
-from bayesbin.errors import BayesbinError, finite_number, proportion
+from bayesbin.effects.margin import Margin
+from bayesbin.effects.measures import MEASURES, name_for_role
+from bayesbin.errors import BayesbinError, choose, finite_number, proportion
 from bayesbin.model import ModelSpec
 from bayesbin.model.priors.arm_risk import RISKS
-from bayesbin.model.priors.average_effect import average_effects
+from bayesbin.model.priors.average_effect import AverageEffect, average_effects
 from bayesbin.model.priors.choice import OnRisk, Placed, Statement, checked, parameters_of
 from bayesbin.priors.beta import beta_between
 from bayesbin.priors.distributions import Mixture, Normal, Prior
 from bayesbin.sensitivity.implied import percent, sentence
-from bayesbin.sensitivity.translation import Translation, translations
+from bayesbin.sensitivity.translation import Translation, default_of, translations
+
+# What each stance says, without a margin and with one.
+_STANCES = {
+    "Sceptical": (
+        "a {chance} chance that the {measure} reaches {target:g}",
+        "centred on the margin of {margin}, with a {chance} chance that the {measure} reaches "
+        "{target:g}",
+    ),
+    "Enthusiastic": (
+        "the {measure} is about {target:g}, with a {chance} chance of no such effect",
+        "the {measure} is about {target:g}, with a {chance} chance of passing the margin of {margin}",
+    ),
+}
+_STANCES["Pessimistic"] = (
+    "the {measure} is about {target:g}, with a {chance} chance of no such harm",
+    _STANCES["Enthusiastic"][1],
+)
 
 
 @dataclass(frozen=True, repr=False)
 class _Quantiles(Statement):
-    """A normal prior on the link's scale, through two quantiles of the effect. None is the null."""
+    """A normal prior on the link's scale, through two quantiles of the effect.
+
+    None among the `effects` is the margin or, without one, no effect.
+    """
 
     measure: str
     effects: tuple[float | None, float | None]
@@ -29,21 +50,27 @@ class _Quantiles(Statement):
     conditional: bool = False
     weight: float = 1.0
     robust: float = 0.0
+    margin: Margin | None = None
 
     def __post_init__(self) -> None:
-        is_ratio = str(self.measure).endswith("ratio") or self.measure in ("RR", "OR")
-        for effect in self.effects:
-            if effect is not None:
-                finite_number(f"A stated {self.measure}", effect, positive=is_ratio)
-                if self.measure == "RD" and not abs(effect) < MEASURES["RD"].bounds[1]:
-                    raise BayesbinError(
-                        f"An RD is a proportion: write 5 points as 0.05, not {effect}."
-                    )
-        if len({float(is_ratio) if effect is None else effect for effect in self.effects}) < 2:
-            raise BayesbinError(f"'{self.words}' leaves the prior no width. State a real effect.")
+        points = [self._point(effect) for effect in self.effects]
+        for measure, value in points:
+            finite_number(f"A stated {measure}", value, positive=_is_ratio(measure))
+            if measure == "RD" and not abs(value) < MEASURES["RD"].bounds[1]:
+                raise BayesbinError(f"An RD is a proportion: write 5 points as 0.05, not {value}.")
+        if points[0] == points[1] or all(value == _is_ratio(name) for name, value in points):
+            advice = "Give a target apart from the margin."
+            if self.margin is None:
+                advice = "State a real effect or, for non-inferiority, add margin=."
+            raise BayesbinError(f"'{self}' leaves the prior no width. {advice}")
 
     def __repr__(self) -> str:
         return self.words
+
+    def _point(self, effect: float | None) -> tuple[str, float]:
+        if effect is None and self.margin is not None:
+            return self.margin.measure, self.margin.value
+        return self.measure, float(_is_ratio(self.measure)) if effect is None else effect
 
     def resolve(
         self, spec: ModelSpec, key: str, values: Any = None, shift: Any = None
@@ -52,35 +79,100 @@ class _Quantiles(Statement):
 
         :meta private:
         """
-        if self.conditional and self.measure != spec.family.link.ratio:
+        ratio, measure = spec.family.link.ratio, _model_name(spec, self.measure)
+        if self.conditional and measure != _model_name(spec, ratio):
             raise BayesbinError(
                 f"Coefficients of the {spec.link} link are not conditional log {self.measure}s. "
                 "Drop conditional=True, and the prior is converted from the marginal effect."
             )
-        has_risks = spec.sampling.has_risks
-        if not (has_risks or self.conditional):
-            raise BayesbinError("Without a prevalence, state an OR with conditional=True.")
-        return [self._placed(found, has_risks) for found in _meant(spec, key, values, shift)]
+        exposure, effects = _meant(spec, key, values, shift)
+        if not spec.sampling.has_risks:
+            return [self._without_risks(spec, effect) for effect in effects]
+        contrasts, placed = [effect.contrast for effect in effects], []
+        for found in translations(spec, exposure, values, shift):
+            if found.contrast in contrasts:
+                prior = self._prior(spec, found.effect, found)
+                words = f"{self}. {sentence(found, prior, measure)}"
+                placed.append(Placed(found.effect, prior, words))
+        return placed
 
-    def _placed(self, found: Translation, has_risks: bool) -> Placed:
-        values = [self._coefficient(found, effect) for effect in self.effects]
+    def _without_risks(self, spec: ModelSpec, effect: AverageEffect) -> Placed:
+        """Cases and controls, matched or not, give only the conditional OR, so that is meant."""
+        if other := {self._point(one)[0] for one in self.effects} - {"OR"}:
+            raise BayesbinError(
+                f"Without a prevalence, cases and controls say nothing of the {other.pop()}. State "
+                "the prior on the OR, which is then the conditional one."
+            )
+        prior = self._prior(spec, effect, None)
+        words = f"For {effect.contrast}, that is {prior.affine(effect.step)}"
+        return Placed(effect, prior, f"{self}. {words} on the conditional log OR.")
+
+    def _prior(self, spec: ModelSpec, effect: AverageEffect, found: Translation | None) -> Prior:
+        def coefficient(measure: str, value: float) -> float:
+            if found is None or (self.conditional and measure == self.measure):
+                return np.log(value) / effect.step
+            name = _model_name(spec, measure)
+            is_null = value == choose("measure", name, found.measures).null
+            return 0.0 if is_null else found.value_for(name, value)
+
+        values = [coefficient(*self._point(one)) for one in self.effects]
         low, high = special.ndtri(self.probabilities)
         slope = (values[1] - values[0]) / (high - low)
         centre = values[0] - slope * low
-        prior: Prior = Normal(
-            centre * (abs(centre) > 1e-7 * abs(slope)), abs(slope) / self.weight**0.5
-        )
-        if self.robust:
-            prior = Mixture([1 - self.robust, self.robust], [prior, found.default_prior])
-        implication = sentence(found, prior, self.measure) if has_risks else str(prior)
-        return Placed(found.effect, prior, f"{self.words}. {implication}")
+        prior = Normal(centre * (abs(centre) > 1e-7 * abs(slope)), abs(slope) / self.weight**0.5)
+        if not self.robust:
+            return prior
+        return Mixture([1 - self.robust, self.robust], [prior, default_of(spec, effect)])
 
-    def _coefficient(self, found: Translation, effect: float | None) -> float:
-        if effect is None:
-            return 0.0
-        if self.conditional:
-            return np.log(effect) / found.effect.step
-        return found.value_for(self.measure, effect)
+
+@dataclass(frozen=True, repr=False)
+class _Stance(_Quantiles):
+    """A belief that is measured from no effect, or from a margin. Its `words` name it."""
+
+    def __repr__(self) -> str:
+        said = _STANCES[self.words][self.margin is not None].format(
+            measure=self.measure,
+            target=self.effects[1],
+            chance=percent(min(self.probabilities)),
+            margin=self.margin,
+        )
+        return f"{self.words}: {said}"
+
+    def with_margin(self, margin: Any) -> Statement:
+        # A pessimist's harm may lie on either side of a margin that they were not asked about.
+        if self.margin is not None or margin is None or self.words == "Pessimistic":
+            return self
+        return replace(self, margin=_margin(self.measure, margin))
+
+
+def _stance(
+    name: str, measure: str, target: float, chance: float, conditional: bool, margin: Any
+) -> Statement:
+    if proportion("chance", chance) >= 0.5:
+        raise BayesbinError(f"chance is a small tail probability, below 0.5, not {chance}.")
+    tails = (0.5, chance) if name == "Sceptical" else (chance, 0.5)
+    effects = None, finite_number("target", target)
+    return _Stance(measure, effects, tails, name, conditional, margin=_margin(measure, margin))
+
+
+def _margin(measure: str, given: Any) -> Margin | None:
+    """Its measure is checked once the model is known."""
+    if given is None or isinstance(given, Margin):
+        return given
+    if isinstance(given, tuple | list) and len(given) == 2:
+        measure, given = given
+    return Margin(str(measure), finite_number("margin", given))
+
+
+def _is_ratio(measure: str) -> bool:
+    return str(measure).endswith("ratio") or measure in ("RR", "OR")
+
+
+def _model_name(spec: ModelSpec, measure: Any) -> Any:
+    """For counts, "RR" and "RD" are the ratio and the difference of rates."""
+    if spec.family.outcome == "count" and measure in ("RR", "RD"):
+        return name_for_role(spec.data.measures, str(MEASURES[measure].role))
+    return measure
 
 
 @dataclass(frozen=True, repr=False)
@@ -97,8 +189,8 @@ class OnAverageEffect(Statement):
         return [Placed(effect, self.prior.affine(1 / effect.step), None) for effect in effects]
 
 
-def _meant(spec: ModelSpec, key: str, values: Any, shift: Any) -> list[Translation]:
-    """The contrasts that a prior is about, when it is given for a variable, a term or a column."""
+def _meant(spec: ModelSpec, key: str, values: Any, shift: Any) -> tuple[str, list[AverageEffect]]:
+    """The exposure and the effects that a prior is about, given for a variable, term or column."""
     design = spec.design
     named = np.isin(design.names, parameters_of(design, key))
     exposures = [
@@ -110,30 +202,28 @@ def _meant(spec: ModelSpec, key: str, values: Any, shift: Any) -> list[Translati
             "for the exposure, where it sits on the average effect, or give this a bb.Normal."
         )
     exposure = exposures[0] if exposures else key
-    found = translations(spec, exposure, values, shift)
+    found = average_effects(spec.data, exposure, values, shift)
     if key not in design.names or (
         len(found) == 1 and spec.data.columns_of(exposure)[0].sum() == 1
     ):
-        return found
-    if not (
-        own := [one for one in found if one.effect.coefficient == key and design.levels(exposure)]
-    ):
+        return exposure, found
+    if not (own := [one for one in found if one.coefficient == key and design.levels(exposure)]):
         raise BayesbinError(
             f"'{key}' does not govern that contrast by itself. Give the prior for '{exposure}'."
         )
-    return own
+    return exposure, own
 
 
 class Interval(_Quantiles):
-    """The belief that a marginal effect lies between two values.
+    """The belief that a marginal effect, or one arm's risk, lies between two values.
 
-    Give it for the exposure in `priors=`. The model turns it into a normal prior on its link's
-    scale.
+    Give one about an effect for the exposure in `priors=`. The model turns it into a normal prior
+    on its link's scale. One about "risk0" or "risk1" goes under that name, and becomes a `Beta`.
 
     Parameters
     ----------
     measure : str
-        The marginal measure: "RR", "OR" or "RD". An RD is a proportion, so 5 points are 0.05.
+        "RR", "OR", "RD", "risk0" or "risk1". An RD is a proportion, so 5 points are 0.05.
     lower, upper : float
         The limits of the belief.
     prob : float, default 0.95
@@ -160,11 +250,12 @@ class Interval(_Quantiles):
         conditional: bool = False,
     ) -> None:
         tails = _tails(lower, upper, prob)
-        words = f"{percent(prob)} sure that the {measure} is between {lower:g} and {upper:g}"
+        subject = measure if measure in RISKS else f"the {measure}"
+        words = f"{percent(prob)} sure that {subject} is between {lower:g} and {upper:g}"
         super().__init__(measure, (lower, upper), tails, words, conditional)
         if measure in RISKS and not 0 < lower < upper < 1:
             raise BayesbinError(
-                f"A risk lies between 0 and 1, and {lower:g} to {upper:g} does not. Write 20% as 0.2."
+                f"A risk lies between 0 and 1, unlike {lower:g} to {upper:g}. Write 20% as 0.2."
             )
 
     def on_risk(self) -> OnRisk | None:
@@ -184,14 +275,13 @@ def _tails(lower: float, upper: float, prob: float) -> tuple[float, float]:
     return (1 - proportion("prob", prob)) / 2, (1 + prob) / 2
 
 
-def _chance(chance: float) -> float:
-    if proportion("chance", chance) >= 0.5:
-        raise BayesbinError(f"chance is a small tail probability, below 0.5, not {chance}.")
-    return chance
-
-
 def sceptical(
-    measure: str, target: float, *, chance: float = 0.05, conditional: bool = False
+    measure: str,
+    target: float,
+    *,
+    chance: float = 0.05,
+    conditional: bool = False,
+    margin: float | tuple[str, float] | None = None,
 ) -> Statement:
     """State a prior that is centred on no effect, and doubts one as large as a target.
 
@@ -206,6 +296,9 @@ def sceptical(
     conditional : bool, default False
         Make the statement about the link's own ratio, exp(coefficient), and not the marginal
         effect. Use it for an adjusted OR from a paper.
+    margin : float or tuple, optional
+        A non-inferiority margin, which takes the place of no effect: a value of `measure`, or a
+        pair such as ``("RD", 0.05)``. By default, any that `compare_priors` is given.
 
     Returns
     -------
@@ -217,15 +310,19 @@ def sceptical(
     >>> import bayesbin as bb
     >>> bb.sceptical("RR", 0.7)
     Sceptical: a 5% chance that the RR reaches 0.7
+    >>> bb.sceptical("RD", 0, margin=0.05)
+    Sceptical: centred on the margin of RD 0.05, with a 5% chance that the RD reaches 0
     """
-    tails = 0.5, _chance(chance)
-    target = finite_number("target", target)
-    words = f"Sceptical: a {percent(chance)} chance that the {measure} reaches {target:g}"
-    return _Quantiles(measure, (None, target), tails, words, conditional)
+    return _stance("Sceptical", measure, target, chance, conditional, margin)
 
 
 def enthusiastic(
-    measure: str, target: float, *, chance: float = 0.05, conditional: bool = False
+    measure: str,
+    target: float,
+    *,
+    chance: float = 0.05,
+    conditional: bool = False,
+    margin: float | tuple[str, float] | None = None,
 ) -> Statement:
     """State a prior that is centred on a target effect, and doubts that there is none.
 
@@ -240,6 +337,9 @@ def enthusiastic(
     conditional : bool, default False
         Make the statement about the link's own ratio, exp(coefficient), and not the marginal
         effect. Use it for an adjusted OR from a paper.
+    margin : float or tuple, optional
+        A non-inferiority margin, which takes the place of no effect: a value of `measure`, or a
+        pair such as ``("RD", 0.05)``. By default, any that `compare_priors` is given.
 
     Returns
     -------
@@ -252,12 +352,46 @@ def enthusiastic(
     >>> bb.enthusiastic("RR", 0.7)
     Enthusiastic: the RR is about 0.7, with a 5% chance of no such effect
     """
-    tails = _chance(chance), 0.5
-    words = (
-        f"Enthusiastic: the {measure} is about {finite_number('target', target):g}, with a "
-        f"{percent(chance)} chance of no such effect"
-    )
-    return _Quantiles(measure, (None, target), tails, words, conditional)
+    return _stance("Enthusiastic", measure, target, chance, conditional, margin)
+
+
+def pessimistic(
+    measure: str,
+    target: float,
+    *,
+    chance: float = 0.05,
+    conditional: bool = False,
+    margin: float | tuple[str, float] | None = None,
+) -> Statement:
+    """State a prior that is centred on a harm, and doubts that there is none.
+
+    Parameters
+    ----------
+    measure : str
+        The marginal measure: "RR", "OR" or "RD". An RD is a proportion, so 5 points are 0.05.
+    target : float
+        The harm that is expected. To mirror an enthusiast's RR of 0.8, give ``1 / 0.8``.
+    chance : float, default 0.05
+        The probability, below 0.5, of no effect or a benefit.
+    conditional : bool, default False
+        Make the statement about the link's own ratio, exp(coefficient), and not the marginal
+        effect. Use it for an adjusted OR from a paper.
+    margin : float or tuple, optional
+        A non-inferiority margin, which takes the place of no effect: a value of `measure`, or a
+        pair such as ``("RD", 0.05)``.
+
+    Returns
+    -------
+    Statement
+        A belief to give for the exposure in `priors=`, or to `compare_priors`.
+
+    Examples
+    --------
+    >>> import bayesbin as bb
+    >>> bb.pessimistic("RR", 1.25)
+    Pessimistic: the RR is about 1.25, with a 5% chance of no such harm
+    """
+    return _stance("Pessimistic", measure, target, chance, conditional, margin)
 
 
 def earlier_study(

@@ -53,8 +53,7 @@ class Translation:
 
     @property
     def default_prior(self) -> Normal:
-        """The effect's marginal under the default priors."""
-        return Normal(0, np.linalg.norm(self.effect.row @ self.spec.default_prior.root))
+        return default_of(self.spec, self.effect)
 
     @property
     def prior(self) -> Prior:
@@ -160,6 +159,11 @@ class Translation:
         kind = "risk" if self.spec.frame.is_binary else "mean"
         observed = self.spec.sampling.prevalence or self.spec.data.likelihood.observed.mean
         return f"at the data's overall {kind} of {number(observed)}"
+
+
+def default_of(spec: ModelSpec, effect: AverageEffect) -> Normal:
+    """The effect's marginal under the default priors."""
+    return Normal(0, np.linalg.norm(effect.row @ spec.default_prior.root))
 
 
 def translations(

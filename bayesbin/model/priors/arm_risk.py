@@ -1,7 +1,6 @@
 """The risk in one arm, as a combination of the coefficients seen through the inverse link."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -26,6 +25,7 @@ class ArmRisk(AverageEffect):
     exposure: str | None  # None for the one risk of `y ~ 1`
     offset: float
     on: str  # what it is, in words
+    is_marginal: bool  # whether it is the very risk that effects report
 
     @property
     def is_coefficient(self) -> bool:
@@ -51,31 +51,36 @@ class ArmRisk(AverageEffect):
             else:
                 taken = [design.names.index(effect.coefficient) for effect in effects]
                 place = next(int(j) for j in np.flatnonzero(data.constant) if j not in taken)
-        if set(design.formula.predictors) - {exposure, *(g.name for g in design.groups)}:
-            on += ", at the mean linear predictor"
-        on += ", in an average group" * bool(design.groups)
+        others = set(design.formula.predictors) - {exposure, *(g.name for g in design.groups)}
+        is_marginal = not (design.groups or (others and not data.family.link.is_linear))
+        on += " at the mean linear predictor" * bool(others)
+        on += " in an average group" * bool(design.groups)
         mean = data.scaling.rows(data.rows_under(arm).mean(data.distinct_people))
         row = mean.matrix[0] * data.scaling.spread
         row[np.abs(mean.matrix[0]) < 1e-11] = 0
         offset = float(np.ravel(mean.offset)[0])
-        return cls(design.names[place], name, row, direction, 1.0, exposure, offset, on)
+        return cls(
+            design.names[place], name, row, direction, 1.0, exposure, offset, on, is_marginal
+        )
 
     def of_row(self, prior: Prior) -> Prior:
         """The distribution of `row`, from that of the linear predictor."""
         return prior.affine(1, -self.offset)
 
-    def sentence(self, prior: Prior, said: Any = None) -> str:
-        median, low, high = map(number, risk_quantiles(prior, [0.5, 0.025, 0.975]))
-        worth = people_worth(prior)
-        people = f"{worth:,.0f}" if worth >= 10 else f"{worth:.2g}"
-        return (
-            f"{said}. "
-            * bool(said)
-            + f"{prior} is on {self.contrast}, {self.on}. It has a median of "
-            f"{median} (95%: {low} to {high}), and is worth about {people} people."
-            + f" That risk is not quite the marginal {self.contrast} of effects()."
-            * ("," in self.on)
-        )
+    def sentence(self, prior: Prior, said: str | None) -> str:
+        words = f"{said}. " * bool(said) + f"The prior on {self.contrast}, {self.on}, is {prior}. "
+        caveat = f" That risk is not quite the marginal {self.contrast} of effects()."
+        return words + in_words(prior) + caveat * (not self.is_marginal)
+
+
+def in_words(prior: Prior) -> str:
+    """What a Beta, or a mixture of those, says of a risk."""
+    median, low, high = map(number, risk_quantiles(prior, [0.5, 0.025, 0.975]))
+    worth = people_worth(prior)
+    people = (
+        f"{round(worth, int(worth < 10)):,.12g} {'person' if round(worth, 1) == 1 else 'people'}"
+    )
+    return f"It has a median of {median} (95%: {low} to {high}), and is worth about {people}."
 
 
 def _require_risks(data: ModelData, name: str) -> None:
@@ -101,7 +106,7 @@ def _arms(data: ModelData, name: str, exposure: str) -> list[Intervention]:
         )
     if name == "risk1" and len(arms) > 2:
         raise BayesbinError(
-            f"'{exposure}' has {len(arms)} levels, so there is no one risk1. Give a prior on risk0, "
-            f"and one on the effects of '{exposure}'."
+            f"'{exposure}' has {len(arms)} levels, so there is no one risk1. Give a prior on "
+            f"risk0, and one on the effects of '{exposure}'."
         )
     return arms

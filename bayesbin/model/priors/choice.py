@@ -136,8 +136,8 @@ def as_risk(design: Design, key: Any, prior: Any) -> OnRisk | None:
     if key in (*design.names, *design.terms, *design.formula.contrastable):  # a column's own name
         return None
     raise BayesbinError(
-        f"A prior on {key} is a bb.Beta, a bb.Mixture of those, or bb.Interval('{key}', low, high), "
-        f"not {prior!r}."
+        f"A prior on {key} is a bb.Beta, a bb.Mixture of those, or bb.Interval('{key}', low, "
+        f"high), not {prior!r}."
     )
 
 

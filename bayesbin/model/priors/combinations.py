@@ -27,7 +27,7 @@ from bayesbin.priors.log_odds import LogOddsPrior
 @dataclass(frozen=True, eq=False)
 class PriorSpec:
     given: Mapping[str, Prior] = field(default_factory=dict)
-    # Those of them that are on an average effect or an arm's risk, not on the coefficient they name.
+    # Those that are on an average effect or an arm's risk, not on the coefficient they name.
     averaged: Mapping[str, AverageEffect] = field(default_factory=dict)
     stated: Mapping[str, str] = field(default_factory=dict)  # what was said, and what that implies
     exposure: str | None = None  # of a refit for effects

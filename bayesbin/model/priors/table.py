@@ -89,7 +89,7 @@ def is_shrunken(combinations: Combinations, row: Array) -> bool:
 
 
 def _normal_risks(combinations: Combinations) -> list[Prior]:
-    """The combinations' priors, with a normal of the same mean and SD for each that is on a risk."""
+    """The combinations' priors, with a normal of the same mean and SD for each on a risk."""
 
     def normal(prior: Prior) -> Normal:
         shares, means, sds = np.transpose([(w, *p.standard()[1:]) for w, p in parts_of(prior)])
