@@ -26,8 +26,15 @@ from bayesbin.inference.modes import find_modes
 from bayesbin.inference.naming import Namer, VariableNames
 from bayesbin.inference.samplers.learnt_scale import at_likely_scales
 from bayesbin.inference.scaling import Scaling
-from bayesbin.priors.beta import LinkedBeta, is_made_of, parts_of
-from bayesbin.priors.distributions import Exponential, HalfNormal, Mixture, Prior
+from bayesbin.priors.beta import LinkedBeta
+from bayesbin.priors.distributions import (
+    Exponential,
+    HalfNormal,
+    Mixture,
+    Prior,
+    is_made_of,
+    parts_of,
+)
 from bayesbin.priors.joint import JointPrior
 
 _VALID = CheckAndRaise(

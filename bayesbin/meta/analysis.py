@@ -79,7 +79,7 @@ def meta_analysis(
     ['pooled', 'new_study', 'tau']
     """
     require_option("measure", measure, LINK_FOR)
-    given, seed = checked_priors({} if priors is None else priors), resolve_seed(random_seed)
+    given, seed = checked_priors(priors), resolve_seed(random_seed)
     studies = read_studies(formula, data, study, trials, std_error, measure)
     chosen = MetaPriors.of(studies, MEASURES[measure].log_scale, given)
     rng, arms = np.random.default_rng([seed, 3]), studies.arms

@@ -11,8 +11,9 @@ from scipy import special
 
 from bayesbin._numerics.arrays import Array
 from bayesbin.meta.hierarchy import Hierarchy
-from bayesbin.meta.priors import MetaPriors, parts
+from bayesbin.meta.priors import MetaPriors
 from bayesbin.meta.studies import Studies
+from bayesbin.priors.distributions import parts_of
 
 _MOST_DRAWS, _LEAST_DRAWS, _MOST_CELLS = 40_000, 4000, 10_000_000
 _TAU_CELLS = (100, 100, 400)  # each grid covers the part of the one before that has any mass
@@ -54,7 +55,7 @@ class _Grid:
 def _edges(centre: Array, variance: Array, priors: MetaPriors) -> Array:
     """Around the likelihood, and around its compromise with each part of the prior."""
     edges = [centre + np.sqrt(variance) * _OFFSETS]
-    for part in parts(priors.pooled) if priors.pooled.proper else ():
+    for _, part in parts_of(priors.pooled) if priors.pooled.proper else ():
         _, location, scale = part.standard()
         share = variance / (variance + scale**2)
         edges.append(centre + share * (location - centre) + np.sqrt(share) * scale * _OFFSETS)
@@ -63,7 +64,7 @@ def _edges(centre: Array, variance: Array, priors: MetaPriors) -> Array:
 
 def _zoomed_grid(studies: Studies, priors: MetaPriors) -> tuple[Array, _Grid]:
     """The edges of equal cells of log tau, and the grid at their middles."""
-    placements = [part.standard()[1:] for part in parts(priors.tau)]
+    placements = [part.standard()[1:] for _, part in parts_of(priors.tau)]
     least = min(studies.std_error.min(), *(scale for _, scale in placements))
     most = max(np.abs(studies.estimate).max(), *(abs(mu) + scale for mu, scale in placements))
     low, high = np.log(least * 1e-5), np.log(most * 1e5)

@@ -8,7 +8,7 @@ import numpy as np
 from bayesbin.errors import BayesbinError, require_option
 from bayesbin.meta.studies import Studies
 from bayesbin.model.priors.default import WIDE
-from bayesbin.priors.distributions import Exponential, HalfNormal, Normal, Prior
+from bayesbin.priors.distributions import Beta, Exponential, HalfNormal, Normal, Prior, parts_of
 
 
 @dataclass(frozen=True)
@@ -28,11 +28,14 @@ class MetaPriors:
         return cls(pooled, tau, wide)
 
 
-def checked_priors(priors: object) -> dict[str, Prior]:
+def checked_priors(priors: object, mean: str = "pooled") -> dict[str, Prior]:
+    """Those of the random effects' `mean` and of their SD."""
+    if priors is None:
+        return {}
     if not isinstance(priors, Mapping):
         raise BayesbinError("priors= takes a dict, such as {'tau': bb.HalfNormal(0.5)}.")
     for key, prior in priors.items():
-        require_option("prior name", key, ["pooled", "tau"])
+        require_option("prior name", key, [mean, "tau"])
         if not isinstance(prior, Prior):
             raise BayesbinError(
                 f"The prior for '{key}' must be a distribution, on the log scale for a ratio, "
@@ -40,15 +43,11 @@ def checked_priors(priors: object) -> dict[str, Prior]:
             )
         if key == "tau" and not prior.proper:
             raise BayesbinError("'tau' needs a proper prior, such as bb.HalfNormal(0.5).")
-        if key == "pooled" and any(isinstance(p, Exponential | HalfNormal) for p in parts(prior)):
+        kinds = {type(part) for _, part in parts_of(prior)}
+        if Beta in kinds:
+            raise BayesbinError(f"A Beta is for a risk, and '{key}' is not one. Use another prior.")
+        if key == mean and kinds & {Exponential, HalfNormal}:
             raise BayesbinError(
-                f"{prior} is for a standard deviation, and 'pooled' can be negative. Use bb.Normal."
+                f"{prior} is for a standard deviation, and '{mean}' can be negative. Use bb.Normal."
             )
     return dict(priors)
-
-
-def parts(prior: Prior) -> list[Prior]:
-    """A mixture's components, or the prior itself."""
-    if prior.mixture is None:
-        return [prior]
-    return [part for component in prior.mixture.components for part in parts(component)]

@@ -3,14 +3,13 @@
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import log
-from typing import Any
 
 import numpy as np
 from scipy import special
 
 from bayesbin._numerics.arrays import NUMPY, Array, Namespace, Tensor
 from bayesbin.links import Link
-from bayesbin.priors.distributions import Beta, Mixture, Prior
+from bayesbin.priors.distributions import Beta, Prior, mixture_of, parts_of
 
 __all__ = ["Beta"]
 
@@ -97,22 +96,6 @@ class LinkedBeta(Prior):
         return self.times * self.eta_at(first - second) + self.plus
 
 
-def parts_of(prior: Prior) -> list[tuple[float, Any]]:
-    """The weights and the components of a mixture, however nested, or else the prior alone."""
-    if not isinstance(prior, Mixture):
-        return [(1.0, prior)]
-    pairs = zip(prior.weights, prior.components, strict=True)
-    return [(outer * inner, part) for outer, some in pairs for inner, part in parts_of(some)]
-
-
-def mixture_of(parts: list[tuple[float, Any]]) -> Prior:
-    return parts[0][1] if len(parts) == 1 else Mixture(*zip(*parts, strict=True))
-
-
-def is_made_of(prior: object, kind: type) -> bool:
-    return isinstance(prior, Prior) and all(isinstance(p, kind) for _, p in parts_of(prior))
-
-
 def on_link(prior: Prior, link: Link, name: str) -> Prior:
     """From a Beta, or a mixture of them, to the distribution of the linear predictor."""
     return mixture_of([(w, LinkedBeta(part, link, name)) for w, part in parts_of(prior)])
@@ -170,4 +153,8 @@ def people_worth(prior: Prior) -> float:
     shares, scores = special.softmax(heights, axis=0), a * np.exp(log_q) - b * np.exp(log_p)
     doubt = (shares * (scores - (shares * scores).sum(axis=0)) ** 2).sum(axis=0)
     lost = weights @ (doubt / np.exp(log_p + log_q)).mean(axis=1)
-    return float(max(weights @ (a + b).ravel() - lost, (a + b).min()))
+    # Shapes below 1 can make that loss infinite. The Beta with the same mean and SD is a floor.
+    sizes, means = (a + b).ravel(), (a / (a + b)).ravel()
+    mean = weights @ means
+    variance = weights @ (means * (1 - means) / (sizes + 1) + (means - mean) ** 2)
+    return float(max(weights @ sizes - lost, mean * (1 - mean) / variance - 1))

@@ -537,6 +537,22 @@ class Mixture(Prior):
         return np.array([part.draw(rng, size) for part in self.components])[chosen, np.arange(size)]
 
 
+def parts_of(prior: Prior) -> list[tuple[float, Any]]:
+    """The weights and the components of a mixture, however nested, or else the prior alone."""
+    if not isinstance(prior, Mixture):
+        return [(1.0, prior)]
+    pairs = zip(prior.weights, prior.components, strict=True)
+    return [(outer * inner, part) for outer, some in pairs for inner, part in parts_of(some)]
+
+
+def mixture_of(parts: list[tuple[float, Any]]) -> Prior:
+    return parts[0][1] if len(parts) == 1 else Mixture(*zip(*parts, strict=True))
+
+
+def is_made_of(prior: object, kind: type) -> bool:
+    return isinstance(prior, Prior) and all(isinstance(p, kind) for _, p in parts_of(prior))
+
+
 @dataclass(frozen=True, repr=False)
 class Powered(Prior):
     """Another prior's density raised to a power, for power-scaling."""

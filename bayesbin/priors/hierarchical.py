@@ -61,11 +61,14 @@ class Horseshoe(HierarchicalPrior):
     Give it to a tuple of terms in `priors=`. They share a global scale, and each has a local one,
     which a factor's levels share. Both are half-Cauchy. Contrasts are sized as for `Shrinkage`.
 
+    Or give it to one term with several coefficients, such as ``"a:site"``. Then each level's
+    contrast with the most typical level has a local scale.
+
     Parameters
     ----------
     nonzero : float, optional
-        A guess at how many of the terms matter, which sets the global scale's prior. By default a
-        tenth of them, and at least 1.
+        A guess at how many of the terms, or of one term's contrasts, matter. It sets the global
+        scale's prior. By default a tenth of them, and at least 1.
     slab : float, default 2.5
         The SD of the normal prior that is left on a term that escapes shrinkage. It is on the
         link's scale or, for a Gaussian outcome, in SDs of the outcome.

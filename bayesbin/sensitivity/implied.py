@@ -50,7 +50,7 @@ def implied_prior(
     >>> round(float(bb.sensitivity.implied_prior(model).people[0]))
     140
     """
-    (spec := model.spec).sampling.require_risks()
+    spec = model.spec
     proportion("ci_prob", ci_prob)
     exposure, tables = choose_exposure(spec.design, exposure, spec.exposure), {}
     spec = spec.replace(priors=replace(spec.priors, exposure=exposure))
@@ -139,7 +139,7 @@ def _masses(grid: Array, density: Array) -> Array:
 def sentence(found: Translation, prior: Prior, measure: str) -> str:
     median, low, high = implied_in_words(found, prior, measure)
     return (
-        f"For {found.contrast}, {prior} on {found.subject} implies a marginal {measure} of "
+        f"For {found.contrast}, {prior} on {found.subject} implies a {found.kind} {measure} of "
         f"{median} (95%: {low} to {high}) {found.where}. It is worth about "
         f"{worth_in_words(found, prior)}."
     )

@@ -8,15 +8,15 @@ from scipy import special
 
 from bayesbin.effects.margin import Margin
 from bayesbin.effects.measures import MEASURES, name_for_role
-from bayesbin.errors import BayesbinError, choose, finite_number, proportion
+from bayesbin.errors import BayesbinError, finite_number, proportion
 from bayesbin.model import ModelSpec
 from bayesbin.model.priors.arm_risk import RISKS
-from bayesbin.model.priors.average_effect import AverageEffect, average_effects
+from bayesbin.model.priors.average_effect import average_effects
 from bayesbin.model.priors.choice import OnRisk, Placed, Statement, checked, parameters_of
 from bayesbin.priors.beta import beta_between
 from bayesbin.priors.distributions import Mixture, Normal, Prior
 from bayesbin.sensitivity.implied import percent, sentence
-from bayesbin.sensitivity.translation import Translation, default_of, translations
+from bayesbin.sensitivity.translation import Translation, translations
 
 # What each stance says, without a margin and with one.
 _STANCES = {
@@ -27,7 +27,8 @@ _STANCES = {
     ),
     "Enthusiastic": (
         "the {measure} is about {target:g}, with a {chance} chance of no such effect",
-        "the {measure} is about {target:g}, with a {chance} chance of passing the margin of {margin}",
+        "the {measure} is about {target:g}, with a {chance} chance of passing the margin of "
+        "{margin}",
     ),
 }
 _STANCES["Pessimistic"] = (
@@ -85,44 +86,29 @@ class _Quantiles(Statement):
                 f"Coefficients of the {spec.link} link are not conditional log {self.measure}s. "
                 "Drop conditional=True, and the prior is converted from the marginal effect."
             )
-        exposure, effects = _meant(spec, key, values, shift)
-        if not spec.sampling.has_risks:
-            return [self._without_risks(spec, effect) for effect in effects]
-        contrasts, placed = [effect.contrast for effect in effects], []
-        for found in translations(spec, exposure, values, shift):
-            if found.contrast in contrasts:
-                prior = self._prior(spec, found.effect, found)
-                words = f"{self}. {sentence(found, prior, measure)}"
-                placed.append(Placed(found.effect, prior, words))
+        placed = []
+        for found in _meant(spec, key, values, shift):
+            prior = self._prior(found)
+            placed.append(Placed(found.effect, prior, f"{self}. {sentence(found, prior, measure)}"))
         return placed
 
-    def _without_risks(self, spec: ModelSpec, effect: AverageEffect) -> Placed:
-        """Cases and controls, matched or not, give only the conditional OR, so that is meant."""
-        if other := {self._point(one)[0] for one in self.effects} - {"OR"}:
-            raise BayesbinError(
-                f"Without a prevalence, cases and controls say nothing of the {other.pop()}. State "
-                "the prior on the OR, which is then the conditional one."
-            )
-        prior = self._prior(spec, effect, None)
-        words = f"For {effect.contrast}, that is {prior.affine(effect.step)}"
-        return Placed(effect, prior, f"{self}. {words} on the conditional log OR.")
+    def _coefficient(self, found: Translation, effect: float | None) -> float:
+        measure, value = self._point(effect)
+        if self.conditional and measure == self.measure:
+            return np.log(value) / found.effect.step
+        if effect is None and self.margin is None:
+            return 0.0
+        return found.value_for(_model_name(found.spec, measure), value)
 
-    def _prior(self, spec: ModelSpec, effect: AverageEffect, found: Translation | None) -> Prior:
-        def coefficient(measure: str, value: float) -> float:
-            if found is None or (self.conditional and measure == self.measure):
-                return np.log(value) / effect.step
-            name = _model_name(spec, measure)
-            is_null = value == choose("measure", name, found.measures).null
-            return 0.0 if is_null else found.value_for(name, value)
-
-        values = [coefficient(*self._point(one)) for one in self.effects]
+    def _prior(self, found: Translation) -> Prior:
+        values = [self._coefficient(found, one) for one in self.effects]
         low, high = special.ndtri(self.probabilities)
         slope = (values[1] - values[0]) / (high - low)
         centre = values[0] - slope * low
         prior = Normal(centre * (abs(centre) > 1e-7 * abs(slope)), abs(slope) / self.weight**0.5)
         if not self.robust:
             return prior
-        return Mixture([1 - self.robust, self.robust], [prior, default_of(spec, effect)])
+        return Mixture([1 - self.robust, self.robust], [prior, found.default_prior])
 
 
 @dataclass(frozen=True, repr=False)
@@ -189,8 +175,8 @@ class OnAverageEffect(Statement):
         return [Placed(effect, self.prior.affine(1 / effect.step), None) for effect in effects]
 
 
-def _meant(spec: ModelSpec, key: str, values: Any, shift: Any) -> tuple[str, list[AverageEffect]]:
-    """The exposure and the effects that a prior is about, given for a variable, term or column."""
+def _meant(spec: ModelSpec, key: str, values: Any, shift: Any) -> list[Translation]:
+    """The contrasts that a prior is about, when it is given for a variable, a term or a column."""
     design = spec.design
     named = np.isin(design.names, parameters_of(design, key))
     exposures = [
@@ -202,16 +188,18 @@ def _meant(spec: ModelSpec, key: str, values: Any, shift: Any) -> tuple[str, lis
             "for the exposure, where it sits on the average effect, or give this a bb.Normal."
         )
     exposure = exposures[0] if exposures else key
-    found = average_effects(spec.data, exposure, values, shift)
+    found = translations(spec, exposure, values, shift)
     if key not in design.names or (
         len(found) == 1 and spec.data.columns_of(exposure)[0].sum() == 1
     ):
-        return exposure, found
-    if not (own := [one for one in found if one.coefficient == key and design.levels(exposure)]):
+        return found
+    if not (
+        own := [one for one in found if one.effect.coefficient == key and design.levels(exposure)]
+    ):
         raise BayesbinError(
             f"'{key}' does not govern that contrast by itself. Give the prior for '{exposure}'."
         )
-    return exposure, own
+    return own
 
 
 class Interval(_Quantiles):

@@ -5,9 +5,10 @@ when the effect is zero, which uses the data's overall risk but nothing of the e
 """
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
+from scipy import special
 
 from bayesbin._numerics.arrays import NUMPY, Array, gram
 from bayesbin._numerics.blocks import numerical_work
@@ -15,7 +16,7 @@ from bayesbin._numerics.design_matrix import DesignMatrix
 from bayesbin._numerics.newton import solve
 from bayesbin.effects.averaging import Averaging
 from bayesbin.effects.interventions import contrasts
-from bayesbin.effects.measures import Measure, outcome_measure
+from bayesbin.effects.measures import MEASURES, Measure, outcome_measure, outcome_noun
 from bayesbin.effects.population import Population
 from bayesbin.effects.strata import Stratum, stratify
 from bayesbin.errors import BayesbinError, choose
@@ -34,10 +35,11 @@ _OFF_BOUNDARY = 0.25  # of the overall risk's distance from it
 class Translation:
     spec: ModelSpec
     effect: AverageEffect
-    stratum: Stratum
+    stratum: Stratum | None  # None without risks
     scenarios: list[DesignMatrix]  # standardised
     theta: Array
     variance: float  # of the effect's estimate from one person
+    kind: ClassVar[str] = "marginal"
 
     @property
     def contrast(self) -> str:
@@ -53,7 +55,8 @@ class Translation:
 
     @property
     def default_prior(self) -> Normal:
-        return default_of(self.spec, self.effect)
+        """The effect's marginal under the default priors."""
+        return Normal(0, np.linalg.norm(self.effect.row @ self.spec.default_prior.root))
 
     @property
     def prior(self) -> Prior:
@@ -83,7 +86,7 @@ class Translation:
 
     def risks(self, values: Array) -> Array:
         """The two standardised risks, by value of the effect; NaN if either is impossible."""
-        self.spec.sampling.require_risks()
+        assert self.stratum is not None
         with numerical_work():
             people = self.stratum.people, self.stratum.weights
             risks = self._means(self.scenarios, *people, self.at_overall_risk(values)).T
@@ -129,6 +132,8 @@ class Translation:
     def value_for(self, name: str, effect: float) -> float:
         """The value of the average effect that gives a marginal one."""
         measure = choose("measure", name, self.measures)
+        if effect == measure.null:
+            return 0.0
         unit = np.sqrt(self.variance / self.spec.frame.people.sum())
         grid = unit * np.sinh(np.linspace(-12, 12, 49))
         for _ in range(5):
@@ -156,20 +161,49 @@ class Translation:
 
     @property
     def where(self) -> str:
-        kind = "risk" if self.spec.frame.is_binary else "mean"
-        observed = self.spec.sampling.prevalence or self.spec.data.likelihood.observed.mean
-        return f"at the data's overall {kind} of {number(observed)}"
+        data = self.spec.data
+        observed = data.sampling.prevalence or data.likelihood.observed.mean
+        if data.gives_rates:
+            observed /= np.average(np.exp(data.rows.offset), weights=data.frame.people)
+        return f"at the data's overall {outcome_noun(data.measures)} of {number(observed)}"
 
 
-def default_of(spec: ModelSpec, effect: AverageEffect) -> Normal:
-    """The effect's marginal under the default priors."""
-    return Normal(0, np.linalg.norm(effect.row @ spec.default_prior.root))
+class _ConditionalOdds(Translation):
+    """For cases and controls without a prevalence, matched or not, which give only this OR."""
+
+    kind = "conditional"
+
+    @property
+    def measures(self) -> dict[str, Measure]:
+        return {"OR": MEASURES["OR"]}
+
+    def risks(self, values: Array) -> Array:
+        """Two that have the odds ratio, and stand for nothing else."""
+        return special.expit(np.outer([-0.5, 0.5], self.effect.step * values))
+
+    def value_for(self, name: str, effect: float) -> float:
+        if name != "OR":
+            raise BayesbinError(
+                f"Without a prevalence, cases and controls say nothing of the {name}. Use the OR, "
+                "which is then the conditional one."
+            )
+        return float(np.log(effect) / self.effect.step)
+
+    @property
+    def where(self) -> str:
+        return "at any baseline risk"
 
 
 def translations(
     spec: ModelSpec, exposure: str, values: Any = None, shift: Any = None
 ) -> list[Translation]:
     """One for each of the exposure's contrasts."""
+    if not spec.sampling.has_risks:
+        with numerical_work():
+            return [
+                _ConditionalOdds(spec, effect, None, [], *_without(spec, exposure, effect))
+                for effect in average_effects(spec.data, exposure, values, shift)
+            ]
     design, compared = spec.design, contrasts(spec.design, exposure, values, shift, False)
     population = Population.of(spec.sampling)
     if spec.data.gives_rates:
@@ -218,7 +252,11 @@ def _without(spec: ModelSpec, exposure: str, effect: AverageEffect) -> tuple[Arr
     pinned = spec.replace(priors=PriorSpec(pins, {effect.coefficient: effect}))
     posterior = pinned.log_posterior().without_groups()
     theta = posterior.optimum(posterior.prior, posterior.start()).theta
-    information, row = _information(posterior.likelihood, theta), effect.row / spec.scaling.spread
+    data, row = posterior.likelihood, effect.row / spec.scaling.spread
+    # Without risks the link is the logit, whose observed information is the expected one.
+    information = (
+        _information(data, theta) if spec.sampling.has_risks else data.derivatives(theta)[1]
+    )
     if spec.data.separation_directions.size:  # only the prior speaks for an empty cell
         wide = spec.replace(priors=PriorSpec()).log_posterior().without_groups().prior
         information += wide.derivatives(theta)[1][: len(row), : len(row)]

@@ -19,7 +19,7 @@ from bayesbin.model.priors.default import DefaultPrior
 from bayesbin.model.priors.shrinkage import Subgroups
 from bayesbin.model.priors.shrunken_terms import ShrunkenTerm
 from bayesbin.priors import distributions as priors
-from bayesbin.priors.beta import is_made_of
+from bayesbin.priors.distributions import is_made_of
 from bayesbin.priors.hierarchical import HIERARCHICAL
 from bayesbin.storage.archive import Archive, checked_array
 

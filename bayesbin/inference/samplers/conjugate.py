@@ -7,8 +7,8 @@ from scipy import special
 
 from bayesbin._numerics.arrays import Array
 from bayesbin.inference.density import LogPosterior
-from bayesbin.priors.beta import Beta, LinkedBeta, is_made_of, mixture_of, parts_of
-from bayesbin.priors.distributions import Prior
+from bayesbin.priors.beta import LinkedBeta
+from bayesbin.priors.distributions import Beta, Prior, is_made_of, mixture_of, parts_of
 from bayesbin.priors.joint import JointPrior
 
 

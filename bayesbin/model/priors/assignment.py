@@ -32,8 +32,9 @@ def assigned_priors(spec: Any, names: list[str], priors: Priors) -> PriorSpec:
     risks, priors = _risks_apart(design, priors)
     hierarchical, priors = hierarchical_apart(design, priors)
     placed_now = {name for terms in hierarchical for term in terms for name in design.terms[term]}
+    wide = spec.replace(priors=PriorSpec()).log_posterior
     for terms, shared in hierarchical.items():
-        shrunken |= {one.term: one for one in shrunken_terms(spec.data, terms, shared)}
+        shrunken |= {one.term: one for one in shrunken_terms(spec.data, terms, shared, wide)}
         for name in (name for term in terms for name in design.terms[term]):
             for earlier in (given, averaged, stated):
                 earlier.pop(name, None)

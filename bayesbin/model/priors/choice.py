@@ -9,8 +9,16 @@ from typing import Any, NamedTuple
 from bayesbin.design.matrix import INTERCEPT, Design
 from bayesbin.errors import BayesbinError, listing, unknown
 from bayesbin.model.priors.arm_risk import RISKS, ArmRisk
-from bayesbin.priors.beta import is_made_of, on_link, parts_of
-from bayesbin.priors.distributions import Beta, Exponential, HalfNormal, Prior
+from bayesbin.priors.beta import on_link
+from bayesbin.priors.distributions import (
+    Beta,
+    Exponential,
+    HalfNormal,
+    Prior,
+    is_made_of,
+    mixture_of,
+    parts_of,
+)
 from bayesbin.priors.hierarchical import HierarchicalPrior
 
 
@@ -132,7 +140,7 @@ def as_risk(design: Design, key: Any, prior: Any) -> OnRisk | None:
     if found is not None or key not in RISKS:
         return found
     if is_made_of(prior, Beta):
-        return OnRisk(key, prior)
+        return OnRisk(key, mixture_of(parts_of(prior)))
     if key in (*design.names, *design.terms, *design.formula.contrastable):  # a column's own name
         return None
     raise BayesbinError(

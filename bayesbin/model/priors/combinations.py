@@ -110,7 +110,9 @@ class Combinations:
             sharing.setdefault(one.shared_by, []).append(one)
         blocks: dict[tuple[int, ...], ScalePrior] = {}
         for number, terms in enumerate(sharing.values()):
-            places, prior, width = map(self._places, terms), terms[0].prior, terms[0].width
+            places, prior, width = [*map(self._places, terms)], terms[0].prior, terms[0].width
+            if terms[0].has_local_rows:
+                places = [(place,) for place in places[0]]
             if isinstance(prior, Horseshoe):
                 blocks |= dict.fromkeys(places, ScalePrior(width, number, prior.slab))
             else:

@@ -10,8 +10,8 @@ from bayesbin.design.matrix import INTERCEPT
 from bayesbin.model.priors.arm_risk import ArmRisk
 from bayesbin.model.priors.combinations import Combinations
 from bayesbin.model.priors.default import WIDE
-from bayesbin.priors.beta import LinkedBeta, is_made_of, parts_of
-from bayesbin.priors.distributions import Flat, Normal, Prior
+from bayesbin.priors.beta import LinkedBeta
+from bayesbin.priors.distributions import Flat, Normal, Prior, is_made_of, parts_of
 from bayesbin.priors.hierarchical import HierarchicalPrior
 
 JOINT = "the slope, jointly with others"
