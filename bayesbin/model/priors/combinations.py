@@ -27,7 +27,7 @@ from bayesbin.priors.log_odds import LogOddsPrior
 @dataclass(frozen=True, eq=False)
 class PriorSpec:
     given: Mapping[str, Prior] = field(default_factory=dict)
-    # Those of them that are on an average effect or an arm's risk, not on the coefficient they name.
+    # Those that are on an average effect or an arm's risk, not on the coefficient they name.
     averaged: Mapping[str, AverageEffect] = field(default_factory=dict)
     stated: Mapping[str, str] = field(default_factory=dict)  # what was said, and what that implies
     exposure: str | None = None  # of a refit for effects
@@ -110,7 +110,9 @@ class Combinations:
             sharing.setdefault(one.shared_by, []).append(one)
         blocks: dict[tuple[int, ...], ScalePrior] = {}
         for number, terms in enumerate(sharing.values()):
-            places, prior, width = map(self._places, terms), terms[0].prior, terms[0].width
+            places, prior, width = [*map(self._places, terms)], terms[0].prior, terms[0].width
+            if terms[0].has_local_rows:
+                places = [(place,) for place in places[0]]
             if isinstance(prior, Horseshoe):
                 blocks |= dict.fromkeys(places, ScalePrior(width, number, prior.slab))
             else:
