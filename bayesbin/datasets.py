@@ -23,7 +23,7 @@ def load_data(name: str) -> "pd.DataFrame":
 
     Parameters
     ----------
-    name : {"wells", "wcgs", "titanic", "indo_rct", "heart", "aspirin", "nhanes", "infert"}
+    name : {"wells", "wcgs", "titanic", "indo_rct", "heart", "aspirin", "nhanes", "infert", "pbc"}
         The data set. "heart" and "aspirin" have rows of events out of trials, and the others a row
         for each person or household.
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -46,7 +45,12 @@ class Rubin(DeltaMethod):
         total = (errors**2).mean(axis=0) + added
         share = np.where(total > 0, added / total, 0)
         observed = self.df * (1 - share) * (1 - 2 / (self.df + 3))
-        return centres.mean(axis=0), np.sqrt(total), share, 1 / (share**2 / (count - 1) + 1 / observed)
+        return (
+            centres.mean(axis=0),
+            np.sqrt(total),
+            share,
+            1 / (share**2 / (count - 1) + 1 / observed),
+        )
 
     def summary(self, ci_prob: float, scale: Link = LINKS["identity"]) -> Array:
         with np.errstate(all="ignore"):
@@ -59,6 +63,12 @@ class Rubin(DeltaMethod):
         with np.errstate(all="ignore"):
             centre, error, _, df = self._pooled(scale)
             return 2 * special.stdtr(df, -np.abs(centre - scale.apply(null)) / error)
+
+    @property
+    def joint_df(self) -> float:
+        """For a test of all the quantities at once: the fewest that any of them has."""
+        with np.errstate(all="ignore"):
+            return float(self._pooled(LINKS["identity"])[3].min())
 
     def missing_information(self, scale: Link) -> Array:
         with np.errstate(all="ignore"):
@@ -82,7 +92,9 @@ def pooled_draws(tables: Sequence[Uncertain], owners: Array, chains: int) -> Dra
     own = [getattr(one, "log_odds", None) for one in tables]
     points, log_odds = np.concatenate([one.points for one in tables])[places], None
     if any(odds is not None for odds in own):
-        every = [special.logit(t.points) if x is None else x for t, x in zip(tables, own, strict=True)]
+        every = [
+            special.logit(t.points) if x is None else x for t, x in zip(tables, own, strict=True)
+        ]
         log_odds = np.concatenate(every)[places]
     return Draws(points, chains, log_odds=log_odds)
 

@@ -26,7 +26,7 @@ def logistic(
     prevalence: float | None = None,
     missing: Literal["drop", "impute"] = "drop",
     auxiliary: str | Sequence[str] | None = None,
-    imputations: str | None = None,
+    imputations: str | int | None = None,
     survey: "Survey | None" = None,
 ) -> Model:
     """Build a logistic regression, whose slopes are log odds ratios.
@@ -48,7 +48,7 @@ def logistic(
         risk is kept valid at each of its levels.
     priors : dict, optional
         From a coefficient, a term or ``"Intercept"`` to its prior. The others keep their
-        wide defaults.
+        wide defaults. ``"risk0"`` and ``"risk1"`` take a `Beta`.
     trials : str, optional
         For grouped rows, the column of people. The outcome then counts their events.
     weights : str, optional
@@ -64,9 +64,9 @@ def logistic(
         exposure are imputed, by multiple imputation.
     auxiliary : list of str, optional
         Columns outside the formula that help to impute.
-    imputations : str, optional
+    imputations : str or int, optional
         For a stacked table that mice, Stata or SAS imputed, the column that numbers its tables,
-        such as ``".imp"``.
+        such as ``".imp"``. With ``missing="impute"``, how many tables to make, if not 50.
     survey : Survey, optional
         The design of a survey: its weights, strata, PSUs and domain.
 
@@ -116,7 +116,7 @@ def log_binomial(
     prevalence: float | None = None,
     missing: Literal["drop", "impute"] = "drop",
     auxiliary: str | Sequence[str] | None = None,
-    imputations: str | None = None,
+    imputations: str | int | None = None,
     survey: "Survey | None" = None,
 ) -> Model:
     """Build a log-binomial regression, whose slopes are log risk ratios.
@@ -138,7 +138,7 @@ def log_binomial(
         risk is kept valid at each of its levels.
     priors : dict, optional
         From a coefficient, a term or ``"Intercept"`` to its prior. The others keep their
-        wide defaults.
+        wide defaults. ``"risk0"`` and ``"risk1"`` take a `Beta`.
     trials : str, optional
         For grouped rows, the column of people. The outcome then counts their events.
     weights : str, optional
@@ -154,9 +154,9 @@ def log_binomial(
         exposure are imputed, by multiple imputation.
     auxiliary : list of str, optional
         Columns outside the formula that help to impute.
-    imputations : str, optional
+    imputations : str or int, optional
         For a stacked table that mice, Stata or SAS imputed, the column that numbers its tables,
-        such as ``".imp"``.
+        such as ``".imp"``. With ``missing="impute"``, how many tables to make, if not 50.
     survey : Survey, optional
         The design of a survey: its weights, strata, PSUs and domain.
 
@@ -206,7 +206,7 @@ def identity_binomial(
     prevalence: float | None = None,
     missing: Literal["drop", "impute"] = "drop",
     auxiliary: str | Sequence[str] | None = None,
-    imputations: str | None = None,
+    imputations: str | int | None = None,
     survey: "Survey | None" = None,
 ) -> Model:
     """Build a binomial regression whose slopes are risk differences.
@@ -228,7 +228,7 @@ def identity_binomial(
         risk is kept valid at each of its levels.
     priors : dict, optional
         From a coefficient, a term or ``"Intercept"`` to its prior. The others keep their
-        wide defaults.
+        wide defaults. ``"risk0"`` and ``"risk1"`` take a `Beta`.
     trials : str, optional
         For grouped rows, the column of people. The outcome then counts their events.
     weights : str, optional
@@ -244,9 +244,9 @@ def identity_binomial(
         exposure are imputed, by multiple imputation.
     auxiliary : list of str, optional
         Columns outside the formula that help to impute.
-    imputations : str, optional
+    imputations : str or int, optional
         For a stacked table that mice, Stata or SAS imputed, the column that numbers its tables,
-        such as ``".imp"``.
+        such as ``".imp"``. With ``missing="impute"``, how many tables to make, if not 50.
     survey : Survey, optional
         The design of a survey: its weights, strata, PSUs and domain.
 

@@ -1,6 +1,6 @@
 """The record of a multiple imputation: only the cells in which its completed tables differ."""
 
-from collections.abc import Container, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bayesbin._numerics.arrays import Array
+from bayesbin.design.formula import Formula
 from bayesbin.design.frame import ModelFrame
 from bayesbin.design.sampling import SamplingDesign
 from bayesbin.errors import plural
@@ -23,6 +24,11 @@ class Cells:
     rows: Array  # positions in the table
     values: pd.Series
     picks: Array
+
+    @cached_property
+    def has_gaps(self) -> bool:
+        """Whether some table leaves one of them missing."""
+        return self.values.hasnans
 
     def put_in(self, column: pd.Series, table: int) -> Any:
         filled = column.array.copy()
@@ -79,7 +85,8 @@ class Imputations:
     def without_outcome(self, frame: ModelFrame) -> int:
         return len(self.used(frame)) - len(frame.used)
 
-    def facts(self, frame: ModelFrame, variables: Container[str]) -> dict[str, str]:
+    def facts(self, frame: ModelFrame, formula: Formula) -> dict[str, str]:
+        variables = {*formula.outcome_columns, *formula.predictors}
         counts = {name: count for name, count in self.counts(frame).items() if name in variables}
         listed = ", ".join(f"{name}: {count:,}" for name, count in counts.items())
         fact = plural(sum(counts.values()), "value") + f" ({listed})" * bool(listed)

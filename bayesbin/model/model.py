@@ -1,8 +1,6 @@
 """The model that users hold: a specification, and the ways to fit it."""
 
-import os
 from collections.abc import Mapping, Sequence
-from dataclasses import astuple
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -12,10 +10,13 @@ import pandas as pd
 from bayesbin._numerics.blocks import numerical_work
 from bayesbin.families import make_family
 from bayesbin.inference.samplers.run import Settings, resolve_seed
+from bayesbin.model.imputation.tables import refuse_imputations, stacked_tables
 from bayesbin.model.maximum_likelihood import MaximumLikelihood
 from bayesbin.model.posterior import Posterior
 from bayesbin.model.priors.table import JOINT
+from bayesbin.model.reading import read_model
 from bayesbin.model.solutions.likelihood_maximum import LikelihoodMaximum, MleOptions
+from bayesbin.model.solutions.pooled import PooledMaximum, PooledSample
 from bayesbin.model.solutions.posterior_sample import PosteriorSample
 from bayesbin.model.solutions.supplied import supplied_posterior
 from bayesbin.model.spec import ModelSpec, Priors
@@ -49,7 +50,8 @@ class Model(Printable):
         risk is kept valid at each of its levels.
     priors : dict, optional
         From a coefficient, a term or ``"Intercept"`` to its prior. The others keep their
-        wide defaults. A tuple of terms can share a `Shrinkage` or a `Horseshoe`.
+        wide defaults. A tuple of terms can share a `Shrinkage` or a `Horseshoe`, and
+        ``"risk0"`` and ``"risk1"`` take a `Beta`.
     trials : str, optional
         For grouped rows, the column of people. The outcome then counts their events.
     weights : str, optional
@@ -65,9 +67,9 @@ class Model(Printable):
         exposure are imputed, by multiple imputation.
     auxiliary : list of str, optional
         Columns outside the formula that help to impute.
-    imputations : str, optional
+    imputations : str or int, optional
         For a stacked table that mice, Stata or SAS imputed, the column that numbers its tables,
-        such as ``".imp"``.
+        such as ``".imp"``. With ``missing="impute"``, how many tables to make, if not 50.
     survey : Survey, optional
         The design of a survey: its weights, strata, PSUs and domain.
 
@@ -97,18 +99,15 @@ class Model(Printable):
         prevalence: float | None = None,
         missing: Literal["drop", "impute"] = "drop",
         auxiliary: str | Sequence[str] | None = None,
-        imputations: str | None = None,
+        imputations: str | int | None = None,
         survey: "Survey | None" = None,
     ) -> None:
-        options = trials, weights, event, make_family(family, link), case_control, prevalence
-        helpers = [auxiliary] if isinstance(auxiliary, str) else list(auxiliary or ())
-        if isinstance(data, str | os.PathLike):
-            from bayesbin.io.reading import read_data
-
-            others = [trials, weights, imputations, *helpers, *(astuple(survey) if survey else ())]
-            data = read_data(data, formula=formula, columns=filter(None, others))
-        spec = ModelSpec.read(formula, data, exposure, *options, survey=survey)
+        options = {"exposure": exposure, "trials": trials, "weights": weights, "event": event}
+        sampling = {"case_control": case_control, "prevalence": prevalence, "survey": survey}
+        options |= sampling | {"family": make_family(family, link)}
+        spec = read_model(formula, data, options, missing, auxiliary, imputations)
         self._spec = spec if priors is None else spec.with_priors(priors)
+        self._spec.refuse_small_levels(uses_priors=True)
 
     @classmethod
     def from_spec(cls, spec: ModelSpec) -> "Model":
@@ -164,7 +163,7 @@ class Model(Printable):
     @property
     def priors(self) -> Mapping[str, Prior | HierarchicalPrior]:
         """The prior of every parameter, defaults included. A joint one's marginal is given."""
-        return MappingProxyType(self.spec.marginal_priors)
+        return MappingProxyType({**self.spec.marginal_priors, **self.spec.priors.risks})
 
     @property
     def given_priors(self) -> Mapping[str, Prior | HierarchicalPrior]:
@@ -251,6 +250,8 @@ class Model(Printable):
         'independence'
         """
         settings = Settings(draws, chains, sampler, resolve_seed(random_seed))
+        if self.spec.imputations is not None:
+            return Posterior(self, PooledSample.of_tables(self.spec, settings).announced())
         return Posterior(self, PosteriorSample.of(self.spec, settings, None, False).announced())
 
     def sample_prior(
@@ -312,8 +313,29 @@ class Model(Printable):
         -0.705
         """
         self.spec.require_likelihood()
+        self.spec.refuse_small_levels(uses_priors=False)
         options = MleOptions(bool(firth), covariance, cluster)
+        if self.spec.imputations is not None:
+            return MaximumLikelihood(self, PooledMaximum.of_tables(self.spec, options).announced())
         return MaximumLikelihood(self, LikelihoodMaximum.of(self.spec, options, None).announced())
+
+    def completed_data(self) -> pd.DataFrame:
+        """Stack the completed tables of a model with imputations, as mice does.
+
+        Returns
+        -------
+        DataFrame
+            The column ``.imp`` numbers the tables from 1, and ``.id`` the rows within each. Table 0
+            is the original, with its gaps. A model takes it back with ``imputations=".imp"``.
+
+        Examples
+        --------
+        >>> import bayesbin as bb
+        >>> model = bb.logistic("dead ~ hepato + age", bb.load_data("pbc"), missing="impute")
+        >>> model.completed_data().groupby(".imp").hepato.count().head(3).tolist()
+        [312, 418, 418]
+        """
+        return stacked_tables(self.spec)
 
     def to_pymc(self) -> "pm.Model":
         """Write the same posterior as a PyMC model, to sample or to extend.
@@ -336,7 +358,7 @@ class Model(Printable):
         from bayesbin.inference.pymc import build_model
 
         spec, priors = self.spec, self.spec.combinations
-        spec.require_likelihood()
+        self._require_one_likelihood("to_pymc()")
         with numerical_work():
             (posterior := spec.log_posterior()).require_proper(spec.design.names)
             named = dict(zip(spec.design.names, priors.priors, strict=True)) | priors.scales
@@ -369,10 +391,15 @@ class Model(Printable):
         >>> model.from_draws(model.fit(random_seed=1).idata).sampler
         'supplied'
         """
-        self.spec.require_likelihood()
+        self._require_one_likelihood("from_draws()")
         return Posterior(
             self, supplied_posterior(self.spec, draws, resolve_seed(random_seed)).announced()
         )
+
+    def _require_one_likelihood(self, what: str) -> None:
+        self.spec.require_likelihood()
+        self.spec.sampling.require_independent_people(what, "Use fit().")
+        refuse_imputations(self.spec, what, "Use fit(), which pools them.")
 
     def _printed(self) -> Summary:
         spec, notes = self.spec, list(self.stated_priors.values())

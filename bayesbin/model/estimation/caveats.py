@@ -6,8 +6,10 @@ import pandas as pd
 from bayesbin._numerics.arrays import Array
 from bayesbin.effects.estimand import Estimand
 from bayesbin.effects.interventions import Contrasts
+from bayesbin.effects.measures import Measure
 from bayesbin.effects.uncertainty import LEAST_VALID_SHARE, Uncertain
 from bayesbin.errors import listing
+from bayesbin.model.solutions.pooled import Pooled
 from bayesbin.model.solutions.solution import FEW_PEOPLE, Solution
 from bayesbin.results.estimates import cell_names
 
@@ -53,6 +55,22 @@ def assumed_alike(solution: Solution, exposure: str | None, estimand: Estimand) 
         f"effect on the {solution.spec.link} scale throughout, and these figures cannot show "
         f"whether that is so. To find out, add {exposure} * {apart[0]} to the formula."
     ]
+
+
+def missing_information(
+    solution: Solution, averages: Uncertain, measures: dict[str, Measure]
+) -> dict[str, str]:
+    """A fact on each contrast's fraction of missing information, or its range over the cells."""
+    if not isinstance(solution, Pooled) or len(solution.numbers) < 2:
+        return {}
+    contrasts = {name: one for name, one in measures.items() if one.null is not None}
+    said = []
+    for name, measure in (contrasts or measures).items():
+        shares = solution.missing_information(measure.across(averages), measure.scale)
+        if len(shares := shares[np.isfinite(shares)]):
+            ends = dict.fromkeys(f"{end:.0%}" for end in (shares.min(), shares.max()))
+            said.append(f"{name} {' to '.join(ends)}")
+    return {"Fraction of missing information": ", ".join(said)} if said else {}
 
 
 def _named(labels: pd.DataFrame, flags: Array) -> str:

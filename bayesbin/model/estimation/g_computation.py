@@ -1,7 +1,7 @@
 """G-computation: an estimand's averages under a solution, with every risk valid."""
 
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,8 @@ from bayesbin.model.estimation import caveats
 from bayesbin.model.estimation.link_check import against_logit, is_checked, link_doubts
 from bayesbin.model.estimation.refitting import LEARNT, fit_for_effects
 from bayesbin.model.estimation.scope import Scope, pose_estimand
+from bayesbin.model.imputation.tables import imputations_of
+from bayesbin.model.solutions.pooled import EstimandOfTables, Pooled
 from bayesbin.model.solutions.solution import Solution
 from bayesbin.results.estimates import cell_names
 
@@ -36,7 +38,8 @@ class Answer:
         self, title: str, measures: dict[str, Measure]
     ) -> tuple[Any, Any, Any, Any, Any, Any]:
         """Those of `Estimates`, in order."""
-        return title, self.facts, self.labels, measures, self.averages, self.notes
+        facts = self.facts | caveats.missing_information(self.solution, self.averages, measures)
+        return title, facts, self.labels, measures, self.averages, self.notes
 
 
 def g_compute(
@@ -55,8 +58,8 @@ def g_compute(
 
     Without, their draws are left out, and such a link warns.
     """
-    estimand, facts, notes = pose_estimand(solution, exposure, contrasts.interventions, scope)
-    estimand = replace(estimand, of_logs=of_logs, is_derivative=is_derivative)
+    kind = {"of_logs": of_logs, "is_derivative": is_derivative}
+    estimand, facts, notes = _posed(solution, exposure, contrasts.interventions, scope, kind)
     cells = [
         stratum.labels | ({"contrast": name} if name else {})
         for stratum in estimand.strata
@@ -87,11 +90,7 @@ def g_compute(
                 source, refitted = fit_for_effects(source, str(exposure), estimand, **flags)
             if refit and not unseen:
                 return source, source.paired(estimand, contrasts, work), refitted
-            if isinstance(source.coefficients, Draws) and source.case_control is None:
-                averages = _conditioned(source, estimand, contrasts, work)
-            else:  # these would hold every stratum's rows or errors at once
-                parts = (_conditioned(source, s, contrasts, work) for s in estimand.each_stratum())
-                averages = join(tracked(parts, "Averaging", len(estimand.strata)))
+            averages = _where_valid(source, estimand, contrasts, work)
             return source, averages, caveats.left_out(averages, labels)
 
         source, averages, warnings = answer(solution)
@@ -120,11 +119,52 @@ def g_compute(
     return Answer(source, estimand, contrasts, labels, averages, facts, said)
 
 
+def _posed(
+    solution: Solution,
+    exposure: str | None,
+    interventions: list[Intervention],
+    scope: Scope,
+    kind: dict[str, Any],
+) -> tuple[Estimand, dict[str, str], list[str]]:
+    posed_on = solution.with_everyone if isinstance(solution, Pooled) else solution
+    estimand, facts, notes = pose_estimand(posed_on, exposure, interventions, scope)
+    estimand = replace(estimand, **kind)
+    if isinstance(solution, Pooled):
+        pose = partial(_posed_on_table, exposure, interventions, scope, kind)
+        estimand = EstimandOfTables.of(estimand, pose)
+        facts |= imputations_of(spec := solution.spec).facts(spec.frame, spec.design.formula)
+    return estimand, facts, notes
+
+
+def _posed_on_table(
+    exposure: str | None,
+    interventions: list[Intervention],
+    scope: Scope,
+    kind: dict[str, Any],
+    table: Solution,
+) -> Estimand:
+    return replace(pose_estimand(table, exposure, interventions, scope)[0], **kind)
+
+
+def _where_valid(
+    solution: Solution, estimand: Estimand, contrasts: Contrasts, work: int
+) -> Uncertain:
+    """The averages, without the draws that give someone in them an invalid risk."""
+    if isinstance(solution, Pooled):
+        return solution.over_tables(estimand, partial(_where_valid, contrasts=contrasts, work=work))
+    if isinstance(solution.coefficients, Draws) and solution.case_control is None:
+        return _conditioned(solution, estimand, contrasts, work)
+    # These would hold every stratum's rows or errors at once.
+    parts = (_conditioned(solution, one, contrasts, work) for one in estimand.each_stratum())
+    return join(tracked(parts, "Averaging", len(estimand.strata)))
+
+
 def _conditioned(
     solution: Solution, estimand: Estimand, contrasts: Contrasts, work: int
 ) -> Uncertain:
     averages = solution.paired(estimand, contrasts, work)
-    if not estimand.link.bounded:
+    # Integration over the groups' distribution keeps its risks valid.
+    if not estimand.link.bounded or estimand.groups is not None:
         return averages
     held = solution.coefficients.held
     # The steps of a derivative may cross the boundary at which the rows themselves lie.

@@ -104,7 +104,9 @@ class _Chains:
         complete, outcome = _complete_features(spec, people), _outcome_features(spec, people)
         known = np.vstack([complete, outcome])
         covariates = [
-            Variable.of(name, _blanked(frame.columns[name], gap), not design.is_numeric(name), known)
+            Variable.of(
+                name, _blanked(frame.columns[name], gap), not design.is_numeric(name), known
+            )
             for name, gap in people.gaps.items()
         ]
         helpers = [Variable.of(n, column, False, known) for n, column in people.auxiliary.items()]
@@ -117,10 +119,16 @@ class _Chains:
         ends = np.cumsum([*widths, *(len(v.features) for v in helpers)])
         self._features = np.empty((count, ends[-1], len(frame.people)))
         last = ends[len(covariates)]
-        self._features[:, : ends[0]], self._features[:, last : last + len(outcome)] = complete, outcome
+        self._features[:, : ends[0]], self._features[:, last : last + len(outcome)] = (
+            complete,
+            outcome,
+        )
 
         def conditional(variable: Variable, place: int, reach: int) -> Conditional:
-            own, kind = slice(*ends[place : place + 2]), Levels if variable.has_levels else Continuous
+            own, kind = (
+                slice(*ends[place : place + 2]),
+                Levels if variable.has_levels else Continuous,
+            )
             reads = np.setdiff1d(np.arange(reach), np.arange(own.start, own.stop))
             made = kind(variable, own, reads, groupings, count, rng)
             self._features[:, own] = variable.features[:, made.codes].swapaxes(0, 1)
@@ -189,7 +197,11 @@ class _Chains:
             columns = self._values(variable.name, rows, len(codes))
             columns[variable.name] = variable.values[codes.ravel()]
             log_weights += self._outcome.log_likelihood(columns, rows, len(codes))
-        chosen = _drawn(log_weights, rng) if isinstance(one, Levels) else _accepted(codes, log_weights, rng)
+        chosen = (
+            _drawn(log_weights, rng)
+            if isinstance(one, Levels)
+            else _accepted(codes, log_weights, rng)
+        )
         one.codes[:, rows] = chosen
         self._features[:, one.own, rows] = variable.features[:, chosen].swapaxes(0, 1)
 
@@ -227,7 +239,9 @@ def _complete_features(spec: ModelSpec, people: Incomplete) -> Array:
     """A constant, then the complete covariates, as the formula has them where it can."""
     design, columns, length = spec.design, people.frame.columns, len(people.weights)
     factors, rows = design.formula.factors, design.rows(columns, length)
-    used = [{n for word in one for n in factors[word].variables} for one in design.factors_of_columns]
+    used = [
+        {n for word in one for n in factors[word].variables} for one in design.factors_of_columns
+    ]
     is_complete = [names.isdisjoint(people.gaps) for names in used]
     parts = [rows.matrix.T[is_complete]]
     covered = {n for names, kept in zip(used, is_complete, strict=True) if kept for n in names}

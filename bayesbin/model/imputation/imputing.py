@@ -155,7 +155,12 @@ def _everyone(spec: ModelSpec, within: Array) -> SamplingDesign | None:
     events[is_fitted] = frame.events
     dropped = frame.dropped_people - people[used[~is_fitted]].sum()
     frame = replace(
-        frame, used=used, columns=columns, events=events, people=people[used], dropped_people=dropped
+        frame,
+        used=used,
+        columns=columns,
+        events=events,
+        people=people[used],
+        dropped_people=dropped,
     )
     if sampling.survey is None:
         return replace(sampling, frame=frame)
@@ -215,7 +220,9 @@ def _incomplete(spec: ModelSpec, names: list[str]) -> Incomplete:
 
 def _cautions(people: Incomplete) -> Iterator[str]:
     for name, gap in people.gaps.items():
-        splits = [n for (v, n), shares in people.missing_shares.items() if v == name and 1 in shares]
+        splits = [
+            n for (v, n), shares in people.missing_shares.items() if v == name and 1 in shares
+        ]
         if splits:
             yield (
                 f"'{name}' is missing for everyone in a level of "

@@ -35,7 +35,11 @@ class OutcomeModel:
         self._events, self._people = events, people
         self._weighted = events * weights, people * weights
         self._shift = spec.sampling.log_odds_shift
-        size, link, observed = len(spec.design.names), spec.family.link, spec.data.likelihood.observed
+        size, link, observed = (
+            len(spec.design.names),
+            spec.family.link,
+            spec.data.likelihood.observed,
+        )
         prior = spec.combinations.joint
         if prior.blocks:
             prior = at_likely_scales(spec.log_posterior()).prior
@@ -138,7 +142,9 @@ class OutcomeModel:
         heights = self.family.kernel(within, *self._weighted, NUMPY)
         if self._bounds is not None:
             excess = eta - within
-            heights += excess * (self._derivatives(within)[0] - _WALL / 2 * self._weighted[1] * excess)
+            heights += excess * (
+                self._derivatives(within)[0] - _WALL / 2 * self._weighted[1] * excess
+            )
         return heights.sum(axis=-1)
 
     def log_likelihood(self, columns: Columns, rows: Array, candidates: int) -> Array:

@@ -1,7 +1,7 @@
 """Solutions of a model with imputations: each completed table is fitted, and the answers pooled."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property, partial
 from typing import Any, Self
@@ -15,7 +15,7 @@ from bayesbin._numerics.arrays import Array
 from bayesbin._numerics.blocks import numerical_work, tracked
 from bayesbin._numerics.design_matrix import DesignMatrix
 from bayesbin.effects.estimand import Estimand
-from bayesbin.effects.pooling import missing_information, pooled_draws, pooled_estimates
+from bayesbin.effects.pooling import Rubin, missing_information, pooled_draws, pooled_estimates
 from bayesbin.effects.uncertainty import Draws, Uncertain
 from bayesbin.errors import BayesbinError, require_option
 from bayesbin.inference.pressure import Pressure
@@ -42,6 +42,10 @@ class EstimandOfTables(Estimand):
 
     pose: Callable[[Solution], Estimand] = field(kw_only=True)
 
+    @classmethod
+    def of(cls, first: Estimand, pose: Callable[[Solution], Estimand]) -> "EstimandOfTables":
+        return cls(**_fields_of(first, Estimand), pose=pose)
+
     def in_table(self, table: Solution) -> Estimand:
         own = self.pose(table)
         if [s.labels for s in own.strata] != [s.labels for s in self.strata]:
@@ -50,6 +54,11 @@ class EstimandOfTables(Estimand):
                 "be pooled. Ask for larger subgroups."
             )
         return replace(own, link=self.link, origin=None if self.origin is None else own.origin)
+
+
+def in_table(estimand: Estimand, table: Solution) -> Estimand:
+    """A plain estimand is about the same people whichever table answers."""
+    return estimand.in_table(table) if isinstance(estimand, EstimandOfTables) else estimand
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -69,6 +78,10 @@ class Pooled(Solution):
     @abstractmethod
     def pool(self, answers: list[Uncertain]) -> Uncertain:
         """From the answer of each of the `numbers`."""
+
+    @abstractmethod
+    def split(self, pooled: Uncertain) -> Sequence[Uncertain]:
+        """The inverse of `pool`."""
 
     @abstractmethod
     def missing_information(self, values: Uncertain, scale: Link = LINKS["identity"]) -> Array:
@@ -101,11 +114,11 @@ class Pooled(Solution):
         return DesignMatrix.stack(rows) if rows else None
 
     def _to_fit(self, spec: ModelSpec, number: int) -> tuple[ModelSpec, DesignMatrix | None]:
-        own = table_spec(spec, number)
+        own = table_spec(spec, number, to_pose=bool(self.needs))
         return own, self._kept_valid(with_everyone(spec, own, number)) if self.needs else None
 
     def _table(self, number: int) -> Solution:
-        own = table_spec(self.spec, number, for_fitting=bool(self._separation.size))
+        own = table_spec(self.spec, number, to_fit=bool(self._separation.size))
         everyone = with_everyone(self.spec, own, number)
         return self._of_table(number, everyone, self._kept_valid(everyone))
 
@@ -124,8 +137,7 @@ class Pooled(Solution):
         """Each table answers with its own coefficients, for its own people."""
 
         def of(table: Solution) -> Uncertain:
-            is_posed = isinstance(estimand, EstimandOfTables)
-            return answer(table, estimand.in_table(table) if is_posed else estimand)  # type: ignore[attr-defined]
+            return answer(table, in_table(estimand, table))
 
         return self.pool(tracked(map(of, self.tables()), "Averaging", len(self.numbers)))
 
@@ -146,8 +158,8 @@ def _same_rows(rows: DesignMatrix, table: Solution) -> list[DesignMatrix]:
     return [rows]
 
 
-def _fields_of(solution: Solution, kind: type) -> dict[str, Any]:
-    return {one.name: getattr(solution, one.name) for one in fields(kind)}
+def _fields_of(record: object, kind: type) -> dict[str, Any]:
+    return {one.name: getattr(record, one.name) for one in fields(kind)}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -172,7 +184,9 @@ class PooledSample(Pooled, PosteriorSample):
                 "Ask for more draws=."
             )
         stored = settings.total * spec.design.layout.size
-        limits.enforce(stored, limits.DRAWS_TIMES_COEFFICIENTS, "Draws x parameters", "Ask for fewer.")
+        limits.enforce(
+            stored, limits.DRAWS_TIMES_COEFFICIENTS, "Draws x parameters", "Ask for fewer."
+        )
         owners = np.arange(settings.total) * count // settings.total
         if count == 1:
             alone = PosteriorSample.of(first, settings, rows, False)
@@ -200,12 +214,17 @@ class PooledSample(Pooled, PosteriorSample):
     def pool(self, answers: list[Uncertain]) -> Draws:
         return pooled_draws(answers, self.owners, self.coefficients.chains)
 
+    def split(self, pooled: Uncertain) -> list[Draws]:
+        return [Draws(pooled.points[self.owners == number]) for number in self.numbers]
+
     def missing_information(self, values: Uncertain, scale: Link = LINKS["identity"]) -> Array:
         return missing_information(values, self.owners, scale)
 
     @cached_property
     def first_table(self) -> PosteriorSample:
-        return PosteriorSample.of(table_spec(self.spec, 0), self.run.settings, self.extra_rows, False)
+        return PosteriorSample.of(
+            table_spec(self.spec, 0), self.run.settings, self.extra_rows, False
+        )
 
     @cached_property
     def pressure(self) -> Pressure:
@@ -311,6 +330,9 @@ class PooledMaximum(Pooled, LikelihoodMaximum):
         residual = self.spec.frame.people.sum() - len(self.spec.design.names)
         return pooled_estimates(answers, max(residual, 1))
 
+    def split(self, pooled: Uncertain) -> Sequence[Uncertain]:
+        return pooled.tables if isinstance(pooled, Rubin) else [pooled]
+
     def missing_information(self, values: Uncertain, scale: Link = LINKS["identity"]) -> Array:
         return missing_information(values, None, scale)
 
@@ -363,4 +385,6 @@ class PooledMaximum(Pooled, LikelihoodMaximum):
         title, facts = self.first_table.heading
         if len(self.maxima) == 1:
             return title, facts
-        return title, {"Pooling": f"Rubin's rules, over {len(self.maxima):,} completed tables; {_FMI}"}
+        return title, {
+            "Pooling": f"Rubin's rules, over {len(self.maxima):,} completed tables; {_FMI}"
+        }

@@ -36,7 +36,9 @@ def table_seed(seed: int, number: int) -> int:
     return seed if number == 0 else int(np.random.default_rng([seed, 7, number]).integers(2**31))
 
 
-def sample_tables(spec: ModelSpec, table: Table, owners: Array, settings: Settings) -> tuple[Array, Run]:
+def sample_tables(
+    spec: ModelSpec, table: Table, owners: Array, settings: Settings
+) -> tuple[Array, Run]:
     """The draws, of which `owners` says whose each is, and a record that judges them together."""
     counts, has_groups = np.bincount(owners), bool(spec.design.groups)
     if settings.sampler == "auto" and not has_groups:
@@ -85,8 +87,12 @@ def _with_one_proposal(
         return
     centre, root = _peak(first, mode.theta)
     is_normal = first.likelihood.people.sum() > 100 * first.size
-    guess = Proposal(np.ones(1), centre[None], root[None], lightest_tail(first.size) if is_normal else 7)
-    tuned = IndependenceSampler.tuned(partial(plain_target, first), guess, rng, pilot_size(first.size))
+    guess = Proposal(
+        np.ones(1), centre[None], root[None], lightest_tail(first.size) if is_normal else 7
+    )
+    tuned = IndependenceSampler.tuned(
+        partial(plain_target, first), guess, rng, pilot_size(first.size)
+    )
     if (efficiency := tuned.pilot.efficiency) < _LEAST_EFFICIENCY:
         return
     shift = np.linalg.solve(root, tuned.proposal.means[0] - centre)
@@ -95,10 +101,14 @@ def _with_one_proposal(
     def drawn(number: int, count: int, thin: int) -> tuple[Array, Array]:
         posterior = posterior_of(number) if number else first
         mean, own = _peak(posterior, centre)
-        proposal = replace(tuned.proposal, means=(mean + own @ shift)[None], roots=(own @ shape)[None])
+        proposal = replace(
+            tuned.proposal, means=(mean + own @ shift)[None], roots=(own @ shape)[None]
+        )
         target = partial(plain_target, posterior)
         if (pilot := weigh(target, proposal, rng, _STARTS * thin)).efficiency:
-            theta, log_weights = IndependenceSampler(target, proposal, pilot).run(rng, 1, count, thin)
+            theta, log_weights = IndependenceSampler(target, proposal, pilot).run(
+                rng, 1, count, thin
+            )
             weights = normalised(log_weights)
             if effective_size(weights) > efficiency * len(weights) / 4:
                 return spec.scaling.coefficients(theta[0]), np.log(weights * len(weights))
@@ -127,7 +137,9 @@ def _peak(posterior: LogPosterior, near: Array) -> tuple[Array, Array]:
     return optimum.theta, np.linalg.inv(np.linalg.cholesky(optimum.curvature + floor)).T
 
 
-def _judged(sampler: str, draws: list[Array], chains: int, tail: float | None = None) -> Diagnostics:
+def _judged(
+    sampler: str, draws: list[Array], chains: int, tail: float | None = None
+) -> Diagnostics:
     """Within the tables, which differ by design and not through any fault of the sampler."""
     standard = np.vstack([(one - one.mean(axis=0)) / (one.std(axis=0) + 1e-300) for one in draws])
     return Diagnostics.of(sampler, standard.reshape(chains, -1, standard.shape[1]), pareto_k=tail)
