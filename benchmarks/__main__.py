@@ -10,11 +10,12 @@ import warnings
 
 from bayesbin._numerics.blocks import without_progress
 from bayesbin.io.rounding import number
-from benchmarks import cases, features, multilevel, study
+from benchmarks import cases, features, multilevel, study, surveys
 from benchmarks.harness import HEADINGS
 
 CASES = {
-    case.__name__: case for case in (*cases.CASES, *multilevel.CASES, study.study, *features.CASES)
+    case.__name__: case
+    for case in (*cases.CASES, *multilevel.CASES, study.study, *features.CASES, *surveys.CASES)
 }
 
 

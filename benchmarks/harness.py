@@ -1,8 +1,10 @@
 """Data and clocks that the benchmarks share."""
 
 import re
+import shutil
 import subprocess
 import sys
+import tempfile
 import time
 from math import ceil
 from pathlib import Path
@@ -67,6 +69,23 @@ def process(*arguments, repeats=3):
     command = [sys.executable, *arguments]
     found = timed(lambda: subprocess.run(command, check=True, capture_output=True), repeats)
     return Timing(found.seconds)
+
+
+def r_seconds(code, data, *libraries):
+    """The time of R code on the table `d`, after one run to warm up. None without R or those."""
+    if shutil.which("Rscript") is None:
+        return None
+    with tempfile.TemporaryDirectory() as folder:
+        data.to_csv(path := Path(folder, "data.csv"), index=False)
+        lines = [f"library({name})" for name in libraries] + [
+            f'd <- read.csv("{path.as_posix()}")',
+            f"work <- function() {{{code}}}",
+            "invisible(work())",
+            'cat(system.time(work())[["elapsed"]])',
+        ]
+        (script := Path(folder, "peer.R")).write_text("\n".join(lines))
+        done = subprocess.run(["Rscript", script], capture_output=True, text=True)
+    return None if done.returncode else float(done.stdout.split()[-1])
 
 
 def least_ess(posterior, names=None):

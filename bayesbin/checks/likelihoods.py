@@ -12,8 +12,8 @@ from bayesbin._numerics.blocks import numerical_work
 from bayesbin._numerics.design_matrix import DesignMatrix
 from bayesbin._numerics.parameters import Layout
 from bayesbin.checks.people import pair_people, require_fit, same_rows
-from bayesbin.design.matching import within_sets
 from bayesbin.checks.result import Check
+from bayesbin.design.matching import within_sets
 from bayesbin.errors import BayesbinError
 from bayesbin.families import Family
 from bayesbin.inference.constraints import ValidRegion
@@ -176,7 +176,9 @@ def _of_matched_sets(fits: list[Fit]) -> LikelihoodRatio:
         deviances.append(-2 * full.data.likelihood.at(np.zeros(len(full.design.names))))
     else:
         reduced, df = specs[1], df - found[1].parameter_count
-        if not same_rows(full, reduced) or not np.array_equal(full.sampling.sets, reduced.sampling.sets):
+        if not same_rows(full, reduced) or not np.array_equal(
+            full.sampling.sets, reduced.sampling.sets
+        ):
             raise BayesbinError("Fit both models to the same people, in the same matched sets.")
         (big, small), sets = (spec.data.rows for spec in specs), full.sampling.sets
         added = np.column_stack([small.matrix, small.offset - big.offset])

@@ -1,6 +1,5 @@
 """Predictive checks: data simulated from the model, beside the data seen."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -152,7 +151,9 @@ def _check(
     title: str, fit: Fit, by: Any, draws: int | None, ci_prob: float, seed: Seed
 ) -> Predictive:
     spec, frame = fit.spec, fit.spec.frame
-    spec.sampling.require_independent_people("A predictive check", "It simulates people one by one.")
+    spec.sampling.require_independent_people(
+        "A predictive check", "It simulates people one by one."
+    )
     proportion("ci_prob", ci_prob)
     seed = resolve_seed(getattr(fit, "random_seed", 0) if seed is None else seed)
     subgroup, names = _subgroups(spec, by)

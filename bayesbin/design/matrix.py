@@ -385,8 +385,8 @@ def _checked_levels(factor: pd.Categorical, name: str) -> list[str]:
             "the formula."
         )
     advice = (
-        "Is it an identifier, or a number held as text? Remove it, or convert it. For matched sets, "
-        "use strata(set), and for clusters, (1 | set)."
+        "Is it an identifier, or a number held as text? Remove it, or convert it. For matched "
+        "sets, use strata(set), and for clusters, (1 | set)."
     )
     limits.enforce(len(levels), limits.FACTOR_LEVELS, f"Levels of '{name}'", advice)
     return list(levels)

@@ -9,7 +9,7 @@ import pandas as pd
 from scipy import sparse
 
 from bayesbin._numerics.arrays import Array
-from bayesbin.design.columns import as_groups, convert, distinct, is_factor, is_missing, label, pick
+from bayesbin.design.columns import as_groups, convert, distinct, is_factor, is_missing, pick
 from bayesbin.design.outcome import yes_or_no
 from bayesbin.errors import BayesbinError, listing, plural
 
@@ -120,11 +120,10 @@ class SurveyDesign:
             return BayesbinError("The survey has one PSU, which gives no variance. Leave out psu=.")
         named = listing((self.stratum_names[h] for h in strata), 6)
         return BayesbinError(
-            f"In '{self.survey.strata}', {'strata' if len(strata) > 1 else 'stratum'} {named} "
-            f"{'have' if len(strata) > 1 else 'has'} only one PSU, which gives no variance. If you "
-            "dropped rows, keep them all and name the subpopulation with domain=. Otherwise merge "
-            "each such stratum with a similar one, keeping the PSUs' labels apart, or leave out "
-            "strata=, which errs on the wide side."
+            f"There is only one PSU where '{self.survey.strata}' is {named}, and one gives no "
+            "variance. If you dropped rows, keep them all and name the subpopulation with domain=. "
+            "Otherwise merge each such stratum with a similar one, keeping the PSUs' labels apart, "
+            "or leave out strata=, which errs on the wide side."
         )
 
 
@@ -177,11 +176,10 @@ def _weights(table: pd.DataFrame, name: str) -> Array:
             f"The survey weights in '{name}' must be numbers. Convert them with pd.to_numeric."
         )
     if (wrong := ~(weights >= 0)).any():
-        value = weights[wrong.argmax()]
+        fault = "missing" if np.isnan(weights[wrong.argmax()]) else "negative"
         raise BayesbinError(
-            f"The survey weight '{name}' is {'missing' if np.isnan(value) else 'negative'} in row "
-            f"{table.index[wrong.argmax()]}{f' ({label(value)})' * (value < 0)}. Correct it, or "
-            "give a weight of 0 to those who are outside the sample."
+            f"The survey weight '{name}' is {fault} in row {table.index[wrong.argmax()]}. Correct "
+            "it, or give a weight of 0 to those who are outside the sample."
         )
     return weights
 

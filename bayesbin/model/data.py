@@ -120,7 +120,8 @@ class ModelData:
         """For each varying term, whether everyone in a group has one value of this variable."""
         columns, length = self.distinct_columns, len(self.distinct_people)
         return [
-            len(distinct([columns[n] for n in (*group.variables, name)], length)[0]) == len(group.levels)
+            len(distinct([columns[n] for n in (*group.variables, name)], length)[0])
+            == len(group.levels)
             for group in self.design.groups
         ]
 

@@ -11,7 +11,7 @@ import pandas as pd
 
 import bayesbin as bb
 from bayesbin._numerics.blocks import without_progress
-from benchmarks.calibration import coverage, defaults, ranks
+from benchmarks.calibration import coverage, defaults, ranks, surveys
 from benchmarks.calibration.group_ranks import group_ranks
 from benchmarks.calibration.joint_ranks import joint_ranks
 from benchmarks.calibration.problems import PRIORS, awkward
@@ -148,7 +148,15 @@ def population_coverage(many):
     return abs(found.coverage["sampled"] - 0.95) < 3 * (0.95 * 0.05 / many(1000)) ** 0.5
 
 
+def survey_coverage(many):
+    designs = [(15, 2, "logit"), (15, 2, "log"), (8, 2, "logit"), (40, 3, "logit")]
+    table = pd.concat({design: surveys.coverage(*design, many(500)) for design in designs})
+    show(table)
+    return table.xs("posterior", level="method").min(axis=None) > 0.92
+
+
 PARTS = {
+    "surveys": survey_coverage,
     "ranks": simulation_based,
     "fault": planted_fault,
     "awkward": awkward_posteriors,

@@ -68,7 +68,9 @@ def test_sets_with_many_cases_match_statsmodels():
     from statsmodels.discrete.conditional_models import ConditionalLogit
 
     data = mixed_sets(1, [4, 7, 30], 15)
-    theirs = ConditionalLogit(data.y, data[["a", "x"]], groups=data.set).fit(method="newton", disp=0)
+    theirs = ConditionalLogit(data.y, data[["a", "x"]], groups=data.set).fit(
+        method="newton", disp=0
+    )
     fit = bb.logistic("y ~ a + x + strata(set)", data).fit_ml()
     assert fit.summary().estimate.tolist() == pytest.approx(theirs.params.tolist(), abs=1e-6)
     assert fit.summary().std_error.tolist() == pytest.approx(theirs.bse.tolist(), rel=1e-4)
@@ -86,7 +88,9 @@ def test_one_table_of_counts_gives_fishers_conditional_estimate(scale):
 def pairs(both, case_only, control_only, neither):
     kinds = np.repeat([[1, 1], [1, 0], [0, 1], [0, 0]], [both, case_only, control_only, neither], 0)
     count = len(kinds)
-    return pd.DataFrame({"y": [1, 0] * count, "a": kinds.ravel(), "set": np.arange(count).repeat(2)})
+    return pd.DataFrame(
+        {"y": [1, 0] * count, "a": kinds.ravel(), "set": np.arange(count).repeat(2)}
+    )
 
 
 def test_pairs_give_the_ratio_of_the_discordant_ones():
@@ -141,7 +145,9 @@ def test_the_default_prior_does_not_depend_on_a_variables_origin(infert):
 
 
 def test_the_likelihood_ratio_test_is_clogits(infert):
-    full, small = (bb.logistic(f, infert).fit_ml() for f in (INFERT, "case ~ induced + strata(set)"))
+    full, small = (
+        bb.logistic(f, infert).fit_ml() for f in (INFERT, "case ~ induced + strata(set)")
+    )
     null = -np.log(infert.groupby("set").size()).sum()
     alone = bb.checks.likelihood_ratio_test(full)
     assert (alone.df, alone.statistic) == (2, pytest.approx(2 * (full.log_likelihood - null)))

@@ -10,8 +10,7 @@ import numpy as np
 import nutpie
 import pymc as pm
 import pytensor.tensor as pt
-from pytensor import wrap_py
-from pytensor.gradient import disconnected_grad
+from pytensor.graph import Apply, Op
 
 from bayesbin._numerics.arrays import NUMPY, Array, Namespace, Tensor
 from bayesbin._numerics.blocks import progress, thread_count
@@ -133,17 +132,22 @@ def _arrays(posterior: LogPosterior, coordinates: Coordinates) -> dict[str, Arra
     return arrays
 
 
-def _called_back(likelihood: Likelihood, theta: Tensor) -> Tensor:
-    """Its value, with a term of 0 from which PyTensor finds its gradient."""
+class _CalledBack(Op):
+    """A likelihood's value and its gradient, which NumPy computes."""
 
-    @wrap_py(itypes=[pt.dvector], otypes=[pt.dvector])
-    def value_and_gradient(point: Array) -> Array:
+    def __init__(self, likelihood: Likelihood) -> None:
+        self.likelihood = likelihood
+
+    def make_node(self, theta: Tensor) -> Apply:
+        return Apply(self, [theta], [pt.dscalar(), theta.type()])
+
+    def perform(self, node: Apply, inputs: Any, outputs: Any) -> None:
         with np.errstate(all="ignore"):
-            return np.append(likelihood.at(point), likelihood.rough_gradients(point[None])[0])
+            outputs[0][0] = np.asarray(self.likelihood.at(inputs[0]))
+            outputs[1][0] = self.likelihood.rough_gradients(inputs[0][None])[0]
 
-    held = disconnected_grad(theta)
-    both = value_and_gradient(pt.dvector().type.filter_variable(held))
-    return both[0] + both[1:] @ (theta - held)
+    def pullback(self, inputs: Any, outputs: Any, cotangents: Any) -> list[Tensor]:
+        return [cotangents[0] * outputs[1]]
 
 
 @lru_cache(maxsize=16)
@@ -158,7 +162,7 @@ def _compiled(structure: _Structure) -> Any:
             log_density += posterior.log_density(theta, PYTENSOR)
         else:
             log_density += posterior.prior.log_density(theta, PYTENSOR)
-            log_density += _called_back(structure.opaque, theta)
+            log_density += _CalledBack(structure.opaque)(theta)[0]
         if structure.blocks:
             log_scales = structure.log_scales(whitened, data)
             log_density += posterior.prior.learning(theta, log_scales, PYTENSOR)

@@ -160,7 +160,9 @@ class PosteriorSample(Solution):
     @property
     def with_default_priors(self) -> "PosteriorSample":
         spec, settings = self.spec, self.run.settings
-        has_own = spec.priors.arms or not spec.combinations.given.keys().isdisjoint(spec.design.names)
+        has_own = spec.priors.arms or not spec.combinations.given.keys().isdisjoint(
+            spec.design.names
+        )
         # Caching this fit in itself would keep its rows in memory after the user dropped it.
         return self if not has_own and settings.total >= _ENOUGH_TO_COMPARE else self._default_refit
 
