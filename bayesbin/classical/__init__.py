@@ -10,6 +10,7 @@
 from bayesbin.classical.beta import BetaPosterior
 from bayesbin.classical.compare import MethodComparison, compare_methods
 from bayesbin.classical.description import TableOne, table_one
+from bayesbin.classical.effects_table import EffectsTable
 from bayesbin.classical.mantel_haenszel import MantelHaenszel, mantel_haenszel
 from bayesbin.classical.mortality import MortalityRatio, smr, smr_from_counts
 from bayesbin.classical.regression import RobustFit, linear_probability, modified_poisson
@@ -30,6 +31,7 @@ from bayesbin.classical.weighting import WeightedEffects, iptw
 __all__ = [
     "BetaPosterior",
     "Bootstrap",
+    "EffectsTable",
     "MantelHaenszel",
     "MethodComparison",
     "MortalityRatio",

@@ -20,7 +20,7 @@ from bayesbin.design.columns import (
     take,
     with_levels,
 )
-from bayesbin.effects.interventions import choose_exposure, contrasts
+from bayesbin.effects.interventions import Contrasts, choose_exposure, contrasts
 from bayesbin.effects.population import part_described
 from bayesbin.errors import BayesbinError, plural, require_option
 from bayesbin.model import ModelSpec
@@ -30,11 +30,12 @@ from bayesbin.model import ModelSpec
 class Arms:
     """The levels of an exposure, and which of them are compared."""
 
+    spec: ModelSpec
     exposure: str
     names: list[str]
     codes: Array  # the level of each row of the sample
     pairs: Array  # for each contrast, the levels behind risk0 and risk1
-    contrasts: list[str]
+    compared: Contrasts
 
     @classmethod
     def of(cls, spec: ModelSpec, exposure: str | None, values: Any = None) -> "Arms":
@@ -57,7 +58,11 @@ class Arms:
             ]
         )
         pairs, codes = chosen[np.array(compared.pairs)], coded(spec.frame.columns[exposure])
-        return cls(exposure, design.level_names(exposure), codes, pairs, compared.labels)
+        return cls(spec, exposure, design.level_names(exposure), codes, pairs, compared)
+
+    @property
+    def contrasts(self) -> list[str]:
+        return self.compared.labels
 
     @property
     def labels(self) -> pd.DataFrame:

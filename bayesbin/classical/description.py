@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -20,18 +20,20 @@ from bayesbin.design.columns import (
     used_levels,
 )
 from bayesbin.design.frame import people_in
-from bayesbin.design.origin import variable_label
 from bayesbin.design.transforms import weighted_quantile
 from bayesbin.errors import BayesbinError, listing, plural, unknown
 from bayesbin.io.rounding import number
-from bayesbin.results.display import Printable, Summary
+from bayesbin.io.typesetting import INDENT
+from bayesbin.results.labels import GivenLabels, Labels
+from bayesbin.results.paper import PaperTable
 
 _MOST_LEVELS = 30
+_NO_AND_YES = [["0", "1"], ["false", "true"], ["no", "yes"], ["n", "y"]]
 _FIGURES = ["people", "missing", "count", "share", "mean", "sd", "median", "q1", "q3", "smd"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class TableOne(Printable):
+class TableOne(PaperTable):
     """A description of the people by exposure, as `table_one` returns it.
 
     Attributes
@@ -48,10 +50,7 @@ class TableOne(Printable):
     ['Variable', 'Overall', 'assoc = 0', 'assoc = 1', 'SMD']
     """
 
-    title: str
-    table: pd.DataFrame
-    figures: pd.DataFrame
-    notes: tuple[str, ...]
+    _csv_is_formatted: ClassVar[bool] = False
 
     def summary(self) -> pd.DataFrame:
         """Return the figures as numbers, not rounded.
@@ -73,9 +72,6 @@ class TableOne(Printable):
         """
         return self.figures.copy()
 
-    def _printed(self) -> Summary:
-        return Summary(self.title, {}, self.table, self.notes)
-
 
 def standardised_difference(means: Array, variances: Array) -> float:
     """The second mean less the first, in units of the root of the two variances' average."""
@@ -85,25 +81,27 @@ def standardised_difference(means: Array, variances: Array) -> float:
 
 def table_one(
     data: Any,
-    exposure: str,
+    exposure: str | None = None,
     variables: str | list[str] | None = None,
     *,
     categorical: str | list[str] | None = None,
     skewed: str | list[str] | None = None,
     trials: str | None = None,
     weights: str | None = None,
+    labels: GivenLabels | None = None,
+    title: str | None = None,
 ) -> TableOne:
     """Describe the people at each level of an exposure, as a paper's Table 1 does.
 
-    Categories get counts and shares, and numbers get means and SDs. The groups are compared by
-    standardised mean differences (SMD), not by p-values.
+    Categories get counts and shares, in one row for a yes/no variable, and numbers get means and
+    SDs. The groups are compared by standardised mean differences (SMD), not by p-values.
 
     Parameters
     ----------
     data : pandas.DataFrame or dict
         The table, with a row for each person or group of people.
-    exposure : str
-        The column whose levels form the groups.
+    exposure : str, optional
+        The column whose levels form the groups. Without one, everyone is described together.
     variables : str or list of str, optional
         The columns to describe. By default all the others.
     categorical : str or list of str, optional
@@ -112,11 +110,17 @@ def table_one(
         Numeric columns to describe by medians and quartiles.
     trials, weights : str, optional
         Columns that count each row's people. Every variable is taken to hold for all of them.
+    labels : dict, optional
+        Maps a column to its label, to a dict of its levels' labels, or to a pair of both, as in
+        ``{"age": "Age, years", "rx": {0: "Placebo", 1: "Indomethacin"}}``.
+    title : str, optional
+        The caption.
 
     Returns
     -------
     TableOne
-        Its `table` is laid out for a paper, and its `summary()` has the numbers.
+        Its `table` is laid out for a paper, and its `summary()` has the numbers. It has
+        `to_markdown`, `to_csv`, `to_latex` and `to_html`.
 
     Examples
     --------
@@ -125,23 +129,21 @@ def table_one(
     ['arsenic, mean (SD)', '1.66 (1.11)', '1.68 (1.11)', '1.62 (1.10)', '-0.05']
     """
     table = as_table(data)
-    people = people_in(table, trials, weights)
-    convert(exposed := pick(table, exposure))  # refuses an absent or damaged column
-    table[exposure] = exposed.array
-    complete = table[exposure].notna().to_numpy() & ~np.isnan(people)
-    lost = f"Left out: {plural((~complete).sum(), 'row')} missing the exposure or a count."
+    named, people = Labels.of(labels, table), people_in(table, trials, weights)
+    complete = ~np.isnan(people)
+    if exposure is not None:
+        convert(exposed := pick(table, exposure))  # refuses an absent or damaged column
+        table[exposure] = exposed.array
+        complete &= table[exposure].notna().to_numpy()
+    lacking = [named.variable(name) for name in (exposure, trials, weights) if name is not None]
+    lost = f"Left out: {plural((~complete).sum(), 'row')} missing {' or '.join(lacking)}."
     notes = [lost] * (not complete.all())
     table, people = table[complete & (people > 0)], people[complete & (people > 0)]
-    arms = used_levels(as_factor(table[exposure]))
-    if not 0 < len(arms.categories) <= _MOST_LEVELS:
-        raise BayesbinError(
-            f"'{exposure}' has {len(arms.categories):,} values, and Table 1 takes 1 to "
-            f"{_MOST_LEVELS} groups. Cut it into bands, or choose another exposure."
-        )
-    groups = {"Overall": people} | {
-        f"{exposure} = {level}": people * (arms.codes == code)
-        for code, level in enumerate(arms.categories)
-    }
+    if not len(people):
+        raise BayesbinError(f"There is nobody to describe. {' '.join(notes)}".strip())
+    arms = {} if exposure is None else _arms(table[exposure])
+    groups = {"Overall": people} | {f"{exposure} = {k}": people * arm for k, arm in arms.items()}
+    headings = ["Overall", *(named.group(str(exposure), level) for level in arms)]
     others = [name for name in table.columns if name not in (exposure, trials, weights)]
     names = others if variables is None else _listed(variables)
     counted, by_median = _listed(categorical), _listed(skewed)
@@ -160,21 +162,34 @@ def table_one(
             continue
         described = _described(name, column, groups)
         records.append(described)
-        lines.extend(_lines(variable_label(table, name), described, name in by_median))
+        lines.extend(_lines(name, described, name in by_median, named))
     if skipped:
         notes.append(f"Not described: {listing(skipped)}. Name one in variables= to learn why.")
     if not records:
         raise BayesbinError("There is no variable to describe. Name some with variables=.")
-    notes.append(
-        "Shares are of the people with a value. SMD is the standardised difference from "
-        f"{list(groups)[1]}" + (", the largest of the groups'." if len(groups) > 3 else ".")
-    )
+    notes.append("Percentages are of the people with a value.")
+    laid_out = pd.DataFrame(lines, columns=["Variable", *headings, "SMD"])
+    if is_compared := len(arms) > 1:
+        largest = ", the largest of the groups'" * (len(arms) > 2)
+        notes.append(f"SMD, standardised mean difference from {headings[1]}{largest}.")
+    by = "" if exposure is None else f", by {named.variable(exposure)}"
     return TableOne(
-        f"Table 1, by {variable_label(table, exposure)}",
-        pd.DataFrame(lines, columns=["Variable", *groups, "SMD"]),
+        f"Characteristics of the people{by}" if title is None else str(title),
+        laid_out if is_compared else laid_out.iloc[:, :-1],
         pd.concat(records, ignore_index=True),
         tuple(notes),
     )
+
+
+def _arms(exposure: pd.Series) -> dict[str, Array]:
+    """For each level, whether each row is at it."""
+    arms = used_levels(as_factor(exposure))
+    if len(arms.categories) > _MOST_LEVELS:
+        raise BayesbinError(
+            f"'{exposure.name}' has {len(arms.categories):,} values, and Table 1 takes 1 to "
+            f"{_MOST_LEVELS} groups. Cut it into bands, or choose another exposure."
+        )
+    return {level: arms.codes == code for code, level in enumerate(arms.categories)}
 
 
 def _listed(names: Any) -> list[Any]:
@@ -236,7 +251,9 @@ def _figures(values: Array, people: Array, counted: bool) -> tuple[dict, tuple[f
     return figures, (mean, variance)
 
 
-def _lines(name: str, described: pd.DataFrame, by_median: bool) -> Iterator[list[str]]:
+def _lines(
+    name: str, described: pd.DataFrame, by_median: bool, labels: Labels
+) -> Iterator[list[str]]:
     counted = described.share.notna().any()
 
     def cell(row: dict[str, float]) -> str:
@@ -248,11 +265,21 @@ def _lines(name: str, described: pd.DataFrame, by_median: bool) -> Iterator[list
             return f"{number(row['median'])} ({number(row['q1'])} to {number(row['q3'])})"
         return f"{number(row['mean'])} ({number(row['sd'])})"
 
-    kind = "median (quartiles)" if by_median else "mean (SD)"
-    for level, rows in described.groupby("level", sort=False):
+    def figures(rows: pd.DataFrame) -> list[str]:
         gaps = rows.smd.dropna()
         largest = f"{max(gaps, key=abs):z.2f}" if len(gaps) else "-"
-        heading = f"{name} = {level}, n (%)" if counted else f"{name}, {kind}"
-        yield [heading, *map(cell, rows.to_dict("records")), largest]
+        return [*map(cell, rows.to_dict("records")), largest]
+
+    by_level, title = dict(list(described.groupby("level", sort=False))), labels.variable(name)
+    rows, spelt = next(iter(by_level.values())), sorted(by_level, key=str.casefold)
+    if not counted:
+        yield [f"{title}, {'median (quartiles)' if by_median else 'mean (SD)'}", *figures(rows)]
+    elif [level.casefold() for level in spelt] in _NO_AND_YES:
+        which = f": {labels.level(name, spelt[1])}" if name in labels.levels else ""
+        yield [f"{title}{which}, n (%)", *figures(by_level[spelt[1]])]
+    else:
+        yield [f"{title}, n (%)", *[""] * (len(rows) + 1)]
+        for level, own in by_level.items():
+            yield [INDENT + labels.level(name, level), *figures(own)]
     if rows.missing.any():
-        yield [f"{name} missing, n", *(f"{count:,}" for count in rows.missing), ""]
+        yield [f"{INDENT}Missing, n", *(f"{count:,}" for count in rows.missing), ""]

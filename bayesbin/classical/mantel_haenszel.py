@@ -47,6 +47,8 @@ class MantelHaenszel(ByMeasure):
 
     counts: pd.DataFrame
     tests: pd.DataFrame
+    arms: Arms
+    strata: tuple[str, ...]
 
     def _printed(self) -> Summary:
         return replace(super()._printed(), facts=self.facts | tests_as_facts(self.tests))
@@ -149,6 +151,8 @@ def pool(counts: Counts, arms: Arms, rd_variance: str = "sato") -> MantelHaensze
         announced(notes),
         counts.table(arms),
         tests_table(tests),
+        arms,
+        tuple(counts.strata),
     )
 
 

@@ -71,6 +71,7 @@ class Bootstrap(Estimates):
 
     failures: dict[str, int]  # how many resamples failed for each reason
     random_seed: int
+    original: Estimates
 
     @property
     def failed(self) -> int:
@@ -175,6 +176,7 @@ def bootstrap(
         (*original.notes, *announced(notes)),
         dict(failures),
         seed,
+        original,
     )
 
 

@@ -43,6 +43,8 @@ class Standardised(Estimates):
     """
 
     counts: pd.DataFrame
+    arms: Arms
+    strata: tuple[str, ...]
 
 
 def direct_standardisation(
@@ -132,6 +134,8 @@ def standardise(counts: Counts, arms: Arms, population: Any = "everyone") -> Sta
         averages,
         announced([*counts.notes, *notes]),
         table,
+        arms,
+        tuple(counts.strata),
     )
 
 

@@ -71,6 +71,7 @@ class TwoByTwo(ByMeasure):
     corrected: bool
     prior: tuple[float, float]
     random_seed: int
+    arms: Arms
 
     def summary(self, ci_prob: float = 0.95) -> pd.DataFrame:
         """Tabulate the classical risks, odds, RD, RR and OR.
@@ -304,6 +305,7 @@ def crude(
         bool(correction),
         prior,
         seed,
+        arms,
     )
 
 

@@ -10,6 +10,7 @@ import pandas as pd
 from bayesbin.errors import BayesbinError
 from bayesbin.io.atomic import as_path, protect_other_kinds, write_whole
 from bayesbin.io.rounding import formatted, is_figure
+from bayesbin.io.typesetting import depth
 
 _STARTS_A_FORMULA = ("=", "+", "-", "@")
 # An underscore within a word is no emphasis, and column names read better without a backslash.
@@ -85,7 +86,8 @@ def markdown_table(table: pd.DataFrame) -> str:
 
 
 def markdown_text(text: object) -> str:
-    return _MARKUP.sub(r"\\\g<0>", " ".join(str(text).split())).translate(_ENTITIES)
+    escaped = _MARKUP.sub(r"\\\g<0>", " ".join(str(text).split())).translate(_ENTITIES)
+    return "&emsp;" * depth(text) + escaped
 
 
 def delivered(text: str, path: str | Path | None, example: str) -> str | None:

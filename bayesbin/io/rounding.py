@@ -7,6 +7,9 @@ import pandas as pd
 
 from bayesbin.effects.uncertainty import COLUMNS
 
+IN_PERCENT = ("RD", "risk0", "risk1")
+_MOST_DECIMALS = 8
+
 
 def number(value: float, digits: int = 3) -> str:
     """A figure to `digits` significant digits, with an exponent only if it is extreme."""
@@ -17,6 +20,32 @@ def number(value: float, digits: int = 3) -> str:
     if not 1e-5 <= abs(value) < 1e7:
         return f"{value:.{digits - 1}e}"
     return f"{value:.{max(digits - 1 - int(np.floor(np.log10(abs(value)))), 0)}f}"
+
+
+def for_a_paper(row: Any, measure: str) -> str:
+    """A summary's row as "0.96 (0.78 to 1.14)", with risks and their differences in percent.
+
+    Ratios have two decimals and percentages one, unless that would hide the interval.
+    """
+    values = np.array([row.estimate, row.ci_lower, row.ci_upper], dtype=float)
+    if np.isnan(values[0]):
+        return "not estimable"
+    values, decimals = (100 * values, 1) if measure in IN_PERCENT else (values, 2)
+    is_ratio = measure.endswith(("RR", "OR", "ratio"))
+    # Rates and means come in any units, so their intervals alone say how many decimals matter.
+    steps = 2 if is_ratio or measure in IN_PERCENT else 20
+    while 0 < (values[2] - values[1]) * 10**decimals < steps and decimals < _MOST_DECIMALS:
+        decimals += 1
+
+    def written(value: float) -> str:
+        if np.isinf(value):
+            return "infinity" if value > 0 else "-infinity"
+        # A ratio of 0.004 is not 0, and one of a million has no use for decimals.
+        is_lost = is_ratio and 0 < value < 10**-decimals
+        return number(value, 2) if is_lost or abs(value) >= 1000 else f"{value:z.{decimals}f}"
+
+    estimate, lower, upper = map(written, values)
+    return f"{estimate} ({'no interval' if np.isnan(values).any() else f'{lower} to {upper}'})"
 
 
 def shown_labels(values: pd.Series) -> list[str]:

@@ -23,7 +23,26 @@ def test_the_figures_are_those_of_pandas():
     assert arcus.share.tolist() == pytest.approx(
         [wcgs.arcus.mean(), *wcgs.groupby("dibpat").arcus.mean()]
     )
-    assert "chol missing, n" in result.table.Variable.tolist()
+    assert result.table.iloc[2].tolist()[:2] == ["\u2003Missing, n", "12"]
+
+
+@pytest.mark.parametrize("values", [(0, 1), (False, True), ("no", "Yes"), ("N", "Y")])
+def test_a_yes_no_variable_has_one_row_which_counts_the_yeses(values):
+    data = {"smoker": [values[1], values[0], values[0], values[0]]}
+    assert table_one(data).table.to_numpy().tolist() == [
+        ["People", "4"],
+        ["smoker, n (%)", "1 (25.0%)"],
+    ]
+
+
+def test_labels_name_variables_levels_and_groups():
+    data = {"a": [True, False, True], "sex": ["m", "f", "f"], "z": [1, 0, 1]}
+    labels = {"a": ("Arm", {1: "Drug", 0: "Placebo"}), "sex": ("Sex", {"f": "Women"}), "z": "Fever"}
+    result = table_one(data, "a", labels=labels)
+    assert list(result.table) == ["Variable", "Overall", "Placebo", "Drug", "SMD"]
+    rows = result.table.Variable.str.strip().tolist()
+    assert rows == ["People", "Sex, n (%)", "Women", "m", "Fever, n (%)"]
+    assert result.title.endswith("by Arm")
 
 
 def test_grouped_rows_count_as_people(wells):
@@ -58,6 +77,10 @@ def test_labels_stay_text_in_a_page_and_a_spreadsheet():
         {"skewed": "passenger_class"},
         {"weights": "age"},
         {"variables": []},
+        {"labels": {"agee": "Age"}},
+        {"labels": ["Age"]},
+        {"labels": {"age": 3}},
+        {"labels": {"sex": {"male": "x", "female": "x"}}},
     ],
 )
 def test_bad_input_is_refused(titanic, options):
