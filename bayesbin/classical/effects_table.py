@@ -14,7 +14,6 @@ from bayesbin.classical.participants import (
     interval_kind,
     named_effects,
 )
-from bayesbin.design.columns import label
 from bayesbin.effects.measures import name_for_role, with_roles
 from bayesbin.errors import BayesbinError, listing, proportion, unknown
 from bayesbin.io.rounding import for_a_paper
@@ -25,7 +24,6 @@ from bayesbin.results.labels import GivenLabels, Labels, in_words
 from bayesbin.results.paper import PaperTable
 
 _RISK = "risk"  # each level's standardised risk, which is risk0 in one row and risk1 in the others
-_SHORT = {"credible": "CrI", "confidence": "CI", "prior": "prior interval"}
 _MEANINGS = {
     "RR": "RR, risk ratio",
     "RD": "RD, risk difference in percentage points",
@@ -89,27 +87,17 @@ class _Analysis:
     people: Participants
 
     @property
-    def is_shift(self) -> bool:
-        return self.people.contrasts.interventions[0].value is None
-
-    def value_name(self, place: int) -> str:
-        step = self.people.contrasts.interventions[place].plus
-        if self.is_shift:
-            return f"Per {'increase' if step > 0 else 'decrease'} of {label(abs(step))}"
-        return self.people.value_name(place)
-
-    @property
     def reference(self) -> str | None:
-        return None if self.is_shift else self.value_name(0)
+        return None if self.people.is_shift else self.people.value_name(0)
 
     def rows(self) -> Iterator[tuple[Row, int, int]]:
         """Each row, with its cell of the result and its place among the exposure's values."""
         pairs = self.people.contrasts.pairs
         for cell, labels in enumerate(self.result.labels.to_dict("records")):
             subgroup = tuple((str(k), v) for k, v in labels.items() if k != "contrast")
-            is_first = cell % len(pairs) == 0 and not self.is_shift
+            is_first = cell % len(pairs) == 0 and not self.people.is_shift
             for place in [0] * is_first + [pairs[cell % len(pairs)][1]]:
-                yield (subgroup, self.value_name(place)), cell, place
+                yield (subgroup, self.people.value_name(place)), cell, place
 
     def column(self, measure: str, ci_prob: float) -> dict[Row, str]:
         by_measure = dict(list(self.result.summary(ci_prob).groupby("measure")))
@@ -129,21 +117,18 @@ class _Analysis:
             step.value if people.has_levels else None for step in people.contrasts.interventions
         ]
         for (subgroup, level), _, place in self.rows():
-            row = subgroup, level if self.is_shift or values[place] is not None else ""
+            row = subgroup, level if self.people.is_shift or values[place] is not None else ""
             if (tally := people.tally(dict(subgroup), values[place])) is not None:
                 for heading, cell in self._counted(tally).items():
                     columns.setdefault(heading, {})[row] = cell
         return columns
 
     def _counted(self, tally: Tally) -> dict[str, str]:
+        """Cases and controls get a column each, since a spreadsheet would read 3/12 as a date."""
         if self.people.is_case_control:
-            # The share of cases is the investigator's choice, and would be read as a risk.
-            return {
-                "Cases": f"{tally.events:,.0f}",
-                "Controls": f"{tally.people - tally.events:,.0f}",
-            }
-        heading = f"Events/people ({'weighted ' * self.people.is_survey}%)"
-        return {heading: tally.fraction + f" ({100 * tally.share:.1f})" * bool(tally.people)}
+            controls = tally.people - tally.events
+            return {"Cases": f"{tally.events:,.0f}", "Controls": f"{controls:,.0f}"}
+        return {self.people.count_heading: self.people.counted(tally)}
 
     def method(self, labels: Labels) -> str:
         """What the figures are adjusted for, and whom they are about."""
@@ -219,7 +204,7 @@ def table(
     apart = different_people(found)
     columns, used = _count_columns(analyses), list(chosen)
     for one in analyses:
-        used.append(interval := _SHORT[interval_kind(one.result)])
+        used.append(interval := interval_kind(one.result))
         for measure in chosen:
             words = {"RD": "RD, % points", _RISK: "risk, %"}.get(measure, measure.replace("_", " "))
             heading = f"{one.name} {words} ({100 * ci_prob:g}% {interval})".strip()

@@ -27,10 +27,6 @@ class Tally:
     people: float
     share: float  # with the event, weighted in a survey
 
-    @property
-    def fraction(self) -> str:
-        return f"{self.events:,.0f}/{self.people:,.0f}"
-
 
 @dataclass(frozen=True, eq=False)
 class Participants:
@@ -46,15 +42,19 @@ class Participants:
         if isinstance(result, Bootstrap):
             return cls.of(result.original)
         if isinstance(result, Effects):
-            is_at_points = any(s.name in result.labels for s in result.estimand.strata[0].fixed)
-            spec, formula = result.fit.spec, result.fit.spec.design.formula
-            in_offsets = set(formula.variables) - set(formula.contrastable)
-            predictors = tuple(name for name in formula.predictors if name not in in_offsets)
-            return cls(spec, result.exposure, result.contrasts, predictors, is_at_points)
+            return cls.fitted(result)
         if not isinstance(arms := getattr(result, "arms", None), Arms):
             return None
         others = getattr(result, "strata", arms.spec.design.formula.predictors)
         return cls(arms.spec, arms.exposure, arms.compared, tuple(others))
+
+    @classmethod
+    def fitted(cls, result: Effects) -> "Participants":
+        is_at_points = any(s.name in result.labels for s in result.estimand.strata[0].fixed)
+        spec, formula = result.fit.spec, result.fit.spec.design.formula
+        in_offsets = set(formula.variables) - set(formula.contrastable)
+        predictors = tuple(name for name in formula.predictors if name not in in_offsets)
+        return cls(spec, result.exposure, result.contrasts, predictors, is_at_points)
 
     @property
     def is_case_control(self) -> bool:
@@ -99,8 +99,28 @@ class Participants:
         share = events.sum() / people.sum() if here.any() else np.nan
         return Tally(events.sum(), people.sum(), share)
 
+    @property
+    def count_heading(self) -> str:
+        if self.is_case_control:
+            return "Cases/controls"
+        return f"Events/people ({'weighted ' * self.is_survey}%)"
+
+    def counted(self, tally: Tally) -> str:
+        if self.is_case_control:
+            # The share of cases is the investigator's choice, and would be read as a risk.
+            return f"{tally.events:,.0f} / {tally.people - tally.events:,.0f}"
+        share = f" ({100 * tally.share:.1f})" if tally.people else ""
+        return f"{tally.events:,.0f}/{tally.people:,.0f}{share}"
+
+    @property
+    def is_shift(self) -> bool:
+        return self.contrasts.interventions[0].value is None
+
     def value_name(self, place: int) -> str:
         """One of the values that are contrasted, as the user's table spells it."""
+        if self.is_shift:
+            step = self.contrasts.interventions[place].plus
+            return f"Per {'increase' if step > 0 else 'decrease'} of {label(abs(step))}"
         design, name = self.spec.design, label(self.contrasts.interventions[place].value)
         spelt = zip(
             design.levels(self.exposure) or (), design.level_names(self.exposure), strict=True
@@ -115,8 +135,8 @@ def counts_notes(samples: list[Participants]) -> list[str]:
 
 def interval_kind(result: Estimates) -> str:
     if not (isinstance(result, Effects) and isinstance(result.fit, Posterior)):
-        return "confidence"
-    return "prior" if result.fit.prior_only else "credible"
+        return "CI"
+    return "prior interval" if result.fit.prior_only else "CrI"
 
 
 def named_effects(results: object, exposure: str | None = None) -> dict[str, Estimates]:

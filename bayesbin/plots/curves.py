@@ -24,8 +24,10 @@ from bayesbin.plots.style import (
     text,
 )
 from bayesbin.results.curve import Curve
+from bayesbin.results.labels import GivenLabels, Labels
 
 _MOST_LINES = 28
+_MOST_IN_RUG = 400
 
 
 def plot_curve(
@@ -36,6 +38,7 @@ def plot_curve(
     data: str | None = "bins",
     bins: int = 10,
     measure: str | list[str] | None = None,
+    labels: GivenLabels | None = None,
 ) -> Any:
     """One panel for each measure, and one line for each subgroup and contrast.
 
@@ -44,27 +47,34 @@ def plot_curve(
     require_option("way to show the data", data or "none", ["bins", "lowess", "none"])
     whole_number("bins", bins, 1)
     measures, table = chosen_measures(curve.measures, measure), curve.summary(ci_prob)
+    named = Labels.of(labels)
+    along = named.variables.get(curve.variable, variable_label(curve.observed, curve.variable))
     lines = _lines(curve, table)
     levels = _levels(curve, table)
     size = (7.4, 4.0) if len(measures) == 1 else (3.5 * len(measures) + 1, 3.5)
     axes = panels(ax, len(measures), size)
     entries: dict[str, Any] = {}
     for one, (name, shown) in zip(axes, measures.items(), strict=True):
-        for index, (labels, rows) in enumerate(lines):
+        for index, (keys, rows) in enumerate(lines):
             rows = rows[rows.measure == name]
             x = _positions(rows[curve.variable], levels)
             if levels is None:
+                x, rows = _through_reference(x, rows, curve.reference, shown.null)
                 mark = _band(one, x, rows, index)
             else:
                 mark = points_with_limits(
                     one, x + _dodge(index, len(lines)), rows.estimate, rows, color=colour(index)
                 )
-            entries[_name(labels) or "Model"] = mark
+            entries[_name(keys, named) or "Model"] = mark
         if levels is not None:
-            one.set_xticks(range(len(levels)), [text(level) for level in levels])
+            one.set_xticks(
+                range(len(levels)), [text(named.level(curve.variable, level)) for level in levels]
+            )
             one.set_xlim(-0.5, len(levels) - 0.5)
-        one.set_xlabel(text(variable_label(curve.observed, curve.variable)))
+        one.set_xlabel(text(along))
         measure_axis(one, shown, "y")
+        if curve.reference is not None and levels is None:
+            _mark_reference(one, curve, shown.null, has_rug=data not in (None, False, "none"))
     if len(curve.measures) == 1 and data not in (None, False, "none"):
         entries |= _draw_data(axes[0], curve, lines, levels, data == "lowess", bins, ci_prob)
     if len(entries) > 1:
@@ -72,6 +82,8 @@ def plot_curve(
     if ax is None:
         about = f"{curve.title}, {next(iter(entries))}" if "contrast" in table else curve.title
         title = about if len(lines) == 1 else curve.title
+        if curve.reference is not None:
+            title = f"{along}, against {named.level(curve.variable, curve.reference)}"
         axes[0].figure.suptitle(text(f"{title}, with {100 * ci_prob:g}% intervals"))
     return footnote(returned(axes), curve.notes)
 
@@ -83,6 +95,30 @@ def _band(ax: Axes, x: Any, rows: pd.DataFrame, index: int) -> Any:
     ax.fill_between(x, rows.ci_lower, rows.ci_upper, color=colour(index), alpha=0.18, linewidth=0)
     style = {"color": colour(index), "linestyle": dashes(index)}
     return ax.plot(x, rows.estimate.to_numpy(), marker="o" * (len(x) == 1), **style)[0]
+
+
+def _through_reference(
+    x: Any, rows: pd.DataFrame, reference: Any, null: float | None
+) -> tuple[Any, pd.DataFrame]:
+    """The band closes at the reference, which a line between two points would miss."""
+    if reference is None or null is None or not x.min() < reference < x.max():
+        return x, rows
+    point = pd.DataFrame(dict.fromkeys(["estimate", "ci_lower", "ci_upper"], (null,)))
+    return np.append(x, reference), pd.concat([rows, point])
+
+
+def _mark_reference(ax: Axes, curve: Curve, null: float | None, has_rug: bool) -> None:
+    if null is not None:
+        ax.plot(curve.reference, null, "o", color="black", markersize=4.5, zorder=3)
+    if has_rug and len(seen := curve.observed.dropna(subset="value")):
+        values, (low, high) = seen.value.to_numpy(float), ax.get_xlim()
+        if len(values) > _MOST_IN_RUG:  # quantiles show the density where every value would blot
+            shares = np.linspace(0, 1, _MOST_IN_RUG)
+            values = np.quantile(values, shares, method="inverted_cdf", weights=seen.people)
+        values = values[(values >= low) & (values <= high)]
+        style: dict[str, Any] = {"color": GREY, "alpha": 0.5, "linewidth": 0.5}
+        ax.vlines(values, 0, 0.03, transform=ax.get_xaxis_transform(), **style)
+        ax.set(xlim=(low, high), ymargin=0.08)
 
 
 def _lines(curve: Curve, table: pd.DataFrame) -> list[tuple[dict[str, Any], pd.DataFrame]]:
@@ -98,8 +134,8 @@ def _lines(curve: Curve, table: pd.DataFrame) -> list[tuple[dict[str, Any], pd.D
     return [(dict(zip(keys, values, strict=True)), rows) for values, rows in groups]
 
 
-def _name(labels: dict[str, Any]) -> str:
-    return ", ".join(v if k == "contrast" else f"{k} = {label(v)}" for k, v in labels.items())
+def _name(keys: dict[str, Any], labels: Labels) -> str:
+    return ", ".join(v if k == "contrast" else labels.group(k, v) for k, v in keys.items())
 
 
 def _levels(curve: Curve, table: pd.DataFrame) -> list[str] | None:

@@ -1,5 +1,6 @@
 """Pictures of marginal effects."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from bayesbin._numerics.arrays import Array
+from bayesbin.effects.margin import Margin
 from bayesbin.effects.measures import Measure
 from bayesbin.effects.uncertainty import Draws
 from bayesbin.errors import BayesbinError, choose
@@ -33,8 +35,16 @@ def contrasting(measures: dict[str, Measure]) -> dict[str, Measure]:
     return {name: m for name, m in measures.items() if m.null is not None} or measures
 
 
-def chosen_measures(measures: dict[str, Measure], wanted: Any) -> dict[str, Measure]:
-    """The measures that `wanted` names, and by default the contrasting ones."""
+def chosen_measures(
+    measures: dict[str, Measure], wanted: Any, margin: Margin | None = None
+) -> dict[str, Measure]:
+    """The measures that `wanted` names, and by default the contrasting ones.
+
+    A margin takes the place of its measure's null.
+    """
+    if margin is not None and (own := measures.get(margin.measure)) is not None:
+        title = f"{own.title} (dashed: margin, {margin.value:g})"
+        measures = measures | {margin.measure: replace(own, title=title, null=margin.value)}
     if wanted is None or not np.size(wanted):
         return contrasting(measures)
     return {str(name): choose("measure", str(name), measures) for name in np.ravel(wanted)}
@@ -51,7 +61,7 @@ def plot_effects(
 
     `prior` overlays what the priors imply: True, or the same estimates from `sample_prior()`.
     """
-    measures, names = chosen_measures(effects.measures, measure), effects.cell_names
+    measures, names = chosen_measures(effects.measures, measure, effects.margin), effects.cell_names
     table, implied = effects.summary(ci_prob), _implied(effects, prior)
     if (
         not isinstance(effects.averages, Draws)

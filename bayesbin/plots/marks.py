@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 
 from bayesbin._numerics.arrays import Array
 from bayesbin.effects.measures import Measure
-from bayesbin.plots.style import GREY, colour, measure_axis, text
+from bayesbin.plots.style import GREY, around_one, colour, measure_axis, text
 
 PRIOR_STYLE: dict[str, Any] = {"color": colour(4), "linestyle": "-.", "linewidth": 1.4}
 OBSERVED_STYLE: dict[str, Any] = {"color": GREY, "markerfacecolor": "white", "linewidth": 0.7}
@@ -89,13 +89,19 @@ def intervals(
     ax.tick_params(axis="y", length=0)
 
 
+def diamond(ax: Axes, row: pd.Series, place: float) -> None:
+    """A pooled estimate, as wide as its interval."""
+    corners = row[["ci_lower", "estimate", "ci_upper", "estimate"]].to_numpy(float)
+    ax.fill(corners, place + np.array([0, -0.3, 0, 0.3]), color=colour(1))
+
+
 def _span(values: Array, measure: Measure) -> Array:
     """The ends of an axis that holds these figures, so that unbounded ones can run to its edge."""
     null = float(measure.log_scale) if measure.null is None else measure.null
     values = measure.scale.apply(np.append(values[~np.isnan(values)], null))
     margin = 0.08 * np.ptp(values) or 1
     ends = np.array([values.min() - margin, values.max() + margin])
-    return np.exp(ends) if measure.log_scale else ends
+    return np.array(around_one(*np.exp(ends))) if measure.log_scale else ends
 
 
 def axis_named(title: str, null: float | None = None, *, log_scale: bool = False) -> Measure:

@@ -10,7 +10,7 @@ from matplotlib.lines import Line2D
 from bayesbin.design.columns import label
 from bayesbin.effects.measures import Measure
 from bayesbin.io.rounding import number
-from bayesbin.plots.marks import intervals
+from bayesbin.plots.marks import diamond, intervals
 from bayesbin.plots.style import GREY, colour, footnote, legend, panels
 
 _OWN = {"own": "estimate", "own_lower": "ci_lower", "own_upper": "ci_upper"}
@@ -38,9 +38,7 @@ def plot_meta_analysis(
     size = 6.2 + 0.08 * max(map(len, names)), min(1.4 + 0.4 * len(names), _TALLEST)
     (axes,) = panels(ax, 1, size)
     intervals(axes, rows, names, measure, rows.shade)
-    pooled = summary.loc["pooled"]
-    corners = pooled[["ci_lower", "estimate", "ci_upper", "estimate"]]
-    axes.fill(corners, count + np.array([0, -0.3, 0, 0.3]), color=colour(1))
+    diamond(axes, summary.loc["pooled"], count)
     axes.axhline(count - 0.5, color=GREY, linewidth=0.5)
     beside: dict[str, Any] = {
         "transform": axes.get_yaxis_transform(),

@@ -18,6 +18,7 @@ from bayesbin.errors import BayesbinError
 COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"]
 GREY = "#666666"
 GUIDE: dict[str, Any] = {"color": GREY, "linestyle": "--", "linewidth": 1, "zorder": 1}
+_LESSER_SIDE = 0.22  # of the other side of 1, on a ratio's axis
 _LETTERS, _LINE_INCHES = 17, 0.12  # of a footnote: to an inch, and for a line
 
 
@@ -71,19 +72,53 @@ def returned(axes: list[Axes]) -> Any:
     return axes[0] if len(axes) == 1 else np.array(axes)
 
 
+def around_one(low: float, high: float) -> tuple[float, float]:
+    """The view of a ratio, with room for a tick on each side of 1."""
+    below, above = max(-np.log(low), 0), max(np.log(high), 0)
+    return np.exp(-max(below, _LESSER_SIDE * above)), np.exp(max(above, _LESSER_SIDE * below))
+
+
 class _RatioTicks(ticker.Locator):
-    """Round ratios, however narrow or wide the axis."""
+    """Round ratios, however narrow or wide the axis. Those of an effect lie on both sides of 1."""
+
+    def __init__(self, is_effect: bool) -> None:
+        self.is_effect = is_effect
+
+    def nonsingular(self, v0: float, v1: float) -> tuple[float, float]:
+        return (v0 / 1.1, v1 * 1.1) if 0 < v0 == v1 else super().nonsingular(v0, v1)
+
+    def view_limits(self, vmin: float, vmax: float) -> tuple[float, float]:
+        return around_one(vmin, vmax) if self.is_effect and vmin > 0 else (vmin, vmax)
 
     def __call__(self) -> Any:
         assert self.axis is not None
         low, high = sorted(self.axis.get_view_interval())
-        if high / low < 4:
-            return ticker.MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(low, high)[1:-1]
-        if high / low < 10:
-            return ticker.LogLocator(subs=(1, 2, 3, 5, 7)).tick_values(low, high)
-        if high / low < 100:
-            return ticker.LogLocator(subs=(1, 2, 5)).tick_values(low, high)
-        return ticker.LogLocator(numticks=6).tick_values(low, high)
+        ticks = [tick for tick in _round_ratios(low, high) if low <= tick <= high]
+        if not (self.is_effect and low < 1 < high):
+            return ticks
+        sides = [t for t in ticks if t < 1 - 1e-9], [t for t in ticks if t > 1 + 1e-9]
+        return [*(sides[0] or [_near_end(low)]), 1, *(sides[1] or [_near_end(high)])]
+
+
+def _round_ratios(low: float, high: float) -> Any:
+    decades = np.log10([low, high])
+    if high / low < 3:
+        return ticker.MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(low, high)
+    if high / low < 100:
+        subs = (1, 1.5, 2, 3, 5, 7) if high / low < 6 else (1, 2, 5)
+        return ticker.LogLocator(subs=subs).tick_values(low, high)
+    stride = ceil(np.ptp(decades) / 5)
+    return 10.0 ** (stride * np.arange(ceil(decades[0] / stride), decades[1] // stride + 1))
+
+
+def _near_end(end: float) -> float:
+    """The roundest ratio in the outer part of the way from 1 to the end of an axis."""
+    inward = np.ceil if end < 1 else np.floor
+    for digits in range(15):
+        for step in np.array([1, 0.5, 0.2]) * 10.0 ** (np.floor(np.log10(end)) - digits):
+            if np.log(tick := inward(end / step) * step) / np.log(end) > 0.6:
+                return tick
+    return end
 
 
 def measure_axis(ax: Axes, measure: Measure, which: str = "x") -> None:
@@ -92,7 +127,7 @@ def measure_axis(ax: Axes, measure: Measure, which: str = "x") -> None:
     axis.set_label_text(text(measure.title))
     if measure.log_scale:
         ax.set(**{f"{which}scale": "log"})
-        axis.set_major_locator(_RatioTicks())
+        axis.set_major_locator(_RatioTicks(is_effect=measure.null is not None))
         axis.set_major_formatter(ticker.StrMethodFormatter("{x:g}"))
         axis.set_minor_locator(ticker.NullLocator())
     else:
@@ -100,6 +135,8 @@ def measure_axis(ax: Axes, measure: Measure, which: str = "x") -> None:
     if measure.null is not None:
         line = ax.axvline if which == "x" else ax.axhline
         line(measure.null, **GUIDE)
+        if measure.log_scale:  # a change of scale fixes the view, before the ticks have their say
+            ax.autoscale(None, axis=which)
 
 
 def footnote(axes: Any, notes: Iterable[str]) -> Any:

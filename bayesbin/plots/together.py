@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from bayesbin.classical.participants import different_people, named_effects
 from bayesbin.errors import BayesbinError
 from bayesbin.model import Fit
 from bayesbin.model.estimation.link_check import link_doubts
@@ -28,7 +29,8 @@ def forest(
     Parameters
     ----------
     results : dict of str to Estimates or Fit
-        The results, by the names to show. A fit stands for its `effects()`.
+        The results, by the names to show. A fit stands for its `effects()`. A note says if they
+        rest on different people.
     ax : matplotlib.axes.Axes or sequence of Axes, optional
         Where to draw, with one for each panel. By default a new figure is made.
     measure : str or list of str, optional
@@ -48,12 +50,7 @@ def forest(
     >>> bb.plots.forest({"Unadjusted": fit.effects()}, measure="RR").get_xscale()
     'log'
     """
-    if not isinstance(results, Mapping) or not results:
-        raise BayesbinError("Give a dict of named results, such as {'crude': fit.effects()}.")
-    found = {name: r.effects() if isinstance(r, Fit) else r for name, r in results.items()}
-    for name, result in found.items():
-        if not isinstance(result, Estimates):
-            raise BayesbinError(f"'{name}' is a {type(result).__name__}. Give a fit or effects.")
+    found = named_effects(results)
     first = next(iter(found.values())).measures
     shared = {k: m for k, m in first.items() if all(k in r.measures for r in found.values())}
     if not shared:
@@ -66,8 +63,12 @@ def forest(
     ]
     shades = [colour(i) for i, result in enumerate(found.values()) for _ in result.cell_names]
     table = pd.concat([result.summary(ci_prob) for result in found.values()])
-    axes = plot_forest(table, names, chosen_measures(shared, measure), ax, shades=shades)
-    return footnote(axes, notes_by_name(found))
+    margins, notes = {r.margin for r in found.values()} - {None}, different_people(found)
+    if len(margins) > 1:
+        notes.append("These results have different margins, so the dashed line marks no effect.")
+    measures = chosen_measures(shared, measure, margins.pop() if len(margins) == 1 else None)
+    axes = plot_forest(table, names, measures, ax, shades=shades)
+    return footnote(axes, [*notes, *notes_by_name(found)])
 
 
 def links(

@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from bayesbin.results.estimates import Estimates
+from bayesbin.results.labels import GivenLabels
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -20,6 +21,8 @@ class Curve(Estimates):
         The variable that the grid runs along.
     observed : pandas.DataFrame
         The data to draw under the curve: each row's `value`, `events` and `people`.
+    reference : float, str or None
+        In a dose-response curve, the value that each point is compared with.
 
     Examples
     --------
@@ -31,6 +34,7 @@ class Curve(Estimates):
 
     variable: str
     observed: pd.DataFrame  # the data to draw under it
+    reference: Any = None
 
     def plot(  # type: ignore[override]  # a curve has data to draw, where effects have a prior
         self,
@@ -40,6 +44,7 @@ class Curve(Estimates):
         data: str | None = "bins",
         bins: int = 10,
         measure: str | list[str] | None = None,
+        labels: GivenLabels | None = None,
     ) -> Any:
         """Draw the curves with their bands, with a panel for each measure.
 
@@ -54,10 +59,13 @@ class Curve(Estimates):
             The probability of the bands.
         data : {"bins", "lowess", None}, default "bins"
             How to show the data under a curve of risks: in bins, as a smooth line, or not at all.
+            A curve against a reference has a rug instead, unless this is None.
         bins : int, default 10
             The number of bins, of about equal numbers of people.
         measure : str or list of str, optional
             For a curve of effects, the measures to draw. By default RD, RR and OR.
+        labels : dict, optional
+            Maps a column to its label, to a dict of its levels' labels, or to a pair of both.
 
         Returns
         -------
@@ -73,4 +81,4 @@ class Curve(Estimates):
         """
         from bayesbin.plots.curves import plot_curve
 
-        return plot_curve(self, ax, ci_prob, data=data, bins=bins, measure=measure)
+        return plot_curve(self, ax, ci_prob, data=data, bins=bins, measure=measure, labels=labels)

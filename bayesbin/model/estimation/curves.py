@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 
 from bayesbin import limits
-from bayesbin.design.columns import pick
+from bayesbin.design.columns import label, pick
 from bayesbin.design.frame import ModelFrame
 from bayesbin.design.matrix import Design
 from bayesbin.design.origin import VARIABLE_LABELS, variable_label
+from bayesbin.design.transforms import weighted_quantile
 from bayesbin.effects.interventions import (
     Contrasts,
     Intervention,
@@ -20,7 +21,7 @@ from bayesbin.effects.interventions import (
     require_predictor,
 )
 from bayesbin.effects.measures import Measure, outcome_measure, outcome_noun, risk_slope
-from bayesbin.errors import BayesbinError, choose, whole_number
+from bayesbin.errors import BayesbinError, choose, warn, whole_number
 from bayesbin.model.estimation.g_computation import g_compute
 from bayesbin.model.estimation.scope import Scope
 from bayesbin.model.solutions.solution import Solution
@@ -36,6 +37,7 @@ _SLOPES = {
     "dyex": ("Change for each unit of the log", False, True),
 }
 _RELATIVE_STEP = 1e-4
+_SPARSE_TAIL = 0.01
 
 
 def standardised_curve(
@@ -51,6 +53,13 @@ def standardised_curve(
 ) -> Curve:
     spec = solution.spec
     require_predictor(spec.design, variable, "variable")
+    if reference is not None:
+        if exposure not in (None, variable) or values is not None or shift is not None or pairs:
+            raise BayesbinError(
+                f"reference= contrasts the values of '{variable}' itself. Leave out exposure=, "
+                "values=, shift= and pairs=."
+            )
+        return _dose_response(solution, variable, grid, reference, scope)
     if exposure is None:
         if values is not None or shift is not None:
             raise BayesbinError("values= and shift= need an exposure=. Give points as grid=.")
@@ -69,8 +78,44 @@ def standardised_curve(
     return Curve(*found.fields(f"{title} along {variable}", table), variable, observed)
 
 
-def _grid(design: Design, frame: ModelFrame, variable: str, grid: Any) -> list[Any]:
-    """The given points, or else the variable's levels, or that many points across its range."""
+def _dose_response(
+    solution: Solution, variable: str, grid: Any, reference: Any, scope: Scope
+) -> Curve:
+    """The effects of setting everyone to each point, against setting everyone to the reference."""
+    spec = solution.spec
+    require_predictor(spec.design, variable)
+    fixed = spec.design.constant(variable, reference, 1)[0]
+    points = _grid(spec.design, spec.frame, variable, grid, _SPARSE_TAIL)
+    notes = []
+    if spec.design.levels(variable) is None:
+        seen = spec.frame.columns[variable]
+        low, high = np.nanmin(seen), np.nanmax(seen)
+        if not all(
+            low <= spec.design.constant(variable, x, 1)[0] <= high for x in (fixed, *points)
+        ):
+            notes.append(
+                f"The data have {variable} from {low:g} to {high:g}. The reference or a point lies "
+                "beyond that, where the curve rests on the formula alone."
+            )
+            warn(notes[0])
+    # The grid sets everyone to its point, and the first of the two changes sets them back.
+    compared = Contrasts([Intervention(variable, reference), Intervention()], [(0, 1)], [""])
+    found = g_compute(
+        solution, variable, compared, replace(scope, grid={variable: points}), refit=False
+    )
+    found = replace(found, notes=(*found.notes, *notes))
+    title = f"Effects of {variable}, against {variable} = {label(reference)}"
+    observed = _observed(spec, variable, list(found.labels.columns), as_risks=False)
+    return Curve(*found.fields(title, spec.data.measures), variable, observed, fixed)
+
+
+def _grid(
+    design: Design, frame: ModelFrame, variable: str, grid: Any, tail: float = 0
+) -> list[Any]:
+    """The given points, or else the variable's levels, or that many points across its range.
+
+    The range leaves out a `tail` of the people at each end.
+    """
     if pd.api.types.is_list_like(grid):
         return list(grid)
     count = whole_number("grid", grid, 2, limits.SUBGROUPS)
@@ -80,10 +125,17 @@ def _grid(design: Design, frame: ModelFrame, variable: str, grid: Any) -> list[A
     if not design.is_numeric(variable):
         raise BayesbinError(f"'{variable}' has no range to run along. Use by= instead.")
     values = frame.columns[variable]
-    return np.linspace(np.nanmin(values), np.nanmax(values), count).tolist()
+    ends = np.nanmin(values), np.nanmax(values)
+    if tail:
+        known = ~np.isnan(values)
+        low, high = weighted_quantile(values[known], frame.people[known], [tail, 1 - tail])
+        ends = (low, high) if low < high else ends
+    return np.linspace(*ends, count).tolist()
 
 
-def _observed(spec: ModelSpec, variable: str, labels: list[str]) -> pd.DataFrame:
+def _observed(
+    spec: ModelSpec, variable: str, labels: list[str], as_risks: bool = True
+) -> pd.DataFrame:
     """Each row's `value`, `events` and `people`, then any `person_time` and its subgroup."""
     frame = spec.frame
     columns = {"value": frame.columns[variable], "events": frame.events, "people": frame.people}
@@ -94,7 +146,7 @@ def _observed(spec: ModelSpec, variable: str, labels: list[str]) -> pd.DataFrame
     observed = pd.DataFrame(columns)
     observed.attrs[VARIABLE_LABELS] = {variable: variable_label(frame.table, variable)}
     # The share of cases in a case-control sample is no risk, and would mislead under the curve.
-    return observed.iloc[: 0 if spec.sampling.by_outcome else None]
+    return observed.iloc[: 0 if spec.sampling.by_outcome and as_risks else None]
 
 
 def average_slopes(solution: Solution, variable: str | None, kind: str, scope: Scope) -> Estimates:
