@@ -10,15 +10,26 @@ import pandas as pd
 
 from bayesbin._numerics.blocks import tracked
 from bayesbin.classical.counts import named_strata
+from bayesbin.classical.regression import RobustFit
 from bayesbin.classical.resampling import require_resampling
 from bayesbin.classical.results import CONTRASTS
-from bayesbin.classical.routes import BAYESIAN, BOOTSTRAP, ROUTES, Analysis, Route
+from bayesbin.classical.routes import (
+    BAYESIAN,
+    BOOTSTRAP,
+    CASE_CONTROL_ROUTES,
+    ROUTES,
+    Analysis,
+    Route,
+)
+from bayesbin.design.survey import Survey
 from bayesbin.effects.interventions import choose_exposure, contrasts
+from bayesbin.effects.measures import Measure
 from bayesbin.effects.uncertainty import COLUMNS
-from bayesbin.errors import BayesbinError, BayesbinWarning, proportion, require_option
+from bayesbin.errors import BayesbinError, BayesbinWarning, listing, proportion, require_option
 from bayesbin.inference.samplers.run import resolve_seed
 from bayesbin.io.rounding import number
 from bayesbin.model import Fit, ModelSpec, Seed
+from bayesbin.model.estimation.link_check import link_doubts
 from bayesbin.results.display import Printable, Summary
 from bayesbin.results.estimates import Estimates
 
@@ -27,6 +38,12 @@ _KINDS = (
     "unexposed. Conditional ones compare people with the same covariates, and a conditional OR "
     "differs from the marginal one even without confounding."
 )
+_MARKS = {
+    "‡": "The link cannot describe these data, so do not rely on this row.",
+    "†": "The fit presses on the boundary of valid risks.",
+    "§": "The model predicts risks below 0 or above 1.",
+    "*": "The result needs care for another reason.",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +51,7 @@ class Attempt:
     route: Route
     result: Estimates | None
     notes: tuple[str, ...]  # or, without a result, the reason
+    mark: str = ""  # in a picture, one of `_MARKS`
 
     def summary(self, names: list[str], ci_prob: float) -> pd.DataFrame:
         measures = self.route.measures
@@ -121,30 +139,34 @@ class MethodComparison(Printable):
         """What needs care, numbered as in the printed table."""
         return tuple(f"[{place}] {note}" for note, place in self._numbered.items())
 
-    def _marked(self, ci_prob: float) -> pd.DataFrame:
-        """The summary, with each method's name followed by the numbers of its notes."""
-        numbered = self._numbered
-        marks = {
-            " ".join(attempt.notes): "".join(f" [{numbered[note]}]" for note in attempt.notes)
-            for attempt in self.attempts
-        }
-        table = self.summary(ci_prob)
-        return table.assign(method=table.method + table.note.map(marks))
+    @property
+    def _measures(self) -> dict[str, Measure]:
+        # Case-control data have the OR alone.
+        given = {name for attempt in self.attempts for name in attempt.route.measures}
+        return {name: measure for name, measure in CONTRASTS.items() if name in given}
+
+    def _marked(self, ci_prob: float, marks: list[str]) -> pd.DataFrame:
+        """The summary, with a mark after each method's name."""
+        tables = [attempt.summary(self.contrasts, ci_prob) for attempt in self.attempts]
+        pairs = zip(tables, marks, strict=True)
+        return pd.concat([table.assign(method=table.method + mark) for table, mark in pairs])
 
     def plot(self, ax: Any = None, *, ci_prob: float = 0.95) -> Any:
         """Draw a forest plot of the RD, RR and OR by each method.
 
+        A symbol marks each method whose notes need reading.
+
         Parameters
         ----------
         ax : sequence of matplotlib.axes.Axes, optional
-            Three axes to draw on. By default a new figure is made.
+            Three axes to draw on, or one for case-control data. By default a new figure is made.
         ci_prob : float, default 0.95
             The probability of the intervals.
 
         Returns
         -------
         numpy.ndarray
-            The three axes.
+            The three axes, or the one.
 
         Examples
         --------
@@ -155,16 +177,21 @@ class MethodComparison(Printable):
         """
         from bayesbin.plots.classical import plot_methods
 
-        return plot_methods(self._marked(ci_prob), CONTRASTS, self.title, ax, "kind", self.notes)
+        marks = [attempt.mark for attempt in self.attempts]
+        key = [f"{mark} {meaning}" for mark, meaning in _MARKS.items() if mark in marks]
+        key += ["Print the comparison for each method's notes."] * bool(self.notes)
+        table = self._marked(proportion("ci_prob", ci_prob), [f" {m}".rstrip() for m in marks])
+        return plot_methods(table, self._measures, self.title, ax, "kind", key)
 
     def _printed(self) -> Summary:
         keys = ["contrast"] * (len(self.contrasts) > 1) + ["kind", "method"]
-        lines = []
-        for _, same in self._marked(0.95).groupby("contrast", sort=False):
+        lines, numbered = [], self._numbered
+        marks = ["".join(f" [{numbered[note]}]" for note in one.notes) for one in self.attempts]
+        for _, same in self._marked(0.95, marks).groupby("contrast", sort=False):
             for names, rows in same.groupby(keys, sort=False):
                 cells = {row.measure: _cell(row) for row in rows.itertuples()}
-                lines.append([*names, *(cells.get(measure, "") for measure in CONTRASTS)])
-        table = pd.DataFrame(lines, columns=[*keys, *CONTRASTS])
+                lines.append([*names, *(cells.get(measure, "") for measure in self._measures)])
+        table = pd.DataFrame(lines, columns=[*keys, *self._measures])
         return Summary(self.title, self.facts, table, (*self.notes, _KINDS))
 
 
@@ -189,6 +216,8 @@ def compare_methods(
     trials: str | None = None,
     weights: str | None = None,
     event: Any = None,
+    case_control: bool = False,
+    survey: Survey | None = None,
     random_seed: Seed = None,
     n_jobs: int = 1,
 ) -> MethodComparison:
@@ -230,6 +259,11 @@ def compare_methods(
         The column of frequencies: how many times each row occurs.
     event : str, number or bool, optional
         The outcome's value that counts as the event, where that is not 1, True or "yes".
+    case_control : bool, default False
+        Whether people were sampled by their outcome. Only the crude and conditional ORs are then
+        given, by the 2x2 table, Mantel-Haenszel and the two logistic methods.
+    survey : Survey, optional
+        The design of a complex survey. Methods that do not allow for it say so.
     random_seed : int or numpy.random.Generator, optional
         Makes the result repeatable.
     n_jobs : int, default 1
@@ -251,8 +285,17 @@ def compare_methods(
     """
     routes = _chosen(methods, resamples is not None)
     spec = ModelSpec.read(
-        formula, data, exposure=exposure, trials=trials, weights=weights, event=event
+        formula,
+        data,
+        exposure=exposure,
+        trials=trials,
+        weights=weights,
+        event=event,
+        case_control=case_control,
+        survey=survey,
     )
+    if not spec.sampling.has_risks:
+        routes = _without_risks(methods, resamples is not None)
     exposure = choose_exposure(spec.design, exposure)
     compared = contrasts(spec.design, exposure, values, shift, False)
     spec.sampling.clustered(cluster)
@@ -298,6 +341,17 @@ def _chosen(methods: Any, resampling: bool) -> list[Route]:
     return [route for route in ROUTES if route.method in names + [BOOTSTRAP] * resampling]
 
 
+def _without_risks(methods: Any, resampling: bool) -> list[Route]:
+    known = [route.method for route in CASE_CONTROL_ROUTES]
+    names = known if methods is None else list(np.ravel(methods))
+    if lacking := [name for name in names + [BOOTSTRAP] * resampling if name not in known]:
+        raise BayesbinError(
+            f"Case-control data give no risks, which {listing(lacking)} would need. Choose from "
+            f"{listing(known)}."
+        )
+    return [route for route in CASE_CONTROL_ROUTES if route.method in names]
+
+
 def _attempt(route: Route, analysis: Analysis) -> Attempt:
     # What a method would warn of goes into its row instead.
     with warnings.catch_warnings(record=True) as caught:
@@ -308,4 +362,16 @@ def _attempt(route: Route, analysis: Analysis) -> Attempt:
         except BayesbinError as error:
             return Attempt(route, None, (str(error),))
     warned = [str(one.message) for one in caught if one.category is BayesbinWarning]
-    return Attempt(route, result, tuple(dict.fromkeys([*result.notes, *warned])))
+    notes = tuple(dict.fromkeys([*result.notes, *warned]))
+    return Attempt(route, result, notes, _mark(route, analysis) if notes else "")
+
+
+def _mark(route: Route, analysis: Analysis) -> str:
+    """That of the gravest thing that a method's notes say."""
+    if (fit := analysis.fits.get(route.method)) is None:
+        return "*"
+    if isinstance(fit, RobustFit):
+        return "§" if fit.people_above_1 or fit.people_below_0 else "*"
+    if link_doubts(fit.solution, analysis.exposure):
+        return "‡"
+    return "†" if fit.solution.pressure else "*"

@@ -25,6 +25,9 @@ from bayesbin.effects.population import part_described
 from bayesbin.errors import BayesbinError, plural, require_option
 from bayesbin.model import ModelSpec
 
+SURVEY_COUNTS = "Counts are unweighted, and percentages are weighted to the survey's population."
+CASE_CONTROL = {"Design": "case-control, which gives no risks, RD or RR"}
+
 
 @dataclass(frozen=True, eq=False)
 class Arms:
@@ -110,7 +113,7 @@ class Counts:
             np.bincount(cell, count[known], shape[0] * shape[1]).reshape(shape)
             for count in (frame.events, frame.people)
         )
-        facts = dict(frame.facts)
+        facts = frame.facts | (CASE_CONTROL if spec.sampling.by_outcome else spec.sampling.facts)
         if strata:
             facts["Strata"] = f"{len(first):,}, by {', '.join(strata)}"
         lost = (~known).sum()
@@ -126,7 +129,9 @@ class Counts:
         strata, levels = np.indices(self.people.shape).reshape(2, -1)
         cells = take(self.strata, strata) | {arms.exposure: np.array(arms.names)[levels]}
         figures = pd.DataFrame({"events": self.events.ravel(), "people": self.people.ravel()})
-        figures = figures.astype(int).assign(risk=figures.events / figures.people)
+        figures = figures.astype(int)
+        if arms.spec.sampling.has_risks:
+            figures["risk"] = figures.events / figures.people
         return pd.concat([pd.DataFrame(cells), figures], axis=1)
 
 
@@ -137,10 +142,28 @@ def require_plain_terms(spec: ModelSpec) -> None:
         raise BayesbinError("This method has no use for an offset. Remove it from the formula.")
 
 
+def require_simple_cohort(spec: ModelSpec, method: str) -> None:
+    """For the methods that count each person once, and read the share with the event as a risk."""
+    require_no_survey(spec, method)
+    if spec.sampling.by_outcome:
+        raise BayesbinError(
+            f"{method} needs risks, which case-control data and matched sets do not give. Use "
+            "mantel_haenszel(), or a logistic model's odds_ratios()."
+        )
+
+
+def require_no_survey(spec: ModelSpec, method: str) -> None:
+    if spec.sampling.survey is not None:
+        raise BayesbinError(
+            f"{method} has no valid form for a survey here. For adjusted effects that allow for "
+            "the design, use bb.logistic(..., survey=) and its effects()."
+        )
+
+
 def formula_strata(spec: ModelSpec, exposure: str | None) -> Columns:
     """The formula's covariates, as it transforms them: I(age > 50) makes two strata."""
     frame = spec.frame
-    strata: Columns = {}
+    strata: Columns = {name: frame.columns[name] for name in spec.design.formula.matched_by}
     for part in spec.design.formula.factors.values():
         others = {name: frame.columns[name] for name in part.variables if name != exposure}
         if exposure in part.variables or part.factored:

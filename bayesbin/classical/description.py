@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bayesbin._numerics.arrays import Array
+from bayesbin.classical.counts import SURVEY_COUNTS
 from bayesbin.design import doubts
 from bayesbin.design.columns import (
     Column,
@@ -20,6 +21,7 @@ from bayesbin.design.columns import (
     used_levels,
 )
 from bayesbin.design.frame import people_in
+from bayesbin.design.survey import Survey, SurveyDesign
 from bayesbin.design.transforms import weighted_quantile
 from bayesbin.errors import BayesbinError, listing, plural, unknown
 from bayesbin.io.rounding import number
@@ -28,6 +30,7 @@ from bayesbin.results.labels import GivenLabels, Labels
 from bayesbin.results.paper import PaperTable
 
 _MOST_LEVELS = 30
+_QUARTILES = [0.5, 0.25, 0.75]
 _NO_AND_YES = [["0", "1"], ["false", "true"], ["no", "yes"], ["n", "y"]]
 _FIGURES = ["people", "missing", "count", "share", "mean", "sd", "median", "q1", "q3", "smd"]
 
@@ -88,6 +91,7 @@ def table_one(
     skewed: str | list[str] | None = None,
     trials: str | None = None,
     weights: str | None = None,
+    survey: Survey | None = None,
     labels: GivenLabels | None = None,
     title: str | None = None,
 ) -> TableOne:
@@ -110,6 +114,9 @@ def table_one(
         Numeric columns to describe by medians and quartiles.
     trials, weights : str, optional
         Columns that count each row's people. Every variable is taken to hold for all of them.
+    survey : Survey, optional
+        The design of a complex survey. Counts stay unweighted, every other figure is weighted, and
+        only the people of its domain are described.
     labels : dict, optional
         Maps a column to its label, to a dict of its levels' labels, or to a pair of both, as in
         ``{"age": "Age, years", "rx": {0: "Placebo", 1: "Indomethacin"}}``.
@@ -130,6 +137,8 @@ def table_one(
     """
     table = as_table(data)
     named, people = Labels.of(labels, table), people_in(table, trials, weights)
+    sampled = _survey_weights(table, survey, weights)
+    table, people, sampled = table[sampled > 0], people[sampled > 0], sampled[sampled > 0]
     complete = ~np.isnan(people)
     if exposure is not None:
         convert(exposed := pick(table, exposure))  # refuses an absent or damaged column
@@ -138,13 +147,15 @@ def table_one(
     lacking = [named.variable(name) for name in (exposure, trials, weights) if name is not None]
     lost = f"Left out: {plural((~complete).sum(), 'row')} missing {' or '.join(lacking)}."
     notes = [lost] * (not complete.all())
-    table, people = table[complete & (people > 0)], people[complete & (people > 0)]
+    kept = complete & (people > 0)
+    table, people, sampled = table[kept], people[kept], sampled[kept]
     if not len(people):
         raise BayesbinError(f"There is nobody to describe. {' '.join(notes)}".strip())
     arms = {} if exposure is None else _arms(table[exposure])
     groups = {"Overall": people} | {f"{exposure} = {k}": people * arm for k, arm in arms.items()}
     headings = ["Overall", *(named.group(str(exposure), level) for level in arms)]
-    others = [name for name in table.columns if name not in (exposure, trials, weights)]
+    apart = (exposure, trials, weights, *(survey.columns if survey else ()))
+    others = [name for name in table.columns if name not in apart]
     names = others if variables is None else _listed(variables)
     counted, by_median = _listed(categorical), _listed(skewed)
     for name in (*counted, *by_median):
@@ -160,14 +171,16 @@ def table_one(
                 raise
             skipped.append(name)
             continue
-        described = _described(name, column, groups)
+        described = _described(name, column, groups, sampled if survey else None)
         records.append(described)
-        lines.extend(_lines(name, described, name in by_median, named))
+        lines.extend(_lines(name, described, name in by_median, named, bool(survey)))
     if skipped:
         notes.append(f"Not described: {listing(skipped)}. Name one in variables= to learn why.")
     if not records:
         raise BayesbinError("There is no variable to describe. Name some with variables=.")
     notes.append("Percentages are of the people with a value.")
+    if survey is not None:
+        notes.append(f"{SURVEY_COUNTS} So are means, SDs, quartiles and standardised differences.")
     laid_out = pd.DataFrame(lines, columns=["Variable", *headings, "SMD"])
     if is_compared := len(arms) > 1:
         largest = ", the largest of the groups'" * (len(arms) > 2)
@@ -179,6 +192,16 @@ def table_one(
         pd.concat(records, ignore_index=True),
         tuple(notes),
     )
+
+
+def _survey_weights(table: pd.DataFrame, survey: Survey | None, weights: str | None) -> Array:
+    if survey is None:
+        return np.ones(len(table))
+    if weights is not None:
+        raise BayesbinError(
+            "Name the sampling weights in the survey alone, and leave out weights=."
+        )
+    return SurveyDesign.read(survey, table).weights
 
 
 def _arms(exposure: pd.Series) -> dict[str, Array]:
@@ -220,7 +243,9 @@ def _column(series: pd.Series, counted: bool, by_median: bool) -> Column:
     return factor
 
 
-def _described(name: str, column: Column, groups: dict[str, Array]) -> pd.DataFrame:
+def _described(
+    name: str, column: Column, groups: dict[str, Array], weights: Array | None
+) -> pd.DataFrame:
     known, records = ~is_missing(column), []
     levels = list(column.categories) if is_factor(column) else [""]
     for code, level in enumerate(levels):
@@ -228,7 +253,10 @@ def _described(name: str, column: Column, groups: dict[str, Array]) -> pd.DataFr
         moments = []
         for group, people in groups.items():
             here = known & (people > 0)
-            figures, centre_and_spread = _figures(values[here], people[here], is_factor(column))
+            own = None if weights is None else weights[here]
+            figures, centre_and_spread = _figures(
+                values[here], people[here], own, is_factor(column)
+            )
             moments.append(centre_and_spread)
             if len(moments) > 2:
                 figures["smd"] = standardised_difference(*np.transpose([moments[1], moments[-1]]))
@@ -237,22 +265,30 @@ def _described(name: str, column: Column, groups: dict[str, Array]) -> pd.DataFr
     return pd.DataFrame(records, columns=["variable", "level", "group", *_FIGURES])
 
 
-def _figures(values: Array, people: Array, counted: bool) -> tuple[dict, tuple[float, float]]:
+def _figures(
+    values: Array, people: Array, weights: Array | None, counted: bool
+) -> tuple[dict, tuple[float, float]]:
     """A group's figures, and its mean and variance."""
     total = people.sum()
     if not total:
         return {}, (np.nan, np.nan)
-    mean = people @ values / total
+    shares = people if weights is None else people * weights / np.average(weights, weights=people)
+    mean = shares @ values / total
     if counted:
         return {"count": people @ values, "share": mean}, (mean, mean * (1 - mean))
-    variance = people @ (values - mean) ** 2 / (total - 1) if total > 1 else np.nan
-    median, first, third = weighted_quantile(values, people, [0.5, 0.25, 0.75])
+    variance = shares @ (values - mean) ** 2 / (total - 1) if total > 1 else np.nan
+    if weights is None:
+        median, first, third = weighted_quantile(values, people, _QUARTILES)
+    else:
+        median, first, third = np.quantile(
+            values, _QUARTILES, method="inverted_cdf", weights=shares
+        )
     figures = {"mean": mean, "sd": np.sqrt(variance), "median": median, "q1": first, "q3": third}
     return figures, (mean, variance)
 
 
 def _lines(
-    name: str, described: pd.DataFrame, by_median: bool, labels: Labels
+    name: str, described: pd.DataFrame, by_median: bool, labels: Labels, is_weighted: bool
 ) -> Iterator[list[str]]:
     counted = described.share.notna().any()
 
@@ -272,13 +308,14 @@ def _lines(
 
     by_level, title = dict(list(described.groupby("level", sort=False))), labels.variable(name)
     rows, spelt = next(iter(by_level.values())), sorted(by_level, key=str.casefold)
+    unit = "n (weighted %)" if is_weighted else "n (%)"
     if not counted:
         yield [f"{title}, {'median (quartiles)' if by_median else 'mean (SD)'}", *figures(rows)]
     elif [level.casefold() for level in spelt] in _NO_AND_YES:
         which = f": {labels.level(name, spelt[1])}" if name in labels.levels else ""
-        yield [f"{title}{which}, n (%)", *figures(by_level[spelt[1]])]
+        yield [f"{title}{which}, {unit}", *figures(by_level[spelt[1]])]
     else:
-        yield [f"{title}, n (%)", *[""] * (len(rows) + 1)]
+        yield [f"{title}, {unit}", *[""] * (len(rows) + 1)]
         for level, own in by_level.items():
             yield [INDENT + labels.level(name, level), *figures(own)]
     if rows.missing.any():

@@ -133,8 +133,15 @@ class _Analysis:
     def method(self, labels: Labels) -> str:
         """What the figures are adjusted for, and whom they are about."""
         result, exposure = self.result, self.people.exposure
-        others = [labels.variable(n) for n in self.people.adjusted_for if n != exposure]
-        parts = [f"adjusted for {in_words(others)}" if others else "not adjusted"]
+        spec = self.people.spec
+        sets = spec.design.formula.matched_by
+        others = [
+            labels.variable(n) for n in self.people.adjusted_for if n not in (exposure, *sets)
+        ]
+        parts = ["within matched sets"] * bool(sets) + [f"adjusted for {in_words(others)}"] * bool(
+            others
+        )
+        parts = parts or ["not adjusted"]
         whom = result.facts.get("Averaged over", "everyone").partition(";")[0]
         if others and not with_roles(result.measures, "reference"):
             parts.append("conditional, comparing people who are alike in these")
@@ -145,6 +152,10 @@ class _Analysis:
                 f"marginal, averaged over {whom}"
                 + " in each subgroup" * (result.labels.shape[1] > 1)
             )
+        if spec.imputations is not None:
+            parts.append("missing values multiply imputed")
+        elif dropped := spec.frame.dropped_people:
+            parts.append(f"{dropped:,.0f} left out for missing values")
         return "; ".join(parts)
 
 
@@ -165,7 +176,8 @@ def table(
     Parameters
     ----------
     fits : dict of str to Fit or Estimates
-        The results, by the names to show, or a single result. A fit stands for its `effects()`.
+        The results, by the names to show, or a single result. A fit stands for its `effects()`,
+        or its `odds_ratios()` if it has no risks.
         For other values, subgroups or populations, give the effects themselves. The results of
         `two_by_two`, `mantel_haenszel`, `direct_standardisation`, `iptw` and `bootstrap` serve too.
     measures : str or list of str, optional
@@ -218,7 +230,7 @@ def table(
     footnotes = [
         "; ".join(meanings) + ".",
         *(f"{one.name or 'Estimates'}: {one.method(named)}." for one in analyses),
-        *counts_notes([one.people for one in analyses]),
+        *counts_notes(found),
         *apart,
     ]
     outcomes = dict.fromkeys(one.people.outcome(named) for one in analyses)

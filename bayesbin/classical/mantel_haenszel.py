@@ -8,16 +8,18 @@ import pandas as pd
 from scipy import special
 
 from bayesbin._numerics.arrays import Array
-from bayesbin.classical.counts import Arms, Counts, all_strata
+from bayesbin.classical.counts import Arms, Counts, all_strata, require_no_survey
 from bayesbin.classical.results import (
     CONTRASTS,
     WALD,
     ByMeasure,
     announced,
+    identified,
     tests_as_facts,
     tests_table,
     with_errors,
 )
+from bayesbin.design.survey import Survey
 from bayesbin.errors import BayesbinError, require_option
 from bayesbin.model import ModelSpec
 from bayesbin.results.display import Summary
@@ -64,6 +66,8 @@ def mantel_haenszel(
     trials: str | None = None,
     weights: str | None = None,
     event: Any = None,
+    case_control: bool = False,
+    survey: Survey | None = None,
     rd_variance: str = "sato",
 ) -> MantelHaenszel:
     """Pool the RD, RR and OR over strata, with tests of no effect and of homogeneity.
@@ -90,6 +94,10 @@ def mantel_haenszel(
         The column of frequencies: how many times each row occurs.
     event : str, number or bool, optional
         The outcome's value that counts as the event, where that is not 1, True or "yes".
+    case_control : bool, default False
+        Whether people were sampled by their outcome. Only the OR is then given.
+    survey : Survey, optional
+        Refused with the way out: this method does not allow for a survey's design.
     rd_variance : {"sato", "greenland-robins"}, default "sato"
         The formula for the RD's variance. Sato's also holds for small strata.
 
@@ -107,13 +115,24 @@ def mantel_haenszel(
     [-0.07, 0.55, 0.5]
     """
     require_option("rd_variance", rd_variance, ["sato", "greenland-robins"])
-    spec = ModelSpec.read(formula, data, trials=trials, weights=weights, event=event)
+    spec = ModelSpec.read(
+        formula,
+        data,
+        trials=trials,
+        weights=weights,
+        event=event,
+        case_control=case_control,
+        survey=survey,
+    )
     arms = Arms.of(spec, exposure, values)
     return pool(Counts.of(spec, arms, all_strata(spec, arms.exposure, strata)), arms, rd_variance)
 
 
 def pool(counts: Counts, arms: Arms, rd_variance: str = "sato") -> MantelHaenszel:
+    require_no_survey(arms.spec, "Mantel and Haenszel's method")
     figures, tests, notes = [], [], list(counts.notes)
+    measures, kept = identified(CONTRASTS, arms.spec)
+    lacking = tuple(CONTRASTS.keys() - measures.keys())
     for name, pair in zip(arms.contrasts, arms.pairs, strict=True):
         events, people = counts.events[:, pair[::-1]].T, counts.people[:, pair[::-1]].T
         both = people.all(axis=0)
@@ -133,6 +152,7 @@ def pool(counts: Counts, arms: Arms, rd_variance: str = "sato") -> MantelHaensze
         with np.errstate(all="ignore"):
             estimates, errors = _common(table, rd_variance)
             statistics = _tests(table, estimates[-1])
+        estimates, errors = estimates[kept], errors[kept]
         if not (errors > 0).all():
             notes.append(
                 f"For '{name}', zero cells in every stratum leave a measure without an interval. "
@@ -140,13 +160,15 @@ def pool(counts: Counts, arms: Arms, rd_variance: str = "sato") -> MantelHaensze
             )
         figures.append((estimates, errors))
         for test, (statistic, df) in statistics.items():
+            if test.endswith(lacking):
+                continue
             statistic = statistic if df > 0 else np.nan
             tests.append((name, test, statistic, float(max(df, 0)), special.chdtrc(df, statistic)))
     return MantelHaenszel(
         f"Mantel-Haenszel effects of {arms.exposure}, conditional on the strata",
         counts.facts | {"Figures": WALD},
         arms.labels,
-        CONTRASTS,
+        measures,
         with_errors(*np.swapaxes(figures, 0, 1)),
         announced(notes),
         counts.table(arms),

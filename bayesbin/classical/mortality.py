@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import special
 
 from bayesbin._numerics.arrays import Array
-from bayesbin.classical.counts import Arms, Counts, all_strata
+from bayesbin.classical.counts import Arms, Counts, all_strata, require_simple_cohort
 from bayesbin.classical.results import (
     WALD,
     ByMeasure,
@@ -17,6 +17,7 @@ from bayesbin.classical.results import (
 )
 from bayesbin.classical.standardisation import averaged, by_stratum
 from bayesbin.classical.teaching import numbers
+from bayesbin.design.survey import Survey
 from bayesbin.effects.measures import Measure, risk_ratio
 from bayesbin.errors import BayesbinError
 from bayesbin.io.rounding import number
@@ -87,6 +88,7 @@ def smr(
     trials: str | None = None,
     weights: str | None = None,
     event: Any = None,
+    survey: Survey | None = None,
 ) -> MortalityRatio:
     """Find the standardised mortality ratio (SMR): events observed over events expected.
 
@@ -115,6 +117,8 @@ def smr(
         The column of frequencies: how many times each row occurs.
     event : str, number or bool, optional
         The outcome's value that counts as the event, where that is not 1, True or "yes".
+    survey : Survey, optional
+        Refused with the way out: this method does not allow for a survey's design.
 
     Returns
     -------
@@ -130,7 +134,8 @@ def smr(
     >>> result.summary().estimate.item()
     1.5
     """
-    spec = ModelSpec.read(formula, data, trials=trials, weights=weights, event=event)
+    spec = ModelSpec.read(formula, data, trials=trials, weights=weights, event=event, survey=survey)
+    require_simple_cohort(spec, "The SMR")
     if reference is None:
         arms = Arms.of(spec, exposure, values)
         return _against_level(Counts.of(spec, arms, all_strata(spec, arms.exposure, strata)), arms)

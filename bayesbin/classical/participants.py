@@ -10,12 +10,13 @@ import numpy as np
 import pandas as pd
 
 from bayesbin._numerics.arrays import Array, distinct_rows
-from bayesbin.classical.counts import Arms
+from bayesbin.classical.counts import SURVEY_COUNTS, Arms
 from bayesbin.classical.resampling import Bootstrap
 from bayesbin.design.columns import label, pick
 from bayesbin.effects.interventions import Contrasts
 from bayesbin.errors import BayesbinError
 from bayesbin.model import Fit, ModelSpec, Posterior
+from bayesbin.model.observed import is_observed
 from bayesbin.results.effects import Effects
 from bayesbin.results.estimates import Estimates
 from bayesbin.results.labels import Labels, in_words
@@ -58,11 +59,11 @@ class Participants:
 
     @property
     def is_case_control(self) -> bool:
-        return self.spec.sampling.by_outcome or not self.spec.sampling.has_risks
+        return self.spec.sampling.by_outcome
 
     @property
     def is_survey(self) -> bool:
-        return False
+        return self.spec.sampling.survey is not None
 
     def outcome(self, labels: Labels) -> str:
         """With the value that is the event, unless that goes without saying."""
@@ -90,14 +91,16 @@ class Participants:
         frame = self.spec.frame
         if self.is_at_points or not frame.is_binary or not set(subgroup) <= set(frame.table):
             return None
-        here = np.ones(len(frame.used), dtype=bool) if value is None else self._at(value)
+        here = is_observed(self.spec, [*subgroup] + [self.exposure] * (value is not None))
+        if value is not None:
+            here &= self._at(value)
         for name, level in subgroup.items():
             here = here & (pick(frame.table, name).iloc[frame.used] == level).to_numpy(
                 bool, na_value=False
             )
-        events, people = frame.events[here], frame.people[here]
-        share = events.sum() / people.sum() if here.any() else np.nan
-        return Tally(events.sum(), people.sum(), share)
+        events, people = (count[here].sum() for count in self.spec.sampling.weighted_counts)
+        share = events / people if here.any() else np.nan
+        return Tally(frame.events[here].sum(), frame.people[here].sum(), share)
 
     @property
     def count_heading(self) -> str:
@@ -128,9 +131,21 @@ class Participants:
         return dict(spelt).get(name, name)
 
 
-def counts_notes(samples: list[Participants]) -> list[str]:
+def counts_notes(results: Mapping[str, Estimates]) -> list[str]:
     """What a reader must know about the events and people that a table or a forest shows."""
-    return []
+    notes = []
+    for result in results.values():
+        if (people := Participants.of(result)) is None:
+            continue
+        if people.is_survey:
+            notes.append(SURVEY_COUNTS + " Intervals allow for the survey's design.")
+        shown = [*result.labels] + [people.exposure] * people.has_levels
+        if lacking := people.spec.frame.people @ ~is_observed(people.spec, shown):
+            notes.append(
+                f"The counts leave out {lacking:,.0f} of the {people.spec.frame.people.sum():,.0f} "
+                "people, whose exposure, subgroup or outcome was imputed. The estimates have them."
+            )
+    return list(dict.fromkeys(notes))
 
 
 def interval_kind(result: Estimates) -> str:
@@ -150,7 +165,7 @@ def named_effects(results: object, exposure: str | None = None) -> dict[str, Est
     known = set(own.values()) - {None}
     shared = known.pop() if len(known) == 1 else None
     found = {
-        str(name): r.effects(exposure or own[name] or shared) if isinstance(r, Fit) else r
+        str(name): r.reported_effects(exposure or own[name] or shared) if isinstance(r, Fit) else r
         for name, r in results.items()
     }
     if len(found) < len(results):
@@ -188,8 +203,15 @@ def _same_people(one: ModelSpec, other: ModelSpec) -> bool:
     formulas = one.design.formula, other.design.formula
     read = set.intersection(*({*f.outcome_columns, *f.predictors} for f in formulas))
 
+    tables = [
+        s.imputations.original(s.frame.table) if s.imputations else s.frame.table
+        for s in (one, other)
+    ]
+
     def codes(name: str) -> Array:
-        return pd.factorize(pd.concat([f.table[name].iloc[f.used] for f in (a, b)]))[0]
+        return pd.factorize(
+            pd.concat([tables[0][name].iloc[a.used], tables[1][name].iloc[b.used]])
+        )[0]
 
     is_aligned = a.index.equals(b.index) and np.array_equal(a.people, b.people)
     if is_aligned and all(np.array_equal(*np.split(codes(name), 2)) for name in read):

@@ -13,7 +13,9 @@ import numpy as np
 import pandas as pd
 
 from bayesbin._numerics.arrays import NUMPY, Array, Namespace
+from bayesbin.classical.counts import require_simple_cohort
 from bayesbin.classical.results import announced, checked_risks
+from bayesbin.design.survey import Survey
 from bayesbin.effects.estimand import Estimand
 from bayesbin.effects.measures import Measure, first_risk
 from bayesbin.effects.uncertainty import Uncertain
@@ -202,10 +204,14 @@ def fit_working(
     spec: ModelSpec, family: Working, covariance: str, cluster: str | None
 ) -> RobustFit:
     require_sandwich(covariance, cluster)
+    if spec.sampling.survey is None:
+        require_simple_cohort(spec, family.title)
     if spec.frame.events.sum() in (0, spec.frame.people.sum()):
         raise BayesbinError(
             "The outcome never varies, so no error can be found. Use a Bayesian fit."
         )
+    if spec.sampling.survey is not None and covariance == "HC0":
+        covariance = "model"  # which leaves the sandwich to the survey's design
     working, options = spec.replace(family=family), MleOptions(False, covariance, cluster)
     return RobustFit(
         Model.from_spec(working), WorkingMaximum.of(working, options, None).announced()
@@ -222,6 +228,7 @@ def linear_probability(
     trials: str | None = None,
     weights: str | None = None,
     event: Any = None,
+    survey: Survey | None = None,
 ) -> RobustFit:
     """Fit a yes/no outcome by least squares, so that the slopes are risk differences.
 
@@ -245,6 +252,8 @@ def linear_probability(
         The column of frequencies: how many times each row occurs.
     event : str, number or bool, optional
         The outcome's value that counts as the event, where that is not 1, True or "yes".
+    survey : Survey, optional
+        The design of a complex survey, which then gives the weights and the errors.
 
     Returns
     -------
@@ -259,7 +268,7 @@ def linear_probability(
     9
     """
     spec = ModelSpec.read(
-        formula, data, exposure=exposure, trials=trials, weights=weights, event=event
+        formula, data, exposure=exposure, trials=trials, weights=weights, event=event, survey=survey
     )
     return fit_working(spec, LEAST_SQUARES, covariance, cluster)
 
@@ -274,6 +283,7 @@ def modified_poisson(
     trials: str | None = None,
     weights: str | None = None,
     event: Any = None,
+    survey: Survey | None = None,
 ) -> RobustFit:
     """Fit Zou's Poisson regression of a yes/no outcome, whose slopes are log risk ratios.
 
@@ -297,6 +307,8 @@ def modified_poisson(
         The column of frequencies: how many times each row occurs.
     event : str, number or bool, optional
         The outcome's value that counts as the event, where that is not 1, True or "yes".
+    survey : Survey, optional
+        The design of a complex survey, which then gives the weights and the errors.
 
     Returns
     -------
@@ -312,6 +324,6 @@ def modified_poisson(
     2.09
     """
     spec = ModelSpec.read(
-        formula, data, exposure=exposure, trials=trials, weights=weights, event=event
+        formula, data, exposure=exposure, trials=trials, weights=weights, event=event, survey=survey
     )
     return fit_working(spec, POISSON, covariance, cluster)

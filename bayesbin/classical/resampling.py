@@ -10,6 +10,7 @@ import pandas as pd
 from bayesbin import limits
 from bayesbin._numerics.arrays import Array
 from bayesbin._numerics.blocks import numerical_work, progress, slices
+from bayesbin.classical.counts import require_no_survey
 from bayesbin.classical.regression import RobustFit
 from bayesbin.classical.replicates import Kinds, Statistic, of_regression, of_weighting
 from bayesbin.classical.results import announced
@@ -19,7 +20,7 @@ from bayesbin.effects.uncertainty import Draws, Uncertain
 from bayesbin.errors import BayesbinError, whole_number
 from bayesbin.inference.samplers.run import resolve_seed
 from bayesbin.links import LINKS, Link
-from bayesbin.model import MaximumLikelihood, Model, Seed
+from bayesbin.model import Fit, MaximumLikelihood, Model, Seed
 from bayesbin.model.estimation.scope import effect_options
 from bayesbin.results.estimates import Estimates
 
@@ -194,6 +195,13 @@ def _prepared(
             raise BayesbinError("Choose the exposure and the population in iptw(), not here.")
         cluster = method.cluster if cluster is None else cluster
         return method, cluster, *of_weighting(method, method.spec.sampling.clustered(cluster))
+    if isinstance(method, Model | Fit):
+        require_no_survey(method.spec, "A bootstrap of people")
+        if method.spec.imputations is not None:
+            raise BayesbinError(
+                "bootstrap() would resample one completed table, and miss the error of imputing. "
+                "Use the effects() of fit() or fit_ml(), which pool all the tables."
+            )
     fit = method.fit_ml() if isinstance(method, Model) else method
     if not isinstance(fit, MaximumLikelihood | RobustFit):
         raise BayesbinError(

@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 
 from bayesbin._numerics.arrays import Array
-from bayesbin.effects.measures import MEASURES
+from bayesbin.effects.measures import MEASURES, Measure
 from bayesbin.effects.uncertainty import DeltaMethod, Uncertain
 from bayesbin.errors import choose, warn
 from bayesbin.io.rounding import number
+from bayesbin.model import ModelSpec
 from bayesbin.results.estimates import Estimates
 
 CONTRASTS = {name: MEASURES[name] for name in ("RD", "RR", "OR")}
@@ -31,6 +32,12 @@ class ByMeasure(Estimates):
         return self.averages.map(lambda values: values[..., place])
 
 
+def identified(measures: dict[str, Measure], spec: ModelSpec) -> tuple[dict[str, Measure], Array]:
+    """The measures that the sampling leaves as they are in the population, and a mask of them."""
+    kept = {name: m for name, m in measures.items() if spec.sampling.has_risks or name == "OR"}
+    return kept, np.isin(list(measures), list(kept))
+
+
 def with_errors(estimates: Array, std_errors: Array) -> DeltaMethod:
     """Figures that are each read alone. An error of 0 only shows that its formula broke down."""
     usable = np.isfinite(std_errors) & (std_errors > 0)
@@ -47,7 +54,7 @@ def checked_risks[U: Uncertain](risks: U) -> tuple[U, list[str]]:
     points[0] = np.where(at_end, nearest, points[0])
     problems = {
         "A risk is exactly 0 or 1, where a standard error means nothing, so what depends on it has "
-        "no interval. Use a Bayesian fit, or two_by_two().": at_end,
+        "no interval. Use a Bayesian fit, or without a survey two_by_two().": at_end,
         "An average risk is outside 0 to 1, so what depends on it has no estimate. Stay nearer the "
         "data, or use the logit link.": outside,
     }

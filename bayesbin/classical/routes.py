@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bayesbin._numerics.arrays import NUMPY, Array
-from bayesbin.classical.counts import Arms, Counts, formula_strata
+from bayesbin.classical.counts import Arms, Counts, formula_strata, require_no_survey
 from bayesbin.classical.mantel_haenszel import pool
 from bayesbin.classical.regression import LEAST_SQUARES, POISSON, fit_working
 from bayesbin.classical.resampling import bootstrap
@@ -77,6 +77,7 @@ class Analysis:
 
     def stratified(self, method: Callable[[Counts, Arms], Estimates]) -> Estimates:
         self._require_independence()
+        require_no_survey(self.spec, "This method")
         arms, strata = self.arms, self.strata or formula_strata(self.spec, self.exposure)
         for name, column in strata.items():
             if not self.strata and not is_factor(column) and len(np.unique(column)) > _MOST_VALUES:
@@ -103,6 +104,8 @@ class Analysis:
 
     def _contrasted(self, fit: Fit) -> Estimates:
         """Without the risks, whose profile limits take time, or everyone's counterfactual rows."""
+        if not self.spec.sampling.has_risks:
+            return fit.odds_ratios(**self.asked)
         found = fit.effects(**self.asked, check_link=False)
         return Estimates(
             found.title, found.facts, found.labels, CONTRASTS, found.averages, found.notes
@@ -178,4 +181,11 @@ ROUTES = [
     Route("direct standardisation", "marginal", partial(Analysis.stratified, method=standardise)),
     Route("Mantel-Haenszel", "conditional", partial(Analysis.stratified, method=pool)),
     *(Route(m, "conditional", partial(Analysis.slope, name=m), (s,)) for m, s in _SLOPES.items()),
+]
+# Sampling by outcome leaves only crude and conditional odds ratios as they are.
+CASE_CONTROL_ROUTES = [
+    Route("2x2 table", "crude", Analysis.crude, ("OR",)),
+    Route("Bayesian logistic", "conditional", partial(Analysis.bayesian, name="logistic"), ("OR",)),
+    Route("logistic", "conditional", partial(Analysis.standardised, name="logistic"), ("OR",)),
+    Route("Mantel-Haenszel", "conditional", partial(Analysis.stratified, method=pool), ("OR",)),
 ]

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bayesbin._numerics.arrays import Array
-from bayesbin.classical.counts import Arms, Counts, all_strata
+from bayesbin.classical.counts import Arms, Counts, all_strata, require_simple_cohort
 from bayesbin.classical.results import (
     WALD,
     announced,
@@ -16,6 +16,7 @@ from bayesbin.classical.results import (
 )
 from bayesbin.classical.teaching import numbers
 from bayesbin.design.columns import as_table, convert, label, pick
+from bayesbin.design.survey import Survey
 from bayesbin.effects.measures import MEASURES
 from bayesbin.effects.population import people_by_row
 from bayesbin.effects.uncertainty import DeltaMethod
@@ -58,6 +59,7 @@ def direct_standardisation(
     trials: str | None = None,
     weights: str | None = None,
     event: Any = None,
+    survey: Survey | None = None,
 ) -> Standardised:
     """Average each level's stratum risks over one standard population.
 
@@ -87,6 +89,8 @@ def direct_standardisation(
         The column of frequencies: how many times each row occurs.
     event : str, number or bool, optional
         The outcome's value that counts as the event, where that is not 1, True or "yes".
+    survey : Survey, optional
+        Refused with the way out: this method does not allow for a survey's design.
 
     Returns
     -------
@@ -102,7 +106,7 @@ def direct_standardisation(
     >>> result.counts.share.tolist()
     [0.5, 0.5, 0.5, 0.5]
     """
-    spec = ModelSpec.read(formula, data, trials=trials, weights=weights, event=event)
+    spec = ModelSpec.read(formula, data, trials=trials, weights=weights, event=event, survey=survey)
     arms = Arms.of(spec, exposure, values)
     counts = Counts.of(spec, arms, all_strata(spec, arms.exposure, strata))
     if isinstance(population, pd.DataFrame) and counts.strata:
@@ -111,6 +115,7 @@ def direct_standardisation(
 
 
 def standardise(counts: Counts, arms: Arms, population: Any = "everyone") -> Standardised:
+    require_simple_cohort(arms.spec, "Direct standardisation")
     if isinstance(population, str):
         sizes, described = counts.people @ arms.target(population), arms.described(population)
     else:

@@ -1,6 +1,6 @@
 """The 2x2 table: risks, odds and their contrasts, beside the exact Beta posterior."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -16,19 +16,28 @@ from bayesbin.classical.results import (
     WALD,
     ByMeasure,
     announced,
+    checked_risks,
+    identified,
     tests_as_facts,
     tests_table,
     with_errors,
 )
+from bayesbin.design.survey import Survey
 from bayesbin.effects.measures import MEASURES, Measure, odds_ratio
-from bayesbin.effects.uncertainty import Draws
+from bayesbin.effects.uncertainty import DeltaMethod, Draws
 from bayesbin.errors import BayesbinError, finite_number, listing
 from bayesbin.inference.samplers.run import resolve_seed
+from bayesbin.inference.sandwich import factor_covariance
 from bayesbin.model import ModelSpec, Seed
+from bayesbin.model.people import People
 from bayesbin.results.display import Summary
 
 _DRAWS = 4000
 _MOST_TABLES = 500
+_NO_POSTERIOR = (
+    "The exact Beta posterior has no valid form for a survey. For a posterior that allows for the "
+    "design, use bb.logistic(..., survey=).fit()."
+)
 _MEASURES = {
     "risk0": MEASURES["risk0"],
     "risk1": MEASURES["risk1"],
@@ -48,7 +57,8 @@ class TwoByTwo(ByMeasure):
     Attributes
     ----------
     counts : pandas.DataFrame
-        The `events`, `people` and `risk` of each level.
+        The `events`, `people` and `risk` of each level. A survey's risks alone are weighted, and
+        case-control data have none.
     cells : numpy.ndarray
         By contrast and arm, the events and the non-events.
     corrected : bool
@@ -99,11 +109,13 @@ class TwoByTwo(ByMeasure):
         ['risk0', 'risk1', 'odds0', 'odds1', 'RD', 'RR', 'OR']
         """
         table = super().summary(ci_prob)
-        replaced = ~(_ON_LOG_SCALE & self.corrected)
+        kept = np.isin(list(_MEASURES), list(self.measures))
+        replaced = ~(_ON_LOG_SCALE & self.corrected)[kept]
         for name, cells in zip(self.labels.contrast, self.cells, strict=True):
             if not cells.all():
                 rows = table.index[table.contrast == name][replaced]
-                table.loc[rows, ["ci_lower", "ci_upper"]] = _sparse_limits(cells, ci_prob)[replaced]
+                limits = _sparse_limits(cells, ci_prob)[kept]
+                table.loc[rows, ["ci_lower", "ci_upper"]] = limits[replaced]
         return table
 
     @cached_property
@@ -115,7 +127,8 @@ class TwoByTwo(ByMeasure):
         facts = self.facts | {"Figures": "posterior median, MAD_SD and 95% interval"}
         note = "With a zero cell, the prior decides how far the ratios reach: try other priors."
         notes = (note,) * (not self.cells.all())
-        title = f"Exact posterior, {self._prior_name} prior on each risk"
+        share = "risk" if "risk0" in self.measures else "level's share of cases"
+        title = f"Exact posterior, {self._prior_name} prior on each {share}"
         return BetaPosterior(title, facts, self.labels, self.measures, draws, notes, shapes)
 
     @property
@@ -192,15 +205,50 @@ class TwoByTwo(ByMeasure):
         measures = chosen_measures(self.measures, measure)
         return plot_methods(self.side_by_side(ci_prob), measures, self.title, ax, "method")
 
+    @property
+    def _counted(self) -> str:
+        return "; ".join(f"{row[0]}: {row[1]:,} of {row[2]:,}" for row in self.counts.to_numpy())
+
     def _printed(self) -> Summary:
-        arms = (f"{row[0]}: {row[1]:,} of {row[2]:,}" for row in self.counts.to_numpy())
         facts = self.facts | {
             "Posterior": f"exact, {self._prior_name} priors; median, MAD_SD and 95% interval",
-            "Counts": "; ".join(arms),
+            "Counts": self._counted,
         }
         return Summary(
             self.title, facts | tests_as_facts(self.tests), self.side_by_side(), self.notes
         )
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class _SurveyTable(TwoByTwo):
+    """Whatever rests on the cells alone would take the people to be a simple random sample."""
+
+    def summary(self, ci_prob: float = 0.95) -> pd.DataFrame:
+        return ByMeasure.summary(self, ci_prob)
+
+    @cached_property
+    def posterior(self) -> BetaPosterior:
+        raise BayesbinError(_NO_POSTERIOR)
+
+    @cached_property
+    def tests(self) -> pd.DataFrame:
+        chances = self.p_values().query("measure == 'OR'")
+        name, df = "Design-based test of the OR", self.arms.spec.sampling.df
+        return tests_table(
+            [
+                (contrast, name, abs(special.stdtrit(df, p / 2)), df, p)
+                for contrast, p in zip(chances.contrast, chances.p_value, strict=True)
+            ]
+        )
+
+    def side_by_side(self, ci_prob: float = 0.95) -> pd.DataFrame:
+        table = self.summary(ci_prob)
+        table.insert(0, "method", "design-based")
+        return table
+
+    def _printed(self) -> Summary:
+        facts = self.facts | {"Counts": f"{self._counted} (unweighted; the risks are weighted)"}
+        return Summary(self.title, facts | tests_as_facts(self.tests), self.summary(), self.notes)
 
 
 def two_by_two(
@@ -211,6 +259,8 @@ def two_by_two(
     trials: str | None = None,
     weights: str | None = None,
     event: Any = None,
+    case_control: bool = False,
+    survey: Survey | None = None,
     correction: float = 0,
     prior: tuple[float, float] = (1, 1),
     random_seed: Seed = None,
@@ -235,6 +285,11 @@ def two_by_two(
         The column of frequencies: how many times each row occurs.
     event : str, number or bool, optional
         The outcome's value that counts as the event, where that is not 1, True or "yes".
+    case_control : bool, default False
+        Whether people were sampled by their outcome. Only the OR is then given.
+    survey : Survey, optional
+        The design of a complex survey. The risks are then weighted, the limits and the test
+        allow for the design, and there is no exact posterior.
     correction : float, default 0
         An amount, such as 0.5, to add to the four cells of a table that has a zero cell. It is used
         for the odds and the ratios.
@@ -257,7 +312,15 @@ def two_by_two(
     >>> round(table.posterior.probability("RD", above=0), 4)
     0.9938
     """
-    spec = ModelSpec.read(formula, data, trials=trials, weights=weights, event=event)
+    spec = ModelSpec.read(
+        formula,
+        data,
+        trials=trials,
+        weights=weights,
+        event=event,
+        case_control=case_control,
+        survey=survey,
+    )
     if len(spec.design.formula.predictors) != 1:
         raise BayesbinError(
             f"A 2x2 table needs 'outcome ~ exposure', not '{formula}'. To adjust for other "
@@ -268,6 +331,10 @@ def two_by_two(
     first, second = (finite_number("A shape of the prior", s, positive=True) for s in prior)
     if finite_number("correction", correction) < 0:
         raise BayesbinError(f"correction must be 0 or more, such as 0.5, not {correction!r}.")
+    if survey is not None and (first, second) != (1, 1):
+        raise BayesbinError(_NO_POSTERIOR)
+    if survey is not None and correction:
+        raise BayesbinError("correction= has no valid form for a survey. Leave it out.")
     arms = Arms.of(spec, None, values)
     return crude(spec, arms, correction, (first, second), resolve_seed(random_seed))
 
@@ -281,7 +348,11 @@ def crude(
 ) -> TwoByTwo:
     counts = Counts.of(spec, arms, {})
     cells = np.stack([counts.events[0], (counts.people - counts.events)[0]], axis=-1)[arms.pairs]
-    sparse = ~cells.all(axis=(1, 2))
+    title, table = f"2x2 table of {arms.exposure}, not adjusted", counts.table(arms)
+    if spec.sampling.survey is not None:
+        shown, table["risk"] = _design_based(arms, counts.facts)
+        return _SurveyTable(title, *shown, table, cells, False, prior, seed, arms)
+    sparse, (measures, kept) = ~cells.all(axis=(1, 2)), identified(_MEASURES, spec)
     padded = cells + correction * sparse[:, None, None]
     estimates, errors = np.where(_ON_LOG_SCALE, _wald(padded), _wald(cells))
     errors[np.outer(sparse, ~(_ON_LOG_SCALE & bool(correction)))] = np.nan
@@ -292,21 +363,50 @@ def crude(
         else "so Wald's method fails. Its limits are Wilson's for risks and odds, MOVER's for the "
         "RD and RR, and exact for the OR."
     )
+    if not spec.sampling.has_risks:
+        remedy = (
+            f"so {correction:g} was added to each cell."
+            if correction
+            else "so its limits are exact."
+        )
     note = f"The table for {listing(np.compress(sparse, arms.contrasts))} has a zero cell, {remedy}"
     return TwoByTwo(
-        f"2x2 table of {arms.exposure}, not adjusted",
+        title,
         counts.facts | {"Figures": WALD + ", but see the note" * bool(sparse.any())},
         arms.labels,
-        _MEASURES,
-        with_errors(estimates, errors),
+        measures,
+        with_errors(estimates[:, kept], errors[:, kept]),
         announced([note] * bool(sparse.any())),
-        counts.table(arms),
+        table,
         cells,
         bool(correction),
         prior,
         seed,
         arms,
     )
+
+
+def _design_based(
+    arms: Arms, facts: dict[str, str]
+) -> tuple[tuple[Any, Any, Any, Any, Any], Array]:
+    """The fields of `Estimates` after its title, and each level's weighted risk."""
+    spec, count = arms.spec, len(arms.names)
+    events, people = (np.bincount(arms.codes, c, count) for c in spec.sampling.weighted_counts)
+    risks = events / people
+    # A weighted mean's error is that of the weighted total of its people's deviations.
+    each, survey = People.of(spec), spec.sampling.survey
+    assert survey is not None
+    level = arms.codes[each.row]
+    deviations = np.eye(count)[level] * ((each.outcome - risks[level]) / people[level])[:, None]
+    totals, means = (one @ deviations for one in survey.gatherings(each.row, each.count))
+    found = DeltaMethod.around(risks, factor_covariance(totals.T @ totals - means.T @ means))
+    paired, notes = checked_risks(replace(found, df=survey.df).map(lambda v: v[:, arms.pairs]))
+    figures = paired.map(
+        lambda v: np.stack([m.of(v[..., 0], v[..., 1]) for m in _MEASURES.values()], axis=-1)
+    )
+    facts = facts | {"Figures": "weighted estimate, design-based error and 95% t interval"}
+    said = announced([*notes, *spec.sampling.cautions])
+    return (facts, arms.labels, _MEASURES, figures, said), risks
 
 
 def _wald(cells: Array) -> Array:

@@ -10,12 +10,13 @@ import pandas as pd
 from bayesbin import limits
 from bayesbin._numerics.arrays import Array
 from bayesbin._numerics.blocks import numerical_work
-from bayesbin.classical.counts import Arms, require_plain_terms
+from bayesbin.classical.counts import Arms, require_plain_terms, require_simple_cohort
 from bayesbin.classical.description import standardised_difference
 from bayesbin.classical.propensity import Weighting
 from bayesbin.classical.regression import require_sandwich
 from bayesbin.classical.results import announced, checked_risks
 from bayesbin.design.sampling import SamplingDesign
+from bayesbin.design.survey import Survey
 from bayesbin.design.transforms import weighted_quantile
 from bayesbin.effects.interventions import each_level
 from bayesbin.effects.measures import MEASURES
@@ -168,6 +169,7 @@ def iptw(
     trials: str | None = None,
     weights: str | None = None,
     event: Any = None,
+    survey: Survey | None = None,
 ) -> WeightedEffects:
     """Estimate marginal effects by inverse probability of treatment weighting (IPTW).
 
@@ -201,6 +203,8 @@ def iptw(
         The column of frequencies: how many times each row occurs.
     event : str, number or bool, optional
         The outcome's value that counts as the event, where that is not 1, True or "yes".
+    survey : Survey, optional
+        Refused with the way out: this method does not allow for a survey's design.
 
     Returns
     -------
@@ -218,7 +222,7 @@ def iptw(
     require_sandwich(covariance, cluster)
     if not 0 <= finite_number("truncate", truncate) < 0.5:
         raise BayesbinError(f"truncate is each tail's share, such as 0.01, not {truncate!r}.")
-    spec = ModelSpec.read(formula, data, trials=trials, weights=weights, event=event)
+    spec = ModelSpec.read(formula, data, trials=trials, weights=weights, event=event, survey=survey)
     arms = Arms.of(spec, exposure, values)
     return weigh(spec, arms, cluster, covariance, population, truncate)
 
@@ -232,6 +236,7 @@ def weigh(
     truncate: float = 0,
 ) -> WeightedEffects:
     require_plain_terms(spec)
+    require_simple_cohort(spec, "IPTW")
     frame, target = spec.frame, arms.target(population)
     sampling = spec.sampling.clustered(cluster)
     with numerical_work():

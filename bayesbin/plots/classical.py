@@ -11,7 +11,7 @@ from matplotlib.lines import Line2D
 
 from bayesbin.effects.measures import Measure
 from bayesbin.plots.marks import intervals
-from bayesbin.plots.style import GREY, GUIDE, colour, legend, panels, returned, text
+from bayesbin.plots.style import GUIDE, colour, footnote, legend, panels, returned, text
 
 if TYPE_CHECKING:
     from bayesbin.classical.weighting import WeightedEffects
@@ -37,10 +37,10 @@ def plot_methods(
     for first in (figures.iloc[0] for figures in rows):
         contrast = f"{first.contrast}: " if len(by_contrast) > 1 else ""
         names.append(contrast + ", ".join(first[keys]))
-    footnotes = "\n".join(fill(note, 170) for note in notes)
-    height = 1.4 + 0.27 * len(rows) + 0.16 * len(footnotes.splitlines())
+    footnotes = "\n".join(fill(note, 100) for note in notes)
+    height = 1.4 + 0.27 * len(rows) + 0.19 * len(footnotes.splitlines())
     axes = panels(
-        ax, len(measures), (2.7 * len(measures) + 1 + 0.07 * max(map(len, names)), height)
+        ax, len(measures), (max(2.7 * len(measures), 4) + 1 + 0.07 * max(map(len, names)), height)
     )
     placed = pd.concat([figures.assign(place=place) for place, figures in enumerate(rows)])
     for one, (name, measure) in zip(axes, measures.items(), strict=True):
@@ -52,8 +52,8 @@ def plot_methods(
     if ax is None:
         axes[0].figure.suptitle(text(title))
         if notes:
-            axes[0].figure.supxlabel(text(footnotes), x=0.01, ha="left", size="small", color=GREY)
-    return returned(axes)
+            axes[0].figure.supxlabel(text(footnotes), x=0.01, ha="left", size="medium")
+    return returned(axes) if ax is None else footnote(returned(axes), notes)
 
 
 def plot_weights(result: "WeightedEffects", ax: Any) -> Any:

@@ -75,7 +75,7 @@ def plot_curve(
         measure_axis(one, shown, "y")
         if curve.reference is not None and levels is None:
             _mark_reference(one, curve, shown.null, has_rug=data not in (None, False, "none"))
-    if len(curve.measures) == 1 and data not in (None, False, "none"):
+    if len(curve.measures) == 1 and curve.reference is None and data not in (None, False, "none"):
         entries |= _draw_data(axes[0], curve, lines, levels, data == "lowess", bins, ci_prob)
     if len(entries) > 1:
         legend_beside(axes[-1], entries)
@@ -83,7 +83,7 @@ def plot_curve(
         about = f"{curve.title}, {next(iter(entries))}" if "contrast" in table else curve.title
         title = about if len(lines) == 1 else curve.title
         if curve.reference is not None:
-            title = f"{along}, against {named.level(curve.variable, curve.reference)}"
+            title = f"Effects against {along} = {named.level(curve.variable, curve.reference)}"
         axes[0].figure.suptitle(text(f"{title}, with {100 * ci_prob:g}% intervals"))
     return footnote(returned(axes), curve.notes)
 

@@ -11,7 +11,7 @@ from bayesbin.design.columns import label
 from bayesbin.effects.measures import Measure
 from bayesbin.io.rounding import number
 from bayesbin.plots.marks import diamond, intervals
-from bayesbin.plots.style import GREY, colour, footnote, legend, panels
+from bayesbin.plots.style import GREY, colour, footnote, legend, panels, text
 
 _OWN = {"own": "estimate", "own_lower": "ci_lower", "own_upper": "ci_upper"}
 _APART = 0.19  # of a row, above it for a study's own estimate and below for its shrunken one
@@ -25,6 +25,7 @@ def plot_meta_analysis(
     ci_prob: float,
     notes: Iterable[str],
     ax: Any,
+    contrast: str = "",
 ) -> Any:
     count = len(studies)
     names, places = [*map(label, studies.index), "Pooled", "New study"], np.arange(count)
@@ -51,5 +52,8 @@ def plot_meta_analysis(
     shades = {"Own estimate": GREY, "Shrunken": colour(0)}
     keys = {name: Line2D([], [], color=c, marker="o", markersize=5) for name, c in shades.items()}
     legend(axes, keys, loc="lower left", bbox_to_anchor=(0, 1), ncols=2)
-    axes.set_xlabel(f"{measure.title}, with {100 * ci_prob:g}% intervals")
+    about, tau = f", {contrast}" * bool(contrast), summary.loc["tau"]
+    spread = f"{number(tau.estimate)} ({number(tau.ci_lower)} to {number(tau.ci_upper)})"
+    between = f"Between-study SD{' of its log' * measure.log_scale}, tau: {spread}"
+    axes.set_xlabel(text(f"{measure.title}{about}, with {100 * ci_prob:g}% intervals\n{between}"))
     return footnote(axes, notes)

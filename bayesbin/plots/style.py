@@ -105,7 +105,8 @@ def _round_ratios(low: float, high: float) -> Any:
     if high / low < 3:
         return ticker.MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(low, high)
     if high / low < 100:
-        subs = (1, 1.5, 2, 3, 5, 7) if high / low < 6 else (1, 2, 5)
+        subs = (1, 1.5, 2, 3, 5, 7) if high / low < 6 else (1, 2, 3, 5)
+        subs = subs if high / low < 12 else (1, 2, 5)
         return ticker.LogLocator(subs=subs).tick_values(low, high)
     stride = ceil(np.ptp(decades) / 5)
     return 10.0 ** (stride * np.arange(ceil(decades[0] / stride), decades[1] // stride + 1))
@@ -116,7 +117,7 @@ def _near_end(end: float) -> float:
     inward = np.ceil if end < 1 else np.floor
     for digits in range(15):
         for step in np.array([1, 0.5, 0.2]) * 10.0 ** (np.floor(np.log10(end)) - digits):
-            if np.log(tick := inward(end / step) * step) / np.log(end) > 0.6:
+            if np.log(tick := inward(end / step) * step) / np.log(end) > 0.55:
                 return tick
     return end
 
@@ -131,7 +132,7 @@ def measure_axis(ax: Axes, measure: Measure, which: str = "x") -> None:
         axis.set_major_formatter(ticker.StrMethodFormatter("{x:g}"))
         axis.set_minor_locator(ticker.NullLocator())
     else:
-        axis.set_major_locator(ticker.MaxNLocator(5))
+        axis.set_major_locator(ticker.MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))
     if measure.null is not None:
         line = ax.axvline if which == "x" else ax.axhline
         line(measure.null, **GUIDE)

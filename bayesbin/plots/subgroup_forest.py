@@ -109,13 +109,13 @@ def subgroups(
     fits, exposure = _fits_by_variable(fit, by, exposure)
     named = Labels.of(labels, *(one.spec.frame.table for one in (fit, *fits.values())))
     asked = {"values": values, "shift": shift, "margin": margin, "check_link": check_link}
-    overall = fit.effects(exposure, **asked)
+    overall = fit.reported_effects(exposure, **asked)
     if len(overall.labels) > 1:
         raise BayesbinError(
             f"A subgroup forest shows one contrast, and '{exposure}' has {len(overall.labels)}. "
             "Choose two levels with values=(a, b)."
         )
-    parts = {name: one.effects(exposure, by=name, **asked) for name, one in fits.items()}
+    parts = {name: one.reported_effects(exposure, by=name, **asked) for name, one in fits.items()}
     count = sum(len(part.labels) for part in parts.values())
     limits.enforce(
         count, _MOST_ROWS, "Subgroups in a forest", "Cut a continuous column into bands."
@@ -153,7 +153,7 @@ def subgroups(
         ],
     )
     axes.set_xlabel(f"{axes.get_xlabel()}\n{text(_contrast(people, named))}", size=_TYPE)
-    notes = [*different_people(results), *counts_notes([people]), *notes_by_name(results)]
+    notes = [*different_people(results), *counts_notes(results), *notes_by_name(results)]
     return footnote(axes, [_TAIL] * is_drawn + notes)
 
 
@@ -162,7 +162,7 @@ def _fits_by_variable(fit: object, by: Any, exposure: str | None) -> tuple[dict[
     fits = dict(by) if isinstance(by, Mapping) else dict.fromkeys(map(str, names), fit)
     if not isinstance(fit, Fit) or not fits or not all(isinstance(f, Fit) for f in fits.values()):
         raise BayesbinError(
-            "Give a fit, and the variables that form its subgroups: subgroups(fit, ['sex', 'site'])."
+            "Give a fit, and the variables that form subgroups: subgroups(fit, ['sex', 'site'])."
         )
     exposure = choose_exposure(fit.spec.design, exposure, fit.spec.exposure)
     for name, one in fits.items():
@@ -185,7 +185,7 @@ def _one_measure(effects: Effects, wanted: str | None) -> str:
         return wanted
     if effects.margin is not None:
         return effects.margin.measure
-    return contrasts[0] if len(contrasts) == 1 else name_for_role(effects.measures, "ratio")
+    return name_for_role(effects.measures, "ratio")
 
 
 def _lines(

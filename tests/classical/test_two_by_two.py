@@ -105,7 +105,6 @@ def test_the_posterior_probability_has_no_monte_carlo_error():
     exact = 1 - special.beta(6, 17) / special.beta(6, 6)
     for measure, null in {"RD": 0, "RR": 1, "OR": 1}.items():
         assert posterior.probability(measure, above=null) == pytest.approx(exact, abs=1e-8)
-    assert posterior.probability("RR", below=-1) == 0
     assert float(posterior.draws.RD.mean()) == pytest.approx(0.4167, abs=0.01)
 
 

@@ -20,6 +20,8 @@ def test_the_forest_puts_each_estimate_on_its_methods_row(wells):
     assert (difference.get_xscale(), odds.get_xscale()) == ("linear", "log")
     assert [note.get_text() for note in odds.texts] == ["no estimate"]
     assert "above 1" in odds.figure.get_supxlabel()
+    assert "linear probability §, marginal" in names
+    assert len(odds.figure.get_supxlabel().splitlines()) == 2
 
 
 def test_an_unbounded_interval_runs_to_an_arrow_at_the_edge():

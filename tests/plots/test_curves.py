@@ -94,3 +94,36 @@ def test_the_legend_covers_nothing(fit):
     ax.figure.canvas.draw()
     box = ax.get_legend().get_window_extent()
     assert ax.get_window_extent().x1 <= box.x0 < box.x1 <= ax.figure.bbox.x1
+
+
+@pytest.mark.parametrize("method", ["fit_ml", "fit"])
+def test_a_dose_response_is_each_points_effect_against_the_reference(wells, method):
+    model = bb.logistic("switch ~ ns(arsenic, 3) + dist", wells.iloc[:500])
+    fit = model.fit_ml() if method == "fit_ml" else model.fit(draws=250, random_seed=1)
+    curve = fit.curve("arsenic", grid=[0.7, 3], reference=1).summary()
+    want = fit.effects("arsenic", values=[1, 0.7, 3]).summary()
+    columns = ["estimate", "ci_lower", "ci_upper"]
+    np.testing.assert_allclose(curve[columns], want[columns], atol=0.005)
+
+
+def test_a_dose_response_keeps_to_the_data_and_closes_at_the_reference(wells):
+    fit = bb.logistic("switch ~ dist", wells).fit_ml()
+    curve = fit.curve("dist", reference=50)
+    ends = curve.labels.dist.iloc[[0, -1]].tolist()
+    assert ends == pytest.approx(wells.dist.quantile([0.01, 0.99]).tolist())
+    ax = curve.plot(measure="RR", labels={"dist": "Distance, m"})
+    assert [50, 1] in ax.lines[0].get_xydata().tolist()
+    assert (ax.get_xlabel(), ax.get_yscale()) == ("Distance, m", "log")
+    assert len(ax.collections[-1].get_segments()) > 300  # the rug
+    with pytest.warns(bb.BayesbinWarning, match="beyond"):
+        fit.curve("dist", reference=1000)
+    with pytest.raises(bb.BayesbinError, match="Leave out"):
+        fit.curve("dist", reference=50, shift=1)
+
+
+def test_a_case_control_dose_response_is_of_the_conditional_odds_ratio(wells):
+    fit = bb.logistic("switch ~ dist + arsenic", wells, case_control=True).fit_ml()
+    curve = fit.curve("dist", grid=[10, 50, 100], reference=50)
+    want = np.exp(fit.summary().estimate["dist"] * np.array([-40, 0, 50]))
+    np.testing.assert_allclose(curve.summary().estimate, want)
+    assert curve.plot().get_ylabel() == "Conditional odds ratio"

@@ -1,9 +1,12 @@
+import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 from scipy import stats
 
 import bayesbin as bb
+from bayesbin.effects.measures import MEASURES
 from bayesbin.plots.effects import plot_effects
+from bayesbin.plots.style import measure_axis
 from tests.cases import table_t, two_arms
 
 
@@ -51,3 +54,29 @@ def test_an_interval_without_an_end_runs_to_an_arrow():
     line, arrow = ax.lines[:2]
     assert np.isfinite(line.get_xdata()).all()
     assert (arrow.get_marker(), arrow.get_xdata()[0]) == (">", ax.get_xlim()[1])
+
+
+@pytest.mark.parametrize(
+    "ends", [(1.001, 1.004), (0.88, 0.99), (0.3, 0.8), (1.2, 2.9), (2, 9), (0.02, 0.4), (30, 9e4)]
+)
+def test_a_ratio_axis_has_ticks_on_both_sides_of_1(ends):
+    ax = plt.subplots()[1]
+    ax.plot(ends, [0, 0])
+    measure_axis(ax, MEASURES["RR"])
+    (low, high), ticks = ax.get_xlim(), ax.get_xticks()
+    assert low <= ticks[0] < 1 < ticks[-1] <= high
+    assert 1 in ticks
+    assert np.diff(np.log(ticks)).min() > 0.08 * np.log(high / low)
+
+
+def test_a_margin_takes_the_place_of_no_effect(model):
+    for fit in (model.fit(random_seed=1), model.fit_ml()):
+        effects = fit.effects(margin=("RD", 0.05))
+        for axes in (effects.plot(), bb.plots.forest({"One": effects, "Two": fit})):
+            assert [ax.lines[-1].get_xdata()[0] for ax in axes] == [0.05, 1, 1]
+            assert "margin" in axes[0].get_xlabel()
+
+
+def test_a_forest_of_fits_to_different_people_says_so():
+    halves = {z: bb.logistic("y ~ a", rows).fit_ml() for z, rows in table_t().groupby("z")}
+    assert "different people" in bb.plots.forest(halves)[0].figure.get_supxlabel()

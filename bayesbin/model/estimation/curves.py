@@ -20,10 +20,18 @@ from bayesbin.effects.interventions import (
     contrasts,
     require_predictor,
 )
-from bayesbin.effects.measures import Measure, outcome_measure, outcome_noun, risk_slope
+from bayesbin.effects.measures import (
+    CONDITIONAL,
+    Measure,
+    outcome_measure,
+    outcome_noun,
+    risk_slope,
+)
 from bayesbin.errors import BayesbinError, choose, warn, whole_number
 from bayesbin.model.estimation.g_computation import g_compute
+from bayesbin.model.estimation.odds_ratios import average_log_odds
 from bayesbin.model.estimation.scope import Scope
+from bayesbin.model.observed import is_observed
 from bayesbin.model.solutions.solution import Solution
 from bayesbin.model.spec import ModelSpec
 from bayesbin.results.curve import Curve
@@ -100,13 +108,15 @@ def _dose_response(
             warn(notes[0])
     # The grid sets everyone to its point, and the first of the two changes sets them back.
     compared = Contrasts([Intervention(variable, reference), Intervention()], [(0, 1)], [""])
-    found = g_compute(
-        solution, variable, compared, replace(scope, grid={variable: points}), refit=False
-    )
+    scope, measures = replace(scope, grid={variable: points}), spec.data.measures
+    if spec.sampling.has_risks or scope.population is not None or scope.weights is not None:
+        found = g_compute(solution, variable, compared, scope, refit=False)
+    else:
+        found, measures = average_log_odds(solution, variable, compared, scope), CONDITIONAL
     found = replace(found, notes=(*found.notes, *notes))
     title = f"Effects of {variable}, against {variable} = {label(reference)}"
     observed = _observed(spec, variable, list(found.labels.columns), as_risks=False)
-    return Curve(*found.fields(title, spec.data.measures), variable, observed, fixed)
+    return Curve(*found.fields(title, measures), variable, observed, fixed)
 
 
 def _grid(
@@ -145,8 +155,9 @@ def _observed(
         columns[name] = pick(frame.table, name).iloc[frame.used].to_numpy()
     observed = pd.DataFrame(columns)
     observed.attrs[VARIABLE_LABELS] = {variable: variable_label(frame.table, variable)}
-    # The share of cases in a case-control sample is no risk, and would mislead under the curve.
-    return observed.iloc[: 0 if spec.sampling.by_outcome and as_risks else None]
+    # In a case-control sample or a survey, the crude share of cases is no population's risk.
+    misleads = as_risks and (spec.sampling.by_outcome or spec.sampling.survey is not None)
+    return observed[is_observed(spec, [variable, *labels]) & (not misleads)]
 
 
 def average_slopes(solution: Solution, variable: str | None, kind: str, scope: Scope) -> Estimates:
