@@ -146,7 +146,7 @@ def bootstrap(
     require_resampling(resamples, n_jobs)
     seed = resolve_seed(random_seed)
     contrast, whom = (values, shift), (by, at, population, weights, covariates)
-    asked = effect_options(*contrast, *whom, pairs, False, check_link)
+    asked = effect_options(*contrast, *whom, pairs, False, check_link, None)
     original, cluster, kinds, statistic = _prepared(method, exposure, cluster, asked)
     estimate = original.averages.points[0]
     if not ((estimate > 0) & (estimate < 1)).all(axis=-1).any():

@@ -29,7 +29,6 @@ from bayesbin.errors import BayesbinError, finite_number, listing
 from bayesbin.inference.samplers.run import resolve_seed
 from bayesbin.inference.sandwich import factor_covariance
 from bayesbin.model import ModelSpec, Seed
-from bayesbin.model.people import People
 from bayesbin.results.display import Summary
 
 _DRAWS = 4000
@@ -394,11 +393,13 @@ def _design_based(
     events, people = (np.bincount(arms.codes, c, count) for c in spec.sampling.weighted_counts)
     risks = events / people
     # A weighted mean's error is that of the weighted total of its people's deviations.
-    each, survey = People.of(spec), spec.sampling.survey
+    frame, survey = spec.frame, spec.sampling.survey
     assert survey is not None
-    level = arms.codes[each.row]
-    deviations = np.eye(count)[level] * ((each.outcome - risks[level]) / people[level])[:, None]
-    totals, means = (one @ deviations for one in survey.gatherings(each.row, each.count))
+    sizes = np.column_stack([frame.people - frame.events, frame.events])
+    row, outcome = np.nonzero(sizes)
+    level = arms.codes[row]
+    deviations = np.eye(count)[level] * ((outcome - risks[level]) / people[level])[:, None]
+    totals, means = (one @ deviations for one in survey.gatherings(row, sizes[row, outcome]))
     found = DeltaMethod.around(risks, factor_covariance(totals.T @ totals - means.T @ means))
     paired, notes = checked_risks(replace(found, df=survey.df).map(lambda v: v[:, arms.pairs]))
     figures = paired.map(
