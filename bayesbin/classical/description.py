@@ -180,7 +180,7 @@ def table_one(
         raise BayesbinError("There is no variable to describe. Name some with variables=.")
     notes.append("Percentages are of the people with a value.")
     if survey is not None:
-        notes.append(f"{SURVEY_COUNTS} So are means, SDs, quartiles and standardised differences.")
+        notes.append(f"{SURVEY_COUNTS} The other figures are weighted too.")
     laid_out = pd.DataFrame(lines, columns=["Variable", *headings, "SMD"])
     if is_compared := len(arms) > 1:
         largest = ", the largest of the groups'" * (len(arms) > 2)

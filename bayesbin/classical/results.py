@@ -54,7 +54,7 @@ def checked_risks[U: Uncertain](risks: U) -> tuple[U, list[str]]:
     points[0] = np.where(at_end, nearest, points[0])
     problems = {
         "A risk is exactly 0 or 1, where a standard error means nothing, so what depends on it has "
-        "no interval. Use a Bayesian fit, or without a survey two_by_two().": at_end,
+        "no interval. Use a Bayesian fit.": at_end,
         "An average risk is outside 0 to 1, so what depends on it has no estimate. Stay nearer the "
         "data, or use the logit link.": outside,
     }

@@ -1,5 +1,6 @@
 """A table of text as a paper prints it, in LaTeX or in HTML that a word processor keeps."""
 
+import re
 import unicodedata
 from collections.abc import Sequence
 from html import escape
@@ -58,7 +59,8 @@ def latex_table(title: str, table: pd.DataFrame, notes: Sequence[str]) -> str:
         return _stacked([first, f"({rest}"], "t") if is_split else first + bracket + rest
 
     def heading(name: str) -> str:
-        return _stacked([*map(latex_text, wrap(name, 13, break_long_words=False))], "b")
+        lines = [line for part in _parts(name) for line in wrap(part, 13, break_long_words=False)]
+        return _stacked([*map(latex_text, lines)], "b")
 
     lines = [[latex_text(table.columns[0]), *map(heading, table.columns[1:])]]
     lines += [[latex_text(label), *map(figure, cells)] for label, *cells in rows]
@@ -80,6 +82,11 @@ def latex_table(title: str, table: pd.DataFrame, notes: Sequence[str]) -> str:
     )
 
 
+def _parts(heading: str) -> list[str]:
+    """A closing bracket, such as "(95% CI)", apart from what goes before it."""
+    return re.split(r" (?=\([^()]*\)$)", str(heading))
+
+
 def _stacked(lines: list[str], anchor: str) -> str:
     if len(lines) < 2:
         return "".join(lines)
@@ -89,19 +96,22 @@ def _stacked(lines: list[str], anchor: str) -> str:
 def html_table(title: str, table: pd.DataFrame, notes: Sequence[str]) -> str:
     """Each cell carries its own style, since pasting leaves a style sheet behind."""
 
-    def row(cells: Sequence[object], tag: str, style: str) -> str:
-        sides = ["left"] + ["center"] * (len(cells) - 1)
+    def row(cells: Sequence[str], tag: str, rules: str) -> str:
+        sides = ["left"] + ["center;white-space:nowrap" if tag == "td" else "center"] * len(
+            cells[1:]
+        )
         made = (
-            f'<{tag} style="padding:2pt 6pt;text-align:{side};{style}">{escape(str(cell))}</{tag}>'
+            f'<{tag} style="padding:2pt 6pt;text-align:{side};{rules}">{cell}</{tag}>'
             for cell, side in zip(cells, sides, strict=True)
         )
         return f"<tr>{''.join(made)}</tr>\n"
 
-    head = row(list(table), "th", f"border-top:{_RULE};border-bottom:{_RULE}")
+    headings = [" <br/>".join(map(escape, _parts(name))) for name in table]
+    head = row(headings, "th", f"border-top:{_RULE};border-bottom:{_RULE}")
     styles = [""] * (len(table) - 1) + [f"border-bottom:{_RULE}"]
     body = "".join(
-        row(cells, "td", style)
-        for cells, style in zip(table.to_numpy().tolist(), styles, strict=True)
+        row([*map(escape, cells)], "td", style)
+        for cells, style in zip(table.to_numpy(str).tolist(), styles, strict=True)
     )
     below = "".join(f'<p style="font-size:smaller;margin:3pt 0">{escape(n)}</p>\n' for n in notes)
     return (

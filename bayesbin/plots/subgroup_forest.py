@@ -215,7 +215,7 @@ def _contrast(people: Participants, labels: Labels) -> str:
 
 def _probability(chance: float, effects: Effects) -> str:
     if np.isnan(chance):
-        return "none"
+        return "not estimable"
     # A few thousand draws cannot tell smaller probabilities apart.
     least = 0.01 if isinstance(effects.averages, Draws) else 0.001
     return f"<{least:g}" if chance < least else f"{chance:.{2 if chance >= 0.01 else 3}f}"

@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from bayesbin.classical.participants import different_people, named_effects
+from bayesbin.effects.measures import CONDITIONAL, MEASURES
 from bayesbin.errors import BayesbinError
 from bayesbin.model import Fit
 from bayesbin.model.estimation.link_check import link_doubts
@@ -66,6 +67,12 @@ def forest(
     margins, notes = {r.margin for r in found.values()} - {None}, different_people(found)
     if len(margins) > 1:
         notes.append("These results have different margins, so the dashed line marks no effect.")
+    if "OR" in shared and any("RR" in result.measures for result in found.values()):
+        shared["OR"] = MEASURES["OR"]
+        if alone := [name for name, r in found.items() if r.measures["OR"] is CONDITIONAL["OR"]]:
+            notes.append(
+                f"{', '.join(alone)}: a conditional OR, which differs from a marginal one."
+            )
     measures = chosen_measures(shared, measure, margins.pop() if len(margins) == 1 else None)
     axes = plot_forest(table, names, measures, ax, shades=shades)
     return footnote(axes, [*notes, *notes_by_name(found)])
