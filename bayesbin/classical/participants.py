@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -183,8 +184,7 @@ def _exposure_of(result: Fit | Estimates) -> str | None:
 def different_people(results: Mapping[str, Estimates]) -> list[str]:
     """A note, unless all the results rest on the same people."""
     specs = {name: p.spec for name, r in results.items() if (p := Participants.of(r)) is not None}
-    first, *others = specs.values() or [None]
-    if first is None or all(_same_people(first, other) for other in others):
+    if all(_same_people(one, other) for one, other in pairwise(specs.values())):
         return []
     sizes = {name: spec.frame.people.sum() for name, spec in specs.items()}
     listed = in_words([f"{size:,.0f} for {name}" for name, size in sizes.items()])
@@ -214,7 +214,7 @@ def _same_people(one: ModelSpec, other: ModelSpec) -> bool:
         )[0]
 
     is_aligned = a.index.equals(b.index) and np.array_equal(a.people, b.people)
-    if is_aligned and all(np.array_equal(*np.split(codes(name), 2)) for name in read):
+    if is_aligned and all(not np.diff(codes(name).reshape(2, -1), axis=0).any() for name in read):
         return True
     is_one_outcome = formulas[0].outcome_columns == formulas[1].outcome_columns
     counting = {*one.size_columns, *other.size_columns}

@@ -19,6 +19,8 @@ COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#0
 GREY = "#666666"
 GUIDE: dict[str, Any] = {"color": GREY, "linestyle": "--", "linewidth": 1, "zorder": 1}
 _LESSER_SIDE = 0.22  # of the other side of 1, on a ratio's axis
+# A decade's ticks, on an axis whose ends differ by less than each factor.
+_IN_A_DECADE: dict[int, list[float]] = {6: [1, 1.5, 2, 3, 5, 7], 12: [1, 2, 3, 5], 100: [1, 2, 5]}
 _LETTERS, _LINE_INCHES = 17, 0.12  # of a footnote: to an inch, and for a line
 
 
@@ -105,8 +107,7 @@ def _round_ratios(low: float, high: float) -> Any:
     if high / low < 3:
         return ticker.MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(low, high)
     if high / low < 100:
-        subs = (1, 1.5, 2, 3, 5, 7) if high / low < 6 else (1, 2, 3, 5)
-        subs = subs if high / low < 12 else (1, 2, 5)
+        subs = next(subs for span, subs in _IN_A_DECADE.items() if high / low < span)
         return ticker.LogLocator(subs=subs).tick_values(low, high)
     stride = ceil(np.ptp(decades) / 5)
     return 10.0 ** (stride * np.arange(ceil(decades[0] / stride), decades[1] // stride + 1))
@@ -137,7 +138,7 @@ def measure_axis(ax: Axes, measure: Measure, which: str = "x") -> None:
         line = ax.axvline if which == "x" else ax.axhline
         line(measure.null, **GUIDE)
         if measure.log_scale:  # a change of scale fixes the view, before the ticks have their say
-            ax.autoscale(None, axis=which)
+            ax.autoscale_view(scalex=which == "x", scaley=which == "y")
 
 
 def footnote(axes: Any, notes: Iterable[str]) -> Any:

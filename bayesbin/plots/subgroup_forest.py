@@ -157,7 +157,7 @@ def subgroups(
     return footnote(axes, [_TAIL] * is_drawn + notes)
 
 
-def _fits_by_variable(fit: object, by: Any, exposure: str | None) -> tuple[dict[str, Fit], str]:
+def _fits_by_variable(fit: Any, by: Any, exposure: str | None) -> tuple[dict[str, Fit], str]:
     names = list(by) if pd.api.types.is_list_like(by) else [by]
     fits = dict(by) if isinstance(by, Mapping) else dict.fromkeys(map(str, names), fit)
     if not isinstance(fit, Fit) or not fits or not all(isinstance(f, Fit) for f in fits.values()):

@@ -30,7 +30,7 @@ class Labels:
     def of(cls, given: GivenLabels | None, *tables: pd.DataFrame) -> "Labels":
         if not isinstance(given, Mapping | None):
             raise BayesbinError(_FORM)
-        variables, levels = {}, {}
+        variables, levels = dict[str, str](), dict[str, dict[str, str]]()
         for table in tables:
             variables |= table.attrs.get(VARIABLE_LABELS, {})
         columns = dict.fromkeys(name for table in tables for name in table.columns)
