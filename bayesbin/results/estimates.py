@@ -201,7 +201,7 @@ class Estimates(Printable):
     ) -> pd.DataFrame:
         """Tabulate the posterior probabilities that measures are below thresholds.
 
-        With no arguments, each difference and ratio is set against no effect, or against its margin.
+        With no arguments, each difference and ratio is set against no effect, or its margin.
 
         Parameters
         ----------

@@ -1,6 +1,7 @@
 """Priors that people can state, and how much they matter."""
 
 from bayesbin.sensitivity.comparison import PriorComparison, compare_priors
+from bayesbin.sensitivity.grid import PriorGrid, prior_grid
 from bayesbin.sensitivity.implied import implied_prior
 from bayesbin.sensitivity.power import PowerScaling, power_scale
 from bayesbin.sensitivity.stated import Interval, earlier_study, enthusiastic, sceptical
@@ -10,12 +11,14 @@ __all__ = [
     "Interval",
     "PowerScaling",
     "PriorComparison",
+    "PriorGrid",
     "TippingPoint",
     "compare_priors",
     "earlier_study",
     "enthusiastic",
     "implied_prior",
     "power_scale",
+    "prior_grid",
     "sceptical",
     "tipping_point",
 ]

@@ -78,8 +78,8 @@ class PowerScaling(Printable):
             `likelihood` are its sensitivities to a power of each. `prior_share` is the priors'
             share of its precision, `shift` how far they moved it, in posterior SDs, and
             `conclusion_changed` whether they decide if its 95% interval includes no effect, or the
-            margin. These three are `against` the default priors, or much wider ones. `verdict` is what they come
-            to.
+            margin. These three are `against` the default priors, or much wider ones. `verdict` is
+            what they come to.
 
         Examples
         --------

@@ -1,0 +1,99 @@
+"""Where to refit, so that a few fits span the posteriors of many priors."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from bayesbin._numerics.arrays import Array
+from bayesbin._numerics.blocks import numerical_work
+from bayesbin.priors.distributions import Normal
+from bayesbin.sensitivity.marginal_likelihood import Anchor, MarginalLikelihood
+from bayesbin.sensitivity.target import Target
+
+MOST_REFITS = 9
+_SLACK = 0.05  # of the fits' span, that a posterior may reach beyond it
+_WIDE_GAP = 4  # posterior SDs
+_FORESEEN = 0.15  # posterior SDs by which a new fit may miss what the others foretold
+_NARROWEST = 0.6  # of the likelihood's SD: a narrower prior would hide the likelihood's slope
+
+
+@dataclass(frozen=True, eq=False)
+class Spanned:
+    likelihood: MarginalLikelihood
+    is_reached: Array  # by prior, whether its posterior lies where the fits can be trusted
+    refits: int
+    notes: tuple[str, ...]  # those of all the fits
+
+
+def spanning(target: Target, measure: str, means: Array, sds: Array) -> Spanned:
+    """Refit at each end that these priors' posteriors reach, and then in the gaps between.
+
+    A fit in a gap is also a test. Once the others have foretold one, no more are needed.
+    """
+    anchors, notes, methods = list[Anchor](), list[str](), list[str]()
+    prior, foretold, is_tested = Normal(0, target.default_sd), None, False
+    while True:
+        effects, method = target.effects_under(prior, refit=bool(anchors))
+        x, y = target.draws(effects, measure)
+        anchors.append(Anchor.of(x, y, prior.mu, prior.sigma))
+        notes += effects.notes
+        methods.append(method)
+        if foretold is not None:
+            is_tested = abs(np.median(x) - foretold) < _FORESEEN * anchors[-1].sd
+        with numerical_work():
+            likelihood = MarginalLikelihood.of(anchors)
+            limits = likelihood.limits(means, sds, 2)
+            beyond = _beyond(likelihood, limits)
+            gaps = [] if is_tested else _gaps(likelihood, limits)
+            if not (beyond.any() or gaps) or methods.count("refitted") == MOST_REFITS:
+                break
+            if beyond.any():
+                prior, foretold = _reaching(likelihood, means, sds, beyond), None
+            else:
+                prior, foretold = _in_gap(likelihood, *gaps[0])
+    is_reached = ~beyond.any(axis=0)
+    for lower, higher in gaps:
+        is_reached &= (limits[1] < lower.x[-1]) | (limits[0] > higher.x[0])
+    return Spanned(likelihood, is_reached, methods.count("refitted"), tuple(dict.fromkeys(notes)))
+
+
+def _beyond(likelihood: MarginalLikelihood, limits: Array) -> Array:
+    """By side and prior, how far its posterior reaches past the fits."""
+    low = min(anchor.quantile(0.02) for anchor in likelihood.anchors)
+    high = max(anchor.quantile(0.98) for anchor in likelihood.anchors)
+    return np.maximum(np.array([low - limits[0], limits[1] - high]) - _SLACK * (high - low), 0)
+
+
+def _gaps(likelihood: MarginalLikelihood, limits: Array) -> list[tuple[Anchor, Anchor]]:
+    """The wide ones that some posterior lies in, the widest first."""
+    gaps = [
+        (lower, higher)
+        for lower, higher in pairwise(likelihood.anchors)
+        if lower.gap_to(higher) > _WIDE_GAP * max(lower.sd, higher.sd)
+        and ((limits[1] > lower.x[-1]) & (limits[0] < higher.x[0])).any()
+    ]
+    return sorted(gaps, key=lambda gap: -gap[0].gap_to(gap[1]))
+
+
+def _aimed(likelihood: MarginalLikelihood, at: float, sd: float) -> Normal:
+    """The prior of this SD whose posterior should peak there."""
+    return Normal(at - sd**2 * float(likelihood.score(at)), sd)
+
+
+def _reaching(likelihood: MarginalLikelihood, means: Array, sds: Array, beyond: Array) -> Normal:
+    """The prior that reaches farthest, or a wider one with much the same posterior."""
+    side, place = np.unravel_index(beyond.argmax(), beyond.shape)
+    nearest = likelihood.anchors[-1 if side else 0]
+    precision = max(nearest.sd**-2 - nearest.prior_sd**-2, (5 * nearest.sd) ** -2)
+    if sds[place] >= (sd := _NARROWEST * precision**-0.5):
+        return Normal(means[place], sds[place])
+    return _aimed(likelihood, likelihood.modes(means[[place]], sds[[place]]).item(), sd)
+
+
+def _in_gap(likelihood: MarginalLikelihood, lower: Anchor, higher: Anchor) -> tuple[Normal, float]:
+    """A prior whose posterior should lie midway, and the median that is expected of it."""
+    middle = (lower.quantile(0.5) + higher.quantile(0.5)) / 2
+    prior = _aimed(likelihood, middle, 1.5 * max(lower.sd, higher.sd))
+    median = likelihood.quantiles(np.array([prior.mu]), np.array([prior.sigma]), np.zeros(1))
+    return prior, median.item()
