@@ -61,5 +61,6 @@ def plot_tipping_point(tipping: TippingPoint, ax: Any) -> Any:
         one.set_title(title, size="medium")
     along = f"Worth of the sceptical prior, in {unit(found.spec)}"
     measure_axis(one, axis_named(along, log_scale=True))
-    one.set_ylabel("Posterior probability of the effect's direction")
+    side = "side of the margin" if tipping.margin else "direction"
+    one.set_ylabel(f"Posterior probability of the effect's {side}")
     return footnote(one, tipping.notes)

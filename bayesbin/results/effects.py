@@ -8,7 +8,7 @@ import pandas as pd
 from bayesbin.design.columns import label
 from bayesbin.effects.estimand import Estimand
 from bayesbin.effects.interventions import Contrasts
-from bayesbin.effects.measures import between_subgroups, e_value, with_roles
+from bayesbin.effects.measures import between_subgroups, e_value, name_for_role
 from bayesbin.effects.uncertainty import Draws, Joined
 from bayesbin.errors import BayesbinError, require_option
 from bayesbin.io.rounding import number
@@ -97,6 +97,8 @@ class Effects[F](Estimates):
         13
         """
         require_option("kind of event", event, ["harmful", "desirable"])
+        if [*self.measures] == ["OR"]:
+            raise BayesbinError("The number needed to treat needs risks, which an OR does not give.")
         if "RD" not in self.measures:
             raise BayesbinError("The number needed to treat is for a yes/no outcome.")
         table = self.summary(ci_prob)
@@ -139,8 +141,7 @@ class Effects[F](Estimates):
         >>> round(fit.effects().e_value().e_value.item(), 1)
         3.1
         """
-        name = next(iter(with_roles(self.measures, "ratio")), None)
-        if name not in ("RR", "rate_ratio"):
+        if (name := name_for_role(self.measures, "ratio")) not in ("RR", "rate_ratio"):
             raise BayesbinError("An E-value is for a risk ratio or a rate ratio.")
         table = self.summary(ci_prob)
         ratio = table[table.measure == name]
@@ -177,13 +178,15 @@ class Effects[F](Estimates):
             lambda v: np.concatenate([v[:, later % per_stratum], v[:, later]], -1)
         )
         first = ", ".join(f"{name} = {label(value)}" for name, value in strata[0].labels.items())
+        compared = between_subgroups(self.measures)
+        note = "RERI assumes that the first subgroup, unexposed, has the lowest risk."
         return Estimates(
             f"Effects of {self.exposure} in each subgroup, against {first}",
             self.facts,
             self.labels.iloc[later].reset_index(drop=True),
-            between_subgroups(self.measures),
+            compared,
             both,
-            (*self.notes, "RERI assumes that the first subgroup, unexposed, has the lowest risk."),
+            (*self.notes, *[note] * ("RERI" in compared)),
         )
 
 

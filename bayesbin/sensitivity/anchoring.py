@@ -14,7 +14,7 @@ from bayesbin.sensitivity.target import Target
 MOST_REFITS = 9
 _SLACK = 0.05  # of the fits' span, that a posterior may reach beyond it
 _WIDE_GAP = 4  # posterior SDs
-_FORESEEN = 0.15  # posterior SDs by which a new fit may miss what the others foretold
+_TOLERANCE = 0.1  # posterior SDs, of error within a gap
 _NARROWEST = 0.6  # of the likelihood's SD: a narrower prior would hide the likelihood's slope
 
 
@@ -29,29 +29,31 @@ class Spanned:
 def spanning(target: Target, measure: str, means: Array, sds: Array) -> Spanned:
     """Refit at each end that these priors' posteriors reach, and then in the gaps between.
 
-    A fit in a gap is also a test. Once the others have foretold one, no more are needed.
+    A fit in a gap is also a test: how far the others missed it shows the error in any other gap.
     """
     anchors, notes, methods = list[Anchor](), list[str](), list[str]()
-    prior, foretold, is_tested = Normal(0, target.default_sd), None, False
+    prior, tested, roughness = target.default_prior, None, np.inf
     while True:
         effects, method = target.effects_under(prior, refit=bool(anchors))
         x, y = target.draws(effects, measure)
         anchors.append(Anchor.of(x, y, prior.mu, prior.sigma))
         notes += effects.notes
         methods.append(method)
-        if foretold is not None:
-            is_tested = abs(np.median(x) - foretold) < _FORESEEN * anchors[-1].sd
+        if tested is not None:
+            foretold, width = tested
+            roughness = abs(np.median(x) - foretold) / anchors[-1].sd / width**4
         with numerical_work():
             likelihood = MarginalLikelihood.of(anchors)
             limits = likelihood.limits(means, sds, 2)
             beyond = _beyond(likelihood, limits)
-            gaps = [] if is_tested else _gaps(likelihood, limits)
+            gaps = _gaps(likelihood, limits, roughness)
             if not (beyond.any() or gaps) or methods.count("refitted") == MOST_REFITS:
                 break
             if beyond.any():
-                prior, foretold = _reaching(likelihood, means, sds, beyond), None
+                prior, tested = _reaching(likelihood, means, sds, beyond), None
             else:
                 prior, foretold = _in_gap(likelihood, *gaps[0])
+                tested = foretold, Anchor.gap_to(*gaps[0])
     is_reached = ~beyond.any(axis=0)
     for lower, higher in gaps:
         is_reached &= (limits[1] < lower.x[-1]) | (limits[0] > higher.x[0])
@@ -65,12 +67,13 @@ def _beyond(likelihood: MarginalLikelihood, limits: Array) -> Array:
     return np.maximum(np.array([low - limits[0], limits[1] - high]) - _SLACK * (high - low), 0)
 
 
-def _gaps(likelihood: MarginalLikelihood, limits: Array) -> list[tuple[Anchor, Anchor]]:
-    """The wide ones that some posterior lies in, the widest first."""
+def _gaps(likelihood: MarginalLikelihood, limits: Array, roughness: float) -> list[tuple[Anchor, Anchor]]:
+    """Those that some posterior lies in and that may hide an error, the widest first."""
     gaps = [
         (lower, higher)
         for lower, higher in pairwise(likelihood.anchors)
         if lower.gap_to(higher) > _WIDE_GAP * max(lower.sd, higher.sd)
+        and roughness * lower.gap_to(higher) ** 4 > _TOLERANCE  # as a cubic spline's error grows
         and ((limits[1] > lower.x[-1]) & (limits[0] < higher.x[0])).any()
     ]
     return sorted(gaps, key=lambda gap: -gap[0].gap_to(gap[1]))

@@ -179,7 +179,8 @@ def compare_priors(
 
     The fit's draws are reweighted where that is accurate, and otherwise the model is refitted. A
     prior for the exposure is on its average effect: the contrast that `values` or `shift` ask for,
-    on the link's scale, averaged over the fitted people.
+    on the link's scale, averaged over the fitted people. Matched sets, and case-control data
+    without a prevalence, give the conditional odds ratio alone.
 
     Parameters
     ----------
@@ -212,13 +213,15 @@ def compare_priors(
         raise BayesbinError("Give the priors by name, as {'sceptical': bb.sceptical('RR', 0.7)}.")
     contrast, whom = (values, shift), (by, at, population, weights, covariates)
     options = effect_options(*contrast, *whom, pairs, new_group, check_link, margin)
-    base = require_posterior(fit).effects(exposure, **options)
+    base = require_posterior(fit).reported_effects(exposure, **options)
     if "prior" in base.labels:
         raise BayesbinError("The results would have two columns named 'prior'. Rename yours.")
     source = require_posterior(base.fit)
     specs = [_with(source.spec, base.exposure, entry, options) for entry in priors.values()]
     found = (
-        effects_under(base, m, prior_change(source, m), lambda f: f.effects(exposure, **options))
+        effects_under(
+            base, m, prior_change(source, m), lambda f: f.reported_effects(exposure, **options)
+        )
         for m in specs
     )
     effects, methods = zip(*tracked(found, "Priors", len(specs)), strict=True)
@@ -230,7 +233,7 @@ def compare_priors(
 
 def _with(spec: ModelSpec, exposure: str, entry: Any, options: dict[str, Any]) -> ModelSpec:
     if isinstance(entry, Prior | Statement):
-        entry = {exposure: OnAverageEffect(entry) if isinstance(entry, Prior) else entry}
+        entry = {exposure: entry if isinstance(entry, Statement) else OnAverageEffect(entry)}
     if isinstance(entry, HierarchicalPrior):
         raise BayesbinError(f"{entry} is for terms. Name them, as {{'a:site': bb.{entry}}}.")
     if entry is None:

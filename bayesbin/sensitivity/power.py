@@ -14,6 +14,7 @@ from bayesbin.inference.modes import find_modes
 from bayesbin.inference.samplers.independence.proposal import normalised
 from bayesbin.model import Fit, ModelSpec, Posterior
 from bayesbin.model.estimation.scope import effect_options
+from bayesbin.model.priors.arm_risk import ArmRisk
 from bayesbin.priors.distributions import Prior
 from bayesbin.results.display import Printable, Summary
 from bayesbin.results.effects import Effects
@@ -141,7 +142,10 @@ class PowerScaling(Printable):
                 f"The prior and the data both matter for {listing(swayed.subject.unique(), 5)}. "
                 f"They do not conflict. {self._did}Report the result under other priors too."
             )
-        what = "coefficient" if self.effects is None else "marginal effect"
+        what = "coefficient"
+        if self.effects is not None:
+            has_risks = self.effects.fit.spec.sampling.has_risks
+            what = "marginal effect" if has_risks else "conditional odds ratio"
         verdict = f"The data decide: no {what} is sensitive to the priors."
         if self.effects is not None and (
             names := self.effects.fit.solution.undetermined_coefficients
@@ -185,7 +189,7 @@ class PowerScaling(Printable):
             self.effects,
             fit.spec.tempered(prior, likelihood),
             None if several_modes and (prior, likelihood) != (1, 1) else log_weights,
-            lambda refit: refit.effects(exposure, **self.options),
+            lambda refit: refit.reported_effects(exposure, **self.options),
         )
         powers = f"prior to the power {prior:g}, likelihood to the power {likelihood:g}; {method}"
         powers += "; the learnt scales' priors take no power" * bool(fit.spec.combinations.shrunken)
@@ -289,12 +293,10 @@ def power_scale(
     contrast, whom = (values, shift), (by, at, population, weights, covariates)
     options = effect_options(*contrast, *whom, pairs, new_group, check_link, margin)
     spec = (fit := require_posterior(fit)).spec
-    has_risks = spec.sampling.has_risks
     has_exposure = spec.exposure or len(spec.design.formula.contrastable) == 1
-    is_asked = (
-        exposure is not None or options.keys() - {"check_link"} or (has_exposure and has_risks)
-    )
-    return power_scale_of(fit, fit.effects(exposure, **options) if is_asked else None, options)
+    is_asked = exposure is not None or options.keys() - {"check_link"} or has_exposure
+    effects = fit.reported_effects(exposure, **options) if is_asked else None
+    return power_scale_of(fit, effects, options)
 
 
 def power_scale_of(
@@ -306,7 +308,7 @@ def power_scale_of(
 
     def against(name: str, reference: ModelSpec) -> pd.DataFrame:
         exposure = None if effects is None else effects.exposure
-        found = influence(fit, effects, reference, lambda other: other.effects(exposure, **options))
+        found = influence(fit, effects, reference, lambda other: other.reported_effects(exposure, **options))
         return found.assign(against=name)
 
     table = against(_WIDER, widened(spec))
@@ -361,6 +363,9 @@ def _conflict(fit: Posterior) -> pd.Series:
         if isinstance(prior, Prior) and prior.proper:  # a learnt scale gives way to the data
             estimates = prior.draw(rng, 20_000) + error * rng.standard_normal(20_000)
             above = (estimates > row @ mode.theta[:size]).mean()
-            is_own = effect is None or effect.is_coefficient
-            chances[name if is_own else f"the average effect of {name}"] = 2 * min(above, 1 - above)
+            if isinstance(effect, ArmRisk):
+                name = effect.contrast
+            elif not (effect is None or effect.is_coefficient):
+                name = f"the average effect of {name}"
+            chances[name] = 2 * min(above, 1 - above)
     return pd.Series(chances, dtype=float, name="chance")

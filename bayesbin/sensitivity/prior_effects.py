@@ -36,6 +36,8 @@ def _as_stated(effects: Effects) -> Draws | None:
     own = np.compress(np.any(spec.data.columns_of(effects.exposure), axis=0), spec.design.names)
     if spec.priors.given.keys().isdisjoint(own) or spec.data.constant is None:
         return None
+    if spec.priors.arms or not spec.sampling.has_risks:  # the baseline is stated, or plays no part
+        return None
     rng, estimand = np.random.default_rng(0), replace(effects.estimand, origin=None, groups=None)
     cells = []
     for pair in effects.contrasts.pairs:

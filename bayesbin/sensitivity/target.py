@@ -1,6 +1,6 @@
 """One contrast of an exposure, and the posteriors that normal priors on its effect give."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -11,11 +11,50 @@ from bayesbin.effects.interventions import choose_exposure
 from bayesbin.errors import BayesbinError
 from bayesbin.model import Fit, ModelSpec, Posterior
 from bayesbin.model.priors.average_effect import AverageEffect, average_effects
-from bayesbin.priors.distributions import Normal
+from bayesbin.model.priors.choice import Placed, Statement, parameters_of
+from bayesbin.priors.distributions import Normal, Prior
 from bayesbin.results.effects import Effects
 from bayesbin.sensitivity.reweighting import effects_under, prior_change, require_posterior
-from bayesbin.sensitivity.stated import OnAverageEffect
-from bayesbin.sensitivity.translation import Translation, translations
+from bayesbin.sensitivity.translation import Translation, default_of, translations
+
+
+@dataclass(frozen=True, repr=False)
+class NormalOnEffect(Normal, Statement):
+    """A `Normal` that stays on one contrast's average effect when it is given in `priors=`.
+
+    Like a coefficient, it is for each unit of the exposure, or for a level against the reference.
+    """
+
+    exposure: str = field(default="", kw_only=True)
+    contrast: dict[str, Any] = field(default_factory=dict, kw_only=True, hash=False)
+
+    def __repr__(self) -> str:
+        return f"{self.plain} on the average effect of {self.exposure}"
+
+    @property
+    def plain(self) -> Normal:
+        return Normal(self.mu, self.sigma)
+
+    def parameters(self) -> dict[str, Any]:
+        return {"mu": self.mu, "sigma": self.sigma}
+
+    def standard(self) -> tuple[Prior, float, float]:
+        return self.plain.standard()
+
+    def affine(self, times: float, plus: float = 0.0) -> Prior:
+        return self.plain.affine(times, plus)
+
+    def resolve(self, model: Any, key: str, values: Any = None, shift: Any = None) -> list[Placed]:
+        design, exposure = model.design, self.exposure
+        own = np.compress(model.data.columns_of(exposure)[0], design.names)
+        if key != exposure and not set(parameters_of(design, key)) & set(own):
+            raise BayesbinError(
+                f"This prior is on the average effect of '{exposure}', and was given for '{key}'. "
+                f"For the same numbers on a coefficient, give bb.{self.plain}."
+            )
+        asked = self.contrast.values() if values is None and shift is None else (values, shift)
+        effects = average_effects(model.data, exposure, *asked)
+        return [Placed(effect, self.plain, None) for effect in effects]
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,8 +90,8 @@ class Target:
         return translations(self.fit.spec, self.effects.exposure, **self.contrast)[0]
 
     @property
-    def default_sd(self) -> float:
-        return float(np.linalg.norm(self.effect.row @ self.fit.spec.default_prior.root))
+    def default_prior(self) -> Normal:
+        return default_of(self.fit.spec, self.effect)
 
     @property
     def vanishes_at_zero(self) -> bool:
@@ -72,8 +111,11 @@ class Target:
         return self.values(require_posterior(effects.fit)), measured.points[:, 0]
 
     def spec_under(self, prior: Normal) -> ModelSpec:
-        stated = OnAverageEffect(prior.affine(self.effect.step)).about(**self.contrast)
-        return self.fit.spec.with_priors({self.effects.exposure: stated})
+        return self.fit.spec.with_priors({self.effects.exposure: self.placed(prior)})
+
+    def placed(self, prior: Normal) -> NormalOnEffect:
+        where = {"exposure": self.effects.exposure, "contrast": self.contrast}
+        return NormalOnEffect(prior.mu, prior.sigma, **where)
 
     def effects_of(self, fit: Posterior) -> Effects:
         exposure, margin = self.effects.exposure, self.effects.margin

@@ -1,6 +1,6 @@
 """The tipping point: how sceptical a prior has to be for the conclusion to go."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,24 +9,22 @@ from scipy import special
 
 from bayesbin._numerics.arrays import Array
 from bayesbin._numerics.blocks import numerical_work
-from bayesbin.effects.interventions import choose_exposure
-from bayesbin.effects.measures import name_for_role
+from bayesbin.effects.margin import Margin
 from bayesbin.errors import BayesbinError, proportion
 from bayesbin.inference.samplers.independence.proposal import normalised
 from bayesbin.model import Fit, ModelSpec, Posterior
-from bayesbin.model.priors.average_effect import AverageEffect
 from bayesbin.model.priors.table import marginal_prior
 from bayesbin.priors.distributions import Normal
 from bayesbin.results.display import Printable, Summary
-from bayesbin.results.effects import Effects
 from bayesbin.sensitivity.implied import implied, implied_in_words, percent, worth, worth_in_words
+from bayesbin.sensitivity.influence import null_in_words
 from bayesbin.sensitivity.reweighting import (
     prior_change,
     refitted_under,
-    require_posterior,
     trusted,
 )
-from bayesbin.sensitivity.translation import Translation, translations
+from bayesbin.sensitivity.target import NormalOnEffect, Target
+from bayesbin.sensitivity.translation import Translation
 
 _FEW_COEFFICIENTS = 10
 _MOST_REFITS = 12
@@ -41,9 +39,11 @@ class TippingPoint(Printable):
     Attributes
     ----------
     prior : Normal or None
-        The sceptical prior at which the interval reaches no effect, or None if it does so under a
-        weak prior too. It is on the exposure's average effect, where `compare_priors` puts a bare
-        prior too.
+        The sceptical prior at which the interval reaches no effect, or the margin. It is None if
+        the interval does so under a weak prior too. It is on the exposure's average effect, for
+        each unit of a numeric exposure, and stays there in `priors=` and in `compare_priors`.
+    margin : Margin or None
+        What took the place of "no effect", if anything did.
     ci_prob : float
         The probability of that interval.
     path : pandas.DataFrame
@@ -65,19 +65,20 @@ class TippingPoint(Printable):
 
     translation: Translation
     ci_prob: float
-    prior: Normal | None
+    prior: NormalOnEffect | None
     path: pd.DataFrame  # for each prior `sigma` tried, the `probability` of the effect's direction
     refits: int
     notes: tuple[str, ...]  # those of the effects
+    margin: Margin | None
     people_mcse: float = 0.0  # the Monte Carlo error of `people`
 
     @property
     def people(self) -> float:
-        """The worth of that prior: the size of a study that found no effect at all."""
-        return 0.0 if self.prior is None else worth(self.translation, self.prior)
+        """The worth of that prior: the size of a study that found no effect at all, or the margin."""
+        return 0.0 if self.prior is None else worth(self.translation, self.prior.plain)
 
     def summary(self) -> pd.DataFrame:
-        """Tabulate what the tipping prior believes about each marginal measure.
+        """Tabulate what the tipping prior believes about each measure.
 
         Returns
         -------
@@ -94,22 +95,24 @@ class TippingPoint(Printable):
         """
         if self.prior is None:
             return pd.DataFrame(columns=["measure", "ci_lower", "ci_upper"])
-        table = implied(self.translation, self.prior, self.ci_prob)
+        table = implied(self.translation, self.prior.plain, self.ci_prob)
         return table.drop(columns="estimate").reset_index()
 
     @property
     def verdict(self) -> str:
         """The finding, in plain words."""
         found, level = self.translation, percent(self.ci_prob)
+        null = null_in_words(self.margin)
         if self.prior is None:
-            return f"Nothing tips: the {level} interval includes no effect under a weak prior too."
-        ratios = (name for name, measure in found.measures.items() if measure.log_scale)
-        name = next(ratios, name_for_role(found.measures, "difference"))
+            return f"Nothing tips: the {level} interval includes {null} under a weak prior too."
+        ratios = [name for name, measure in found.measures.items() if measure.log_scale]
+        name = self.margin.measure if self.margin else [*ratios, *found.measures][0]
+        seen = "an effect just at the margin" if self.margin else "no effect at all"
         _, low, high = implied_in_words(found, self.prior, name, self.ci_prob)
         return (
-            f"The {level} interval reaches no effect for someone who was {level} sure beforehand "
+            f"The {level} interval reaches {null} for someone who was {level} sure beforehand "
             f"that the {name} lies between {low} and {high}. That is like having seen about "
-            f"{worth_in_words(found, self.prior)}, with no effect at all."
+            f"{worth_in_words(found, self.prior)}, with {seen}."
         )
 
     def plot(self, ax: Any = None) -> Any:
@@ -142,7 +145,7 @@ class TippingPoint(Printable):
             figures = "the weak prior's SD, and the probability of the effect's direction under it"
             facts = {"Contrast": found.contrast, "Figures": figures}
             return Summary("Tipping point", facts, widest, notes)
-        facts = {"Contrast": found.contrast, f"Prior on {found.subject}": str(self.prior)}
+        facts = {"Contrast": found.contrast, f"Prior on {found.subject}": str(self.prior.plain)}
         facts["Figures"] = (
             f"that prior's own {percent(self.ci_prob)} intervals, not the posterior's"
         )
@@ -158,11 +161,13 @@ def tipping_point(
     shift: float | None = None,
     ci_prob: float = 0.95,
     check_link: bool = True,
+    margin: tuple[str, float] | None = None,
 ) -> TippingPoint:
     """Find how sceptical a prior must be for the credible interval to reach no effect.
 
     The tipping point is the widest normal prior, centred on no effect, under which it does. The
-    prior is on the exposure's average effect, for one contrast.
+    prior is on the exposure's average effect, for one contrast. For data without risks, that is the
+    conditional log odds ratio.
 
     Parameters
     ----------
@@ -179,6 +184,9 @@ def tipping_point(
         The probability of the credible interval.
     check_link : bool, default True
         Whether to refuse a log or identity link that cannot describe the data. See `Fit.effects`.
+    margin : (str, float), optional
+        A non-inferiority margin such as ``("RD", 0.05)``. The priors are then centred on it, and
+        the conclusion tips when that measure's interval reaches it.
 
     Returns
     -------
@@ -192,47 +200,38 @@ def tipping_point(
     >>> 400 < bb.sensitivity.tipping_point(fit).people < 900
     True
     """
-    spec, needed = require_posterior(fit).spec, (1 + proportion("ci_prob", ci_prob)) / 2
-    spec.sampling.require_risks()
-    exposure = choose_exposure(spec.design, exposure, spec.exposure)
-    found, *others = translations(spec, exposure, values, shift)
-    if others:
-        raise BayesbinError(f"'{exposure}' has several contrasts. Choose one with values=(a, b).")
+    needed = (1 + proportion("ci_prob", ci_prob)) / 2
     # The conclusion is that of the effects, which may come from a refit with more risks kept valid.
-    effects = fit.effects(exposure, values=values, shift=shift, check_link=check_link)
-    fit, effect = require_posterior(effects.fit), found.effect
-    sigma = widest = found.default_prior.sigma
-    anchor, tried = fit, list[tuple[float, float]]()
+    target = Target.of(fit, exposure, values, shift, check_link, margin)
+    found, effects = target.translation, target.effects
+    against = effects.margin
+    centre = 0.0 if against is None else found.value_for(against.measure, against.value)
+    sigma = widest = target.default_prior.sigma
+    anchor, tried = target.fit, list[tuple[float, float]]()
     for refits in range(_MOST_REFITS):
         if refits:
-            anchor = _longer_run(fit, _sceptical(fit.spec, effect, sigma))
-        if not (stretch := _reweighted(anchor, effects, effect, sigma)):
+            anchor = _longer_run(target.fit, target.spec_under(Normal(centre, sigma)))
+        if not (stretch := _reweighted(target, anchor, Normal(centre, sigma))):
             continue
         tried = [point for point in tried if point[0] > sigma] + stretch
         widths, probabilities = np.transpose(stretch)
-        crossed = probabilities < needed
+        crossed, searched = probabilities < needed, (_path(tried), refits, effects.notes, against)
         if crossed[0] and sigma == widest:
-            return TippingPoint(found, ci_prob, None, _path(tried), refits, effects.notes)
+            return TippingPoint(found, ci_prob, None, *searched)
         if crossed[0]:
             sigma = min(1.5 * sigma, widest)
         elif crossed.any():
             around = [crossed.argmax(), crossed.argmax() - 1]
             tipping = np.interp(needed, probabilities[around], widths[around])
-            error = _precision_error(anchor, effect, needed)
+            error = _precision_error(anchor, target.values(anchor) - centre, needed)
             if refits or error * tipping**2 < _PRECISE:
-                result = Normal(0, tipping), _path(tried), refits, effects.notes
-                return TippingPoint(found, ci_prob, *result, error * found.variance)
+                prior = target.placed(Normal(centre, tipping))
+                return TippingPoint(found, ci_prob, prior, *searched, error * found.variance)
             sigma = min(1.2 * tipping, widest)
         else:
             # Reweighting to a narrower prior is the safe direction, so aim a little wide.
-            sigma = min(1.2 * _normal_guess(anchor, effect, needed), widths[-1])
+            sigma = min(1.2 * _normal_guess(target, anchor, centre, needed), widths[-1])
     raise BayesbinError("The tipping point was not found. Refit with more draws=, and try again.")
-
-
-def _sceptical(spec: ModelSpec, effect: AverageEffect, sigma: float) -> ModelSpec:
-    priors, name = spec.priors, effect.coefficient
-    given, averaged = {**priors.given, name: Normal(0, sigma)}, {**priors.averaged, name: effect}
-    return spec.replace(priors=replace(priors, given=given, averaged=averaged))
 
 
 def _longer_run(fit: Posterior, spec: ModelSpec) -> Posterior:
@@ -243,43 +242,36 @@ def _longer_run(fit: Posterior, spec: ModelSpec) -> Posterior:
     )
 
 
-def _values(fit: Posterior, effect: AverageEffect) -> Array:
-    return fit.solution.coefficients.points[:, : len(effect.row)] @ effect.row
-
-
 @numerical_work()
-def _reweighted(
-    fit: Posterior, effects: Effects, effect: AverageEffect, sigma: float
-) -> list[tuple[float, float]]:
-    """Ever narrower priors from `sigma`, and the probability under each, while weights are safe."""
-    values, found = _values(fit, effect), []
-    if (first := prior_change(fit, _sceptical(fit.spec, effect, sigma))) is None:
+def _reweighted(target: Target, fit: Posterior, prior: Normal) -> list[tuple[float, float]]:
+    """Ever narrower priors from this one, and the probability under each, while weights are safe."""
+    values, effects, found = target.values(fit) - prior.mu, target.effects, []
+    if (first := prior_change(fit, target.spec_under(prior))) is None:
         return []
-    is_above = values > 0
-    # Where the effect differs between people, the marginal one need not have the average's sign.
-    if not effect.is_coefficient or fit.spec.design.groups:
-        risks = fit.solution.paired(effects.estimand, effects.contrasts).points[:, 0]
-        is_above = risks[:, 1] > risks[:, 0]
-    for width in sigma * 0.93 ** np.arange(200):
-        if not trusted(log_weights := first + (sigma**-2 - width**-2) * values**2 / 2):
+    is_above, event = values > 0, effects.headline
+    # Otherwise the average effect alone does not decide which side the marginal one is on.
+    if effects.margin or not target.vanishes_at_zero:
+        averages = fit.solution.paired(effects.estimand, effects.contrasts)
+        is_above = effects.measures[event.measure].across(averages).points[:, 0] > event.below
+    for width in prior.sigma * 0.93 ** np.arange(200):
+        if not trusted(log_weights := first + (prior.sigma**-2 - width**-2) * values**2 / 2):
             break
         above = normalised(log_weights) @ is_above
         found.append((width, float(np.maximum(above, 1 - above))))
     return found
 
 
-def _precision_error(fit: Posterior, effect: AverageEffect, needed: float) -> float:
+def _precision_error(fit: Posterior, draws: Array, needed: float) -> float:
     """The Monte Carlo error of the tipping prior's precision, if the posterior were normal."""
     z = special.ndtri(needed)
     error = np.sqrt(needed * (1 - needed) / fit.diagnostics.least_ess) * np.exp(z**2 / 2)
-    draws = _values(fit, effect)
     return float(2 * error * np.sqrt(2 * np.pi) / z * (draws.mean() / draws.var() / z) ** 2)
 
 
-def _normal_guess(fit: Posterior, effect: AverageEffect, needed: float) -> float:
+def _normal_guess(target: Target, fit: Posterior, centre: float, needed: float) -> float:
     """The tipping point if the likelihood were normal."""
-    draws = _values(fit, effect)
-    gradient, curvature = marginal_prior(fit.spec.combinations, effect.row).derivatives(np.zeros(1))
+    draws, prior = target.values(fit) - centre, marginal_prior(fit.spec.combinations, target.effect.row)
+    gradient, curvature = prior.derivatives(np.array([centre]))
     precision = max(1 / draws.var() - curvature[0], 0)
     score = draws.mean() / draws.var() - gradient[0]
     return max((score / special.ndtri(needed)) ** 2 - precision, 1e-300) ** -0.5
