@@ -1,0 +1,1 @@
+"""Live demonstrations for a notebook."""
