@@ -31,7 +31,9 @@ class TabulatedDensity:
         spread = min((high - low) / 2, draws.std()) or 1e-9
         share = 1.4 * len(np.unique(draws)) ** -0.2
         width = share * spread
-        ends = np.clip([least - 3 * width, most + 3 * width], *centre + np.array([-40, 40]) * spread)
+        ends = np.clip(
+            [least - 3 * width, most + 3 * width], *centre + np.array([-40, 40]) * spread
+        )
         counts, edges = np.histogram(draws, _BINS, tuple(ends))
         heights = gaussian_filter1d(1.0 * counts, width / (edges[1] - edges[0]), mode="constant")
         middles = (edges[1:] + edges[:-1]) / 2

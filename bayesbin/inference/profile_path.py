@@ -79,4 +79,6 @@ def profile_path(
         for sign, end in zip((-1, 1), ends, strict=True)
     )
     values, heights = np.transpose([*below[::-1], (centre, flat.likelihood.at(peak.theta)), *above])
-    return values, np.sign(values - values[heights.argmax()]) * np.sqrt(2 * (heights.max() - heights))
+    return values, np.sign(values - values[heights.argmax()]) * np.sqrt(
+        2 * (heights.max() - heights)
+    )

@@ -21,7 +21,6 @@ from bayesbin.model.priors.average_effect import average_effects
 from bayesbin.model.priors.table import LOG_ODDS_RATIO, is_shrunken, marginal_prior
 from bayesbin.priors.distributions import Prior
 from bayesbin.results.effects import Effects
-from bayesbin.sensitivity.prior_effects import prior_effects
 from bayesbin.sensitivity.reweighting import refitted_under
 from bayesbin.sensitivity.translation import Translation, translations
 
@@ -67,7 +66,9 @@ class Subject:
         compared, found = contrasts(spec.design, exposure, values, shift, False), []
         for pair, label in zip(compared.pairs, compared.labels, strict=True):
             first, second = (compared.interventions[j] for j in pair)
-            asked = (None, second.plus) if second.value is None else ((first.value, second.value), None)
+            asked = (
+                (None, second.plus) if second.value is None else ((first.value, second.value), None)
+            )
             found.append(cls(exposure, *asked, label, name, measure))
         return found
 
@@ -149,7 +150,8 @@ def _steady(given: Array, effect: Array) -> slice:
     slopes, centre = np.diff(effect) / np.diff(given), np.abs(given[:-1]).argmin()
     level = np.flatnonzero(slopes / slopes[centre] < 0.01)
     return slice(
-        level[level < centre].max(initial=-1) + 1, level[level > centre].min(initial=len(slopes)) + 1
+        level[level < centre].max(initial=-1) + 1,
+        level[level > centre].min(initial=len(slopes)) + 1,
     )
 
 
@@ -173,7 +175,7 @@ class Updating:
         fit = fit if effects is None else effects.fit
         draws, found = subject.draws(fit, effects), subject.translation(fit.spec)
         notes = [*(fit.notes if effects is None else effects.notes), *_other_priors(fit, subject)]
-        prior = _prior(fit, effects, subject, found)
+        prior = _prior(fit, subject, found)
         return cls(subject, prior, likelihood_of(fit, subject, found, draws), draws, tuple(notes))
 
     @property
@@ -184,27 +186,26 @@ class Updating:
 def _other_priors(fit: Posterior, subject: Subject) -> list[str]:
     spec = fit.spec
     own = np.compress(np.any(spec.data.columns_of(subject.exposure), axis=0), spec.design.names)
-    others = [name for name in spec.combinations.given if name not in own]
+    arms = {arm.coefficient: name for name, arm in spec.priors.arms.items()}
+    others = [arms.get(name, name) for name in spec.combinations.given if name not in own]
     note = f"The posterior rests on the priors for {listing(others, 4)} too, which are not drawn."
     return [note] * bool(others)
 
 
-def _prior(
-    fit: Posterior, effects: Effects | None, subject: Subject, found: Translation | None
-) -> TabulatedDensity:
+def _prior(fit: Posterior, subject: Subject, found: Translation | None) -> TabulatedDensity:
     spec = fit.spec
     (effect,) = average_effects(spec.data, subject.exposure, subject.values, subject.shift)
-    has_closed_form = not is_shrunken(spec.combinations, effect.row)
+    has_closed_form = not (
+        is_shrunken(spec.combinations, effect.row) or "risk1" in spec.priors.arms
+    )
     if has_closed_form and (found is None or spec.data.constant is not None):
         if (entry := spec.prior_entries[effect.coefficient]).on == LOG_ODDS_RATIO:
             assert isinstance(entry.prior, Prior)
             return Conversion.of(found, subject.measure, on_log_odds=True).density(entry.prior)
         prior = marginal_prior(spec.combinations, effect.row).affine(effect.step)
         return Conversion.of(found, subject.measure).density(prior)
-    if effects is None:
-        drawn = subject.on_link_scale(fit.model.sample_prior(random_seed=fit.random_seed))
-        return TabulatedDensity.of_draws(drawn)
-    return TabulatedDensity.of_draws(subject.draws(fit, prior_effects(effects)))
+    alone = fit.model.sample_prior(random_seed=fit.random_seed)
+    return TabulatedDensity.of_draws(subject.draws(alone, subject.effects(alone)))
 
 
 def likelihood_of(
@@ -212,7 +213,12 @@ def likelihood_of(
 ) -> TabulatedDensity:
     """The profile likelihood or, where the rows are not independent, the integrated one."""
     spec = fit.spec
-    if found is None or spec.design.groups or spec.imputations or getattr(spec.sampling, "survey", None):
+    if (
+        found is None
+        or spec.design.groups
+        or not spec.sampling.are_independent_people
+        or spec.imputations
+    ):
         return _integrated(fit, subject)
     spread = np.ptp(np.nanquantile(draws, [0.16, 0.84])) / 2
     if subject.measure.log_scale:
@@ -258,5 +264,5 @@ def _integrated(fit: Posterior, subject: Subject) -> TabulatedDensity:
         effects = subject.effects(fit)
     posterior = TabulatedDensity.of_draws(subject.draws(fit, effects))
     points = np.linspace(*posterior.quantile([0.0005, 0.9995]), _POINTS)
-    prior = _prior(fit, effects, subject, subject.translation(fit.spec)).at(points)
+    prior = _prior(fit, subject, subject.translation(fit.spec)).at(points)
     return TabulatedDensity.of(points, posterior.at(points) / np.where(prior > 0, prior, np.inf))

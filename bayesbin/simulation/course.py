@@ -201,7 +201,11 @@ class CourseExample(Printable):
         """
         require_option("size", str(n), map(str, self.fits))
         found, slopes = self._updatings[int(n)], np.linspace(-8, 14, 881)
-        curves = {"prior": found.prior, "likelihood": found.likelihood, "posterior": found.posterior}
+        curves = {
+            "prior": found.prior,
+            "likelihood": found.likelihood,
+            "posterior": found.posterior,
+        }
         heights = {name: curve.at(slopes) for name, curve in curves.items()}
         heights["likelihood"] /= np.trapezoid(heights["likelihood"], slopes)
         return pd.DataFrame({"slope": slopes} | heights)
@@ -309,7 +313,9 @@ def course_example(
     seed, priors, fits = resolve_seed(random_seed), _with_intercept(prior), {}
     drawn = tuple(n for n in sizes if fresh or n not in SIZES)
     for n in sizes:
-        model = Model("y ~ x", fresh_data(n, seed) if n in drawn else load_data(f"prior_study_n{n}"))
+        model = Model(
+            "y ~ x", fresh_data(n, seed) if n in drawn else load_data(f"prior_study_n{n}")
+        )
         model = model.with_priors(aimed(model.spec.design, priors, "x", {"values": CONTRAST}))
         fits[n] = {"ml": model.fit_ml(), "informative": model.fit(draws=4000, random_seed=seed)}
     return CourseExample(fits, seed, drawn)

@@ -42,7 +42,7 @@ class Lesson:
     contrast: tuple[str, Any, float | None]  # the exposure, its values and its shift
     seed: int
     _fitted: list[_Fitted] = field(default_factory=list)
-    _fixed: dict[str, tuple[Subject, Conversion, TabulatedDensity]] = field(default_factory=dict)
+    _fixed: dict[str, tuple[Conversion, TabulatedDensity]] = field(default_factory=dict)
 
     def updating(self, prior: Normal, measure: str) -> Updating:
         (subject,) = Subject.each(self.model.spec, measure, *self.contrast)
@@ -51,8 +51,8 @@ class Lesson:
         if measure not in self._fixed:
             found = subject.translation(source.fit.spec)
             likelihood = likelihood_of(source.fit, subject, found, draws)
-            self._fixed[measure] = subject, Conversion.of(found, subject.measure), likelihood
-        _, conversion, likelihood = self._fixed[measure]
+            self._fixed[measure] = Conversion.of(found, subject.measure), likelihood
+        conversion, likelihood = self._fixed[measure]
         # In order, so that resampling adds next to no noise to a quantile.
         order, places = draws.argsort(), (np.arange(len(draws)) + 0.5) / len(draws)
         chosen = order[np.searchsorted(source.weights(prior)[order].cumsum(), places)]
@@ -60,6 +60,11 @@ class Lesson:
         notes = first.fit.notes if first.effects is None else first.effects.notes
         notes = (*notes, *source.fit.solution.cautions)
         return Updating(subject, conversion.density(prior), likelihood, draws[chosen], notes)
+
+    def converted(self, effects: list[float], measure: str) -> Array:
+        """Effects on the link's scale, on that of a measure that has been shown."""
+        conversion, _ = self._fixed[measure]
+        return conversion.spline(np.clip(effects, *conversion.ends))
 
     def _source(self, prior: Normal, subject: Subject) -> _Fitted:
         # Weights towards a wider prior have a heavy tail, which their effective number can hide.

@@ -78,7 +78,7 @@ def full_idata(solution: PosteriorSample) -> xr.DataTree:
 
 def _has_independent_rows(spec: ModelSpec) -> bool:
     """Whether the likelihood is a product over rows whose covariates are known."""
-    return True
+    return spec.sampling.are_independent_people and spec.imputations is None
 
 
 def _sample_coords(draws: Draws) -> dict[str, Array]:
