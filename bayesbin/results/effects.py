@@ -98,7 +98,9 @@ class Effects[F](Estimates):
         """
         require_option("kind of event", event, ["harmful", "desirable"])
         if [*self.measures] == ["OR"]:
-            raise BayesbinError("The number needed to treat needs risks, which an OR does not give.")
+            raise BayesbinError(
+                "The number needed to treat needs risks, which an OR does not give."
+            )
         if "RD" not in self.measures:
             raise BayesbinError("The number needed to treat is for a yes/no outcome.")
         table = self.summary(ci_prob)

@@ -14,7 +14,7 @@ from bayesbin.sensitivity.target import Target
 MOST_REFITS = 9
 _SLACK = 0.05  # of the fits' span, that a posterior may reach beyond it
 _WIDE_GAP = 4  # posterior SDs
-_TOLERANCE = 0.1  # posterior SDs, of error within a gap
+_TOLERANCE = 0.05  # posterior SDs, of error within a gap
 _NARROWEST = 0.6  # of the likelihood's SD: a narrower prior would hide the likelihood's slope
 
 
@@ -67,7 +67,9 @@ def _beyond(likelihood: MarginalLikelihood, limits: Array) -> Array:
     return np.maximum(np.array([low - limits[0], limits[1] - high]) - _SLACK * (high - low), 0)
 
 
-def _gaps(likelihood: MarginalLikelihood, limits: Array, roughness: float) -> list[tuple[Anchor, Anchor]]:
+def _gaps(
+    likelihood: MarginalLikelihood, limits: Array, roughness: float
+) -> list[tuple[Anchor, Anchor]]:
     """Those that some posterior lies in and that may hide an error, the widest first."""
     gaps = [
         (lower, higher)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bayesbin._numerics.blocks import tracked
-from bayesbin.errors import BayesbinError
+from bayesbin.errors import BayesbinError, require_option
 from bayesbin.model import Fit, ModelSpec
 from bayesbin.model.estimation.scope import effect_options
 from bayesbin.model.priors.choice import Statement, aimed
@@ -45,6 +45,7 @@ class PriorComparison(Printable):
 
     effects: dict[str, Effects]
     methods: dict[str, str]
+    options: dict[str, Any]  # of the effects, where they are not the defaults
 
     def summary(self, ci_prob: float = 0.95) -> pd.DataFrame:
         """Tabulate the effects under each prior.
@@ -119,13 +120,30 @@ class PriorComparison(Printable):
         table = pd.concat(tables, names=["prior", None]).reset_index("prior")
         return ProbabilitiesByPrior(table.reset_index(drop=True))
 
-    def plot(self, ax: Any = None, *, ci_prob: float = 0.95) -> Any:
-        """Draw a forest plot, with a row for each prior and a panel for each measure.
+    def plot(
+        self,
+        ax: Any = None,
+        *,
+        kind: str = "forest",
+        measure: str | list[str] | None = None,
+        threshold: float | None = None,
+        ci_prob: float = 0.95,
+    ) -> Any:
+        """Draw the effects under each prior, as a forest plot or as densities.
 
         Parameters
         ----------
         ax : matplotlib.axes.Axes or sequence of Axes, optional
             Where to draw, with one for each panel. By default a new figure is made.
+        kind : {"forest", "density"}, default "forest"
+            A forest has a row for each prior and a panel for each measure. "density" has a panel
+            for each prior, with the prior and its posterior over the likelihood, for one contrast.
+        measure : str or list of str, optional
+            The measures of a forest, by default the RD, RR and OR. Densities show one, by default
+            the margin's or else the ratio.
+        threshold : float, optional
+            For densities, the value below which each posterior is shaded. By default it is no
+            effect, or the margin.
         ci_prob : float, default 0.95
             The probability of the intervals.
 
@@ -140,10 +158,16 @@ class PriorComparison(Printable):
         >>> fit = bb.logistic("outcome ~ rx", bb.load_data("indo_rct")).fit(random_seed=1)
         >>> compared = fit.compare_priors({"default": None, "sceptical": bb.sceptical("RR", 0.7)})
         >>> rd, rr, odds_ratio = compared.plot()
+        >>> default, sceptical = compared.plot(kind="density", threshold=0.8)
         """
-        from bayesbin.plots.sensitivity import plot_comparison
+        from bayesbin.plots.sensitivity import plot_comparison, plot_densities
 
-        return plot_comparison(self, ax, ci_prob)
+        require_option("kind of plot", kind, ["forest", "density"])
+        if kind == "density":
+            return plot_densities(self, ax, ci_prob, measure, threshold)
+        if threshold is not None:
+            raise BayesbinError("threshold= is for kind='density'. A forest marks any margin=.")
+        return plot_comparison(self, ax, ci_prob, measure)
 
     def _printed(self) -> Summary:
         first, table = next(iter(self.effects.values())), self.summary()
@@ -227,7 +251,7 @@ def compare_priors(
     effects, methods = zip(*tracked(found, "Priors", len(specs)), strict=True)
     names = list(map(str, priors))
     return PriorComparison(
-        dict(zip(names, effects, strict=True)), dict(zip(names, methods, strict=True))
+        dict(zip(names, effects, strict=True)), dict(zip(names, methods, strict=True)), options
     )
 
 

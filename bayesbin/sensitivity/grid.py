@@ -1,6 +1,7 @@
 """A map of the conclusion over normal priors on the effect, by their means and SDs."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,6 @@ from bayesbin.effects.margin import Margin, checked_threshold
 from bayesbin.effects.measures import Measure
 from bayesbin.effects.uncertainty import COLUMNS, sorted_summary
 from bayesbin.errors import BayesbinError, choose, finite_number, plural, proportion
-from bayesbin.io.rounding import number
 from bayesbin.model import Fit
 from bayesbin.results.display import Printable, Summary
 from bayesbin.results.effects import Effects
@@ -73,14 +73,26 @@ class PriorGrid(Printable):
     @property
     def below_null(self) -> Array:
         """By mean and SD, the posterior probability of being below no effect, or the margin."""
-        values, null = self.quantiles, self.event.below
-        count, rows = (values < null).sum(axis=1), np.arange(len(values))
-        place = np.clip(count, 1, values.shape[1] - 1)
-        lower, upper = values[rows, place - 1], values[rows, place]
+        return special.ndtr(self.scores)
+
+    @cached_property
+    def scores(self) -> Array:
+        """The normal scores of `below_null`.
+
+        :meta private:
+        """
+        values, scale = self.quantiles, self.effects.measures[self.measure].scale
+        size, rows = values.shape[1], np.arange(len(values))
+        known = special.ndtri((np.arange(size) + 0.5) / size)
+        count = (values < self.event.below).sum(axis=1)
+        # Past the last value the tail is taken as normal, with the slope of its outer tenth.
+        lower = np.where(count == size, size - size // 10, np.maximum(count - 1, 0))
+        upper = np.where(count == 0, size // 10, np.minimum(count, size - 1))
         with numerical_work():
-            between = np.clip(np.nan_to_num((null - lower) / (upper - lower)), -0.5, 1.5)
-        shares = np.where(np.isnan(lower), np.nan, (place - 0.5 + between) / values.shape[1])
-        return shares.reshape(len(self.means), len(self.sds))
+            low, high = (scale.apply(values[rows, j].astype(float)) for j in (lower, upper))
+            way = (scale.apply(self.event.below) - low) / np.maximum(high - low, 1e-300)
+        scores = known[lower] + way * (known[upper] - known[lower])
+        return np.clip(scores, -1e6, 1e6).reshape(len(self.means), len(self.sds))
 
     def summary(self, ci_prob: float = 0.95) -> pd.DataFrame:
         """Tabulate the effect under each prior.
@@ -154,9 +166,13 @@ class PriorGrid(Printable):
         table = pd.DataFrame(shares, columns=[f"sd {self.sds[j]:.3g}" for j in columns])
         table.insert(0, "prior_mean", [f"{self.means[i]:.3g}" for i in rows])
         priors = f"normal on the {self.subject}, {len(self.means)} means by {len(self.sds)} SDs"
+        if self.effects.measures[self.measure].log_scale:
+            low, high = map(number, np.exp([self.means.min(), self.means.max()]))
+            priors += f", with medians from {self.measure} {low} to {high}"
         some = "" if shares.size == len(self.quantiles) else ", for some of the priors"
         facts = self.effects.stated_facts | {
-            "Priors": f"{priors}, from {plural(self.refits, 'refit')}",
+            "Priors": priors,
+            "Refits": str(self.refits),
             "Figures": f"{self.event}{some}; summary() has the effect under each",
         }
         title = f"{self.effects.title}, {self.effects.cell_names[0]}, over a grid of priors"
@@ -213,7 +229,9 @@ def prior_grid(
     [[False, True], [False, True]]
     """
     means, sds = _axis("means", means), _axis("sds", sds, positive=True)
-    limits.enforce(len(means) * len(sds), MOST_PRIORS, "Means x SDs", "A map needs about 40 of each.")
+    limits.enforce(
+        len(means) * len(sds), MOST_PRIORS, "Means x SDs", "A map needs about 40 of each."
+    )
     target = Target.of(fit, exposure, values, shift, check_link, margin)
     effects = target.effects
     contrasts = {name: m for name, m in effects.measures.items() if m.null is not None}

@@ -308,7 +308,9 @@ def power_scale_of(
 
     def against(name: str, reference: ModelSpec) -> pd.DataFrame:
         exposure = None if effects is None else effects.exposure
-        found = influence(fit, effects, reference, lambda other: other.reported_effects(exposure, **options))
+        found = influence(
+            fit, effects, reference, lambda other: other.reported_effects(exposure, **options)
+        )
         return found.assign(against=name)
 
     table = against(_WIDER, widened(spec))

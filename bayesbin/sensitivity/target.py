@@ -15,7 +15,7 @@ from bayesbin.model.priors.choice import Placed, Statement, parameters_of
 from bayesbin.priors.distributions import Normal, Prior
 from bayesbin.results.effects import Effects
 from bayesbin.sensitivity.reweighting import effects_under, prior_change, require_posterior
-from bayesbin.sensitivity.translation import Translation, default_of, translations
+from bayesbin.sensitivity.translation import Translation, translations
 
 
 @dataclass(frozen=True, repr=False)
@@ -91,7 +91,7 @@ class Target:
 
     @property
     def default_prior(self) -> Normal:
-        return default_of(self.fit.spec, self.effect)
+        return Normal(0, np.linalg.norm(self.effect.row @ self.fit.spec.default_prior.root))
 
     @property
     def vanishes_at_zero(self) -> bool:

@@ -74,7 +74,7 @@ class TippingPoint(Printable):
 
     @property
     def people(self) -> float:
-        """The worth of that prior: the size of a study that found no effect at all, or the margin."""
+        """The worth of that prior: the size of a study that found no effect, or just the margin."""
         return 0.0 if self.prior is None else worth(self.translation, self.prior.plain)
 
     def summary(self) -> pd.DataFrame:
@@ -244,7 +244,7 @@ def _longer_run(fit: Posterior, spec: ModelSpec) -> Posterior:
 
 @numerical_work()
 def _reweighted(target: Target, fit: Posterior, prior: Normal) -> list[tuple[float, float]]:
-    """Ever narrower priors from this one, and the probability under each, while weights are safe."""
+    """Ever narrower priors from this one, each with its probability, while weights are safe."""
     values, effects, found = target.values(fit) - prior.mu, target.effects, []
     if (first := prior_change(fit, target.spec_under(prior))) is None:
         return []
@@ -270,7 +270,10 @@ def _precision_error(fit: Posterior, draws: Array, needed: float) -> float:
 
 def _normal_guess(target: Target, fit: Posterior, centre: float, needed: float) -> float:
     """The tipping point if the likelihood were normal."""
-    draws, prior = target.values(fit) - centre, marginal_prior(fit.spec.combinations, target.effect.row)
+    draws, prior = (
+        target.values(fit) - centre,
+        marginal_prior(fit.spec.combinations, target.effect.row),
+    )
     gradient, curvature = prior.derivatives(np.array([centre]))
     precision = max(1 / draws.var() - curvature[0], 0)
     score = draws.mean() / draws.var() - gradient[0]
