@@ -6,18 +6,18 @@ from typing import Any
 import numpy as np
 
 from bayesbin._numerics.blocks import numerical_work
-from bayesbin.effects.measures import MEASURES
 from bayesbin.errors import BayesbinError, listing, require_option, warn
 from bayesbin.inference.samplers.run import resolve_seed
+from bayesbin.meta import boundary
 from bayesbin.meta.binomial_normal import sample_binomial_normal
 from bayesbin.meta.normal_normal import sample_normal_normal
 from bayesbin.meta.priors import MetaPriors, checked_priors
 from bayesbin.meta.result import MetaAnalysis
-from bayesbin.meta.studies import LINK_FOR, Studies, StudyArms, read_studies
+from bayesbin.meta.studies import LINK_FOR, Studies, read_studies
+from bayesbin.model.priors.choice import Statement
 from bayesbin.priors.distributions import Prior
 
 _FEW_STUDIES = 5
-_FEW_PEOPLE, _SPARSE_SHARE = 5, 0.25  # in a cell, and of the studies
 
 
 def meta_analysis(
@@ -28,14 +28,15 @@ def meta_analysis(
     trials: str | None = None,
     std_error: str | None = None,
     measure: str = "OR",
-    priors: Mapping[str, Prior] | None = None,
+    priors: Mapping[str, Prior | Statement] | None = None,
     random_seed: int | np.random.Generator | None = None,
 ) -> MetaAnalysis:
     """Pool studies by a Bayesian random-effects meta-analysis, or a meta-regression.
 
     The studies' true effects are normal on the link's scale, about the pooled effect, with SD tau.
     From arms the likelihood is binomial, with a free baseline for each study, so zero cells need
-    no correction. From estimates it is normal.
+    no correction. From estimates it is normal. So it is for an RD or RR from arms so near to a
+    risk of 0 or 1 that the binomial model would be biased, and a note then says so.
 
     Parameters
     ----------
@@ -56,7 +57,8 @@ def meta_analysis(
     priors : dict, optional
         For ``"pooled"`` and ``"tau"``, on the log scale for a ratio. The defaults are then
         Normal(0, 2.5) and HalfNormal(1). For the RD, both scales are multiplied by twice the root
-        mean square size of the studies' estimates, their standard errors included.
+        mean square size of the studies' estimates, their standard errors included. A prior
+        for ``"pooled"`` may also be stated on the measure, as with `sceptical`.
     random_seed : int or Generator, optional
         Repeats a run. Without one, a seed is drawn and recorded.
 
@@ -78,37 +80,31 @@ def meta_analysis(
     >>> meta.summary().index.tolist()
     ['pooled', 'new_study', 'tau']
     """
+    if measure == "HR":
+        raise BayesbinError(
+            "Unknown measure 'HR'. Log hazard ratios pool just as log risk ratios do, so give them "
+            "with std_error= and measure='RR', and read its figures as hazard ratios."
+        )
     require_option("measure", measure, LINK_FOR)
     given, seed = checked_priors(priors), resolve_seed(random_seed)
     studies = read_studies(formula, data, study, trials, std_error, measure)
-    chosen = MetaPriors.of(studies, MEASURES[measure].log_scale, given)
+    chosen = MetaPriors.of(studies, measure, given)
     rng, arms = np.random.default_rng([seed, 3]), studies.arms
+    method = []
     with numerical_work():
         if arms is None:
             drawn = sample_normal_normal(studies, chosen, rng)
+        elif unpulled := boundary.without_pull(arms, studies, chosen, rng):
+            drawn, method = unpulled, [boundary.NOTE]
         else:
-            _require_room(arms)
             drawn = sample_binomial_normal(arms, studies, chosen, seed, rng)
     alerts = [*studies.doubts, *drawn.cautions]
     for alert in alerts:
         warn(alert)
-    notes = (*alerts, *_notes(studies))
+    notes = (*alerts, *method, *_notes(studies))
     new_study = rng.normal(drawn.pooled, drawn.tau)
     used = {"pooled": chosen.pooled, "tau": chosen.tau}
     return MetaAnalysis(formula, measure, used, seed, notes, studies, drawn, new_study)
-
-
-def _require_room(arms: StudyArms) -> None:
-    # Where the link ends at a risk of 0 or 1, a larger effect leaves its baseline less room.
-    ends = zip((arms.events, arms.trials - arms.events), arms.link.unit_interval, strict=True)
-    cells = [counts for counts, end in ends if np.isfinite(end)]
-    is_sparse = np.hstack(cells).min(axis=1) < _FEW_PEOPLE if cells else np.zeros(1)
-    if is_sparse.mean() > _SPARSE_SHARE:
-        raise BayesbinError(
-            f"In {is_sparse.sum()} of {len(is_sparse)} studies, an arm is within {_FEW_PEOPLE - 1} "
-            "people of a risk of 0 or 1. Keeping risks valid would pull this measure towards no "
-            "effect. Use measure='OR', or give each study's own estimate with std_error=."
-        )
 
 
 def _notes(studies: Studies) -> Iterator[str]:

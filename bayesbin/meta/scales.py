@@ -8,6 +8,8 @@ from bayesbin._numerics.arrays import Array
 from bayesbin.errors import BayesbinError
 
 _TYPICAL_RATIO = 0.4  # most ratios are above it, and most log ratios are not
+_LARGEST_RATIO = 0.75  # the same, of the largest in a table
+_TYPICAL_DIFFERENCE = 0.15, 0.05  # the largest estimate, and the largest standard error
 
 
 def _words(name: str) -> set[str]:
@@ -32,6 +34,8 @@ def doubts_about_scale(
             f"By its name, '{name}' does not hold the {measure}. Set measure= to 'OR', 'RR' or "
             "'RD' to match it, or rename it."
         )
+    if re.match(r"(np\.)?log(10|2)(?!\d)", name.casefold()):
+        raise BayesbinError(f"Ratios are pooled as natural logs. Write log() in place of '{name}'.")
     if measure == "RD":
         if max(np.abs(estimate).max(), std_error.max()) > 1:
             raise BayesbinError(
@@ -44,6 +48,12 @@ def doubts_about_scale(
     if named and measure not in named:
         other = named.pop()
         doubts = (f"'{name}' is reported as the {measure}. If it is not, set measure='{other}'.",)
+    are_small = (np.array([np.abs(estimate).max(), std_error.max()]) < _TYPICAL_DIFFERENCE).all()
+    if are_small and not (is_logged or names_ratio):
+        return (
+            f"'{name}' was read as log {measure}s, but its values are small enough to be risk "
+            "differences. If they are, set measure='RD'. If not, start its name with 'log_'.",
+        )
     if is_logged or estimate.min() < 0:
         return doubts
     way_out = (
@@ -53,6 +63,6 @@ def doubts_about_scale(
     )
     if names_ratio:
         raise BayesbinError(f"'{name}' seems to hold ratios, not their logs. {way_out}")
-    if np.median(estimate) > _TYPICAL_RATIO:
+    if np.median(estimate) > _TYPICAL_RATIO or estimate.max() > _LARGEST_RATIO:
         return (f"'{name}' was read as log ratios, but none of them is negative. {way_out}",)
     return ()

@@ -49,17 +49,21 @@ class StudyArms:
         with np.errstate(divide="ignore"):
             return np.isfinite(self.link.apply(self.events.sum(axis=1) / self.trials.sum(axis=1)))
 
+    def variance(self, risk: Array, people: Array) -> Array:
+        """Of each study's link-scale estimate, if its arms had these risks."""
+        slope = np.exp(self.link.log_slope(self.link.apply(risk)))
+        return (risk * (1 - risk) / people / slope**2).sum(axis=1)
+
     def wald(self) -> tuple[Array, Array]:
         """Each study's own link-scale estimate and standard error. The likelihood uses neither."""
         half = 0.5 * self.has_zero_cell[:, None]
         people = self.trials + 2 * half
         risk = (self.events + half) / people
         eta = self.link.apply(risk)
-        variance = risk * (1 - risk) / people / np.exp(2 * self.link.log_slope(eta))
         if self.link.is_linear:
             eta = self.events / self.trials
         estimate = np.where(self.is_informative, eta[:, 1] - eta[:, 0], np.nan)
-        return estimate, np.where(self.is_informative, np.sqrt(variance.sum(axis=1)), np.nan)
+        return estimate, np.where(self.is_informative, np.sqrt(self.variance(risk, people)), np.nan)
 
 
 @dataclass(frozen=True, eq=False)

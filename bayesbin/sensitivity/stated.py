@@ -88,7 +88,8 @@ class _Quantiles(Statement):
             )
         placed = []
         for found in _meant(spec, key, values, shift):
-            prior = self._prior(found)
+            ends = [self._coefficient(found, effect) for effect in self.effects]
+            prior = self._through(ends, found.default_prior)
             placed.append(Placed(found.effect, prior, f"{self}. {sentence(found, prior, measure)}"))
         return placed
 
@@ -100,15 +101,24 @@ class _Quantiles(Statement):
             return 0.0
         return found.value_for(_model_name(found.spec, measure), value)
 
-    def _prior(self, found: Translation) -> Prior:
-        values = [self._coefficient(found, one) for one in self.effects]
+    def on_own_scale(self, measure: str, default: Prior) -> Prior:
+        """Return the prior that this belief comes to on a difference, or on a log ratio.
+
+        :meta private:
+        """
+        names, values = zip(*map(self._point, self.effects), strict=True)
+        if set(names) != {measure}:
+            return super().on_own_scale(measure, default)
+        return self._through(MEASURES[measure].scale.apply(np.array(values)), default)
+
+    def _through(self, values: Any, default: Prior) -> Prior:
         low, high = special.ndtri(self.probabilities)
         slope = (values[1] - values[0]) / (high - low)
         centre = values[0] - slope * low
         prior = Normal(centre * (abs(centre) > 1e-7 * abs(slope)), abs(slope) / self.weight**0.5)
         if not self.robust:
             return prior
-        return Mixture([1 - self.robust, self.robust], [prior, found.default_prior])
+        return Mixture([1 - self.robust, self.robust], [prior, default])
 
 
 @dataclass(frozen=True, repr=False)

@@ -228,6 +228,8 @@ def translations(
 
 def _information(data: Likelihood, theta: Array) -> Array:
     """Expected, with risks kept off the boundary, where one person's would be infinite."""
+    if not data.is_sum_over_rows:
+        return data.expected_information(theta)
     family, eta = data.family_at(theta), data.rows.eta(theta)
     if (link := family.link).bounded:
         ends = link.apply(
@@ -252,11 +254,7 @@ def _without(spec: ModelSpec, exposure: str, effect: AverageEffect) -> tuple[Arr
     pinned = spec.replace(priors=PriorSpec(pins, {effect.coefficient: effect}))
     posterior = pinned.log_posterior().without_groups()
     theta = posterior.optimum(posterior.prior, posterior.start()).theta
-    data, row = posterior.likelihood, effect.row / spec.scaling.spread
-    # Without risks the link is the logit, whose observed information is the expected one.
-    information = (
-        _information(data, theta) if spec.sampling.has_risks else data.derivatives(theta)[1]
-    )
+    information, row = _information(posterior.likelihood, theta), effect.row / spec.scaling.spread
     if spec.data.separation_directions.size:  # only the prior speaks for an empty cell
         wide = spec.replace(priors=PriorSpec()).log_posterior().without_groups().prior
         information += wide.derivatives(theta)[1][: len(row), : len(row)]

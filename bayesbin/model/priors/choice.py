@@ -50,6 +50,15 @@ class Statement(ABC):
         """
         return self
 
+    def on_own_scale(self, measure: str, default: Prior) -> Prior:
+        """The prior that it comes to on a difference itself, or on the log of a ratio.
+
+        :meta private:
+        """
+        raise BayesbinError(
+            f"'{self}' is not a belief about the {measure} alone. State one that is."
+        )
+
     def on_risk(self) -> "OnRisk | None":
         """The Beta that it comes to, if it is about one arm's risk.
 

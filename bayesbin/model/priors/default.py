@@ -40,7 +40,9 @@ class DefaultPrior:
 
 
 def _slopes_root(data: ModelData) -> Array:
-    is_centred, slopes, indicators = data.constant is not None, data.slopes, data.indicators
+    # Matched sets have no intercept, but each set takes up a constant.
+    is_centred = data.constant is not None or data.sampling.sets is not None
+    slopes, indicators = data.slopes, data.indicators
     levels, others = slopes[indicators.is_indicator], slopes[~indicators.is_indicator]
     steps = indicators.root(is_centred) if len(levels) else np.empty((0, 0))
     root = np.zeros((len(data.design.names), steps.shape[1] + len(others)))
