@@ -43,7 +43,9 @@ class LinkedBeta(Prior):
     def eta_at(self, log_odds: Array) -> Array:
         if self.link.apply is special.logit:
             return log_odds
-        return self.link.apply(np.clip(special.expit(log_odds), 1e-300, 1 - 2e-16))
+        # Nearer to a boundary, rounding in the coefficients would take a risk across it.
+        least = 1e-14 if self.link.is_linear else 1e-300
+        return self.link.apply(np.clip(special.expit(log_odds), least, 1 - 1e-14))
 
     def standard(self) -> tuple[Prior, float, float]:
         centre, sd = self._placement

@@ -21,7 +21,10 @@ TABLE = pd.DataFrame({"id": [*"abc"], "y": [-0.5, 0.1, -0.2], "se": [0.2, 0.3, 0
         ("y ~ 1", TABLE, {"priors": {"Intercept": bb.Normal()}}, "'pooled', 'tau'"),
         ("y ~ 1", TABLE, {"priors": {"tau": bb.Flat()}}, "proper prior"),
         ("y ~ 1", TABLE, {"priors": {"pooled": bb.HalfNormal()}}, "can be negative"),
-        ("y ~ 1", TABLE, {"priors": {"pooled": bb.sceptical("OR", 0.5)}}, "a distribution"),
+        ("y ~ 1", TABLE, {"priors": {"tau": bb.sceptical("OR", 0.5)}}, "a distribution"),
+        ("y ~ 1", TABLE, {"priors": {"pooled": bb.sceptical("RR", 0.5)}}, "about the OR alone"),
+        ("y ~ 1", TABLE, {"priors": {"tau": bb.Beta()}}, "for a risk"),
+        ("log10(se) ~ 1", TABLE, {}, "natural logs"),
         ("y ~ 1", TABLE[:1], {}, "two or more"),
         ("y ~ 1", TABLE.assign(id=[*"aba"]), {}, "'a' has more than one row"),
         ("y ~ 1", TABLE.assign(id=["a", None, "c"]), {}, "missing in row 1"),
@@ -67,14 +70,24 @@ def test_arms_are_refused(formula, table, message):
 
 @pytest.mark.parametrize(
     ("name", "values", "message"),
-    [("y", [0.6, 1.1, 0.8], "none of them is negative"), ("log_rr", TABLE.y, "measure='RR'")],
+    [
+        ("y", [0.6, 1.1, 0.8], "none of them is negative"),
+        ("y", [0.2, 1.1, 0.3], "none of them is negative"),
+        ("log_rr", TABLE.y, "measure='RR'"),
+    ],
 )
 def test_a_doubtful_scale_is_warned_of(name, values, message):
     with pytest.warns(bb.BayesbinWarning, match=message):
         bb.meta_analysis(f"{name} ~ 1", TABLE.assign(**{name: values}), study="id", std_error="se")
 
 
-def test_a_risk_difference_from_few_events_is_refused():
-    table = {"id": [*"aabbcc"], "x": [0, 1] * 3, "y": [9, 4, 8, 4, 12, 10], "n": 60}
+def test_differences_that_were_taken_for_log_ratios_are_warned_of():
+    table = TABLE.assign(y=[-0.05, -0.08, -0.02], se=0.02)
+    with pytest.warns(bb.BayesbinWarning, match="set measure='RD'"):
+        bb.meta_analysis("y ~ 1", table, study="id", std_error="se")
+
+
+def test_a_risk_ratio_with_risks_near_both_ends_is_refused():
+    table = {"id": [*"aabbcc"], "x": [0, 1] * 3, "y": [9, 4, 58, 54, 59, 60], "n": 60}
     with pytest.raises(bb.BayesbinError, match="towards no effect"):
-        bb.meta_analysis("y ~ x", table, study="id", trials="n", measure="RD", random_seed=1)
+        bb.meta_analysis("y ~ x", table, study="id", trials="n", measure="RR", random_seed=1)

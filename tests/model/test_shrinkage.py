@@ -251,7 +251,7 @@ def test_a_later_prior_on_a_whole_term_replaces_it(trial):
         ("site", {"site[T.B]": bb.Shrinkage()}, "whole terms"),
         ("site", {"Intercept": bb.Shrinkage()}, "whole terms"),
         ("site", {(): bb.Shrinkage()}, "empty tuple"),
-        ("site", {"site": bb.Horseshoe()}, "only one"),
+        ("site", {"site": bb.Horseshoe(20)}, "coefficients. Give a smaller"),
         ("site", {"site": bb.Shrinkage(), "site[T.B]": bb.Normal()}, "whole term"),
         ("a + site", {"site": bb.Shrinkage(), ("a", "site"): bb.Horseshoe()}, "twice"),
         ("a + age", {("a", "age"): bb.Horseshoe(2)}, "smaller nonzero"),

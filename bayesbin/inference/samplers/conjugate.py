@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import special
 
+from bayesbin._numerics.arrays import Array
 from bayesbin.inference.density import LogPosterior
 from bayesbin.priors.beta import LinkedBeta
 from bayesbin.priors.distributions import Beta, Prior, is_made_of, mixture_of, parts_of
@@ -22,10 +23,9 @@ def conjugate_posterior(posterior: LogPosterior) -> JointPrior | None:
     counts = zip(prior.shapes, data.events @ arms, (data.people - data.events) @ arms, strict=True)
     updated = replace(prior, shapes=tuple(_updated(*arm) for arm in counts))
     # Offsets, or rows that are not the arms, would show in the densities' ratio.
-    z = np.random.default_rng(0).uniform(-0.2, 0.2, (8, posterior.size))
-    centres = [parts_of(shape)[0][1].standard()[1:] for shape in updated.shapes]
-    location, scale = np.transpose(centres)
-    theta = (prior.location + prior.scale * (location + scale * z)) @ prior.directions
+    rng = np.random.default_rng(0)
+    z = np.column_stack([_near_centre(shape, rng) for shape in updated.shapes])
+    theta = (prior.location + prior.scale * z) @ prior.directions
     gaps = posterior.log_density(theta) - updated.log_density(theta)
     return updated if np.ptp(gaps) < 1e-5 else None
 
@@ -36,3 +36,11 @@ def _updated(prior: Prior, events: float, others: float) -> Prior:
     new, old = ([special.betaln(p.risk.alpha, p.risk.beta) for p in x] for x in (after, before))
     shares = special.softmax(np.log(weights) + new - old)
     return mixture_of(list(zip(shares, after, strict=True)))
+
+
+def _near_centre(prior: Prior, rng: np.random.Generator) -> Array:
+    """A few values that are clear of the boundary, however skewed the distribution is."""
+    part = parts_of(prior)[0][1]
+    shapes = np.array([part.risk.alpha, part.risk.beta])
+    events, others = np.log(shapes + np.sqrt(shapes + 1) * rng.uniform(0.1, 1, (8, 2))).T
+    return part.times * part.eta_at(events - others) + part.plus

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayesbin.effects.interventions import Intervention, choose_exposure, each_level
-from bayesbin.errors import BayesbinError
+from bayesbin.errors import BayesbinError, listing
 from bayesbin.io.rounding import number
 from bayesbin.model.data import ModelData
 from bayesbin.model.priors.average_effect import AverageEffect, average_effects
@@ -39,7 +39,7 @@ class ArmRisk(AverageEffect):
         place, direction = int(np.flatnonzero(data.constant)[0]), data.constant
         arm, on = Intervention(), "the risk"
         if exposure is not None or design.formula.contrastable or name == "risk1":
-            exposure = choose_exposure(design, exposure, data.exposure)
+            exposure = _exposure(data, name, exposure or data.exposure)
             arms, level = _arms(data, name, exposure), RISKS.index(name)
             arm, on = (
                 arms[level],
@@ -95,6 +95,18 @@ def _require_risks(data: ModelData, name: str) -> None:
         )
     if data.constant is None:
         raise BayesbinError(f"A prior on {name} needs an intercept. Drop the 0 or the -1.")
+
+
+def _exposure(data: ModelData, name: str, named: str | None) -> str:
+    variables = data.design.formula.contrastable
+    if not variables:
+        raise BayesbinError("The formula has no arms, and its one risk is named 'risk0'.")
+    if named is None and len(variables) > 1:
+        raise BayesbinError(
+            f"A prior on {name} is for one arm of the exposure. Name that with exposure=: one of "
+            f"{listing(variables)}."
+        )
+    return choose_exposure(data.design, named)
 
 
 def _arms(data: ModelData, name: str, exposure: str) -> list[Intervention]:

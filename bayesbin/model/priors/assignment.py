@@ -36,8 +36,8 @@ def assigned_priors(spec: Any, names: list[str], priors: Priors) -> PriorSpec:
     for terms, shared in hierarchical.items():
         shrunken |= {one.term: one for one in shrunken_terms(spec.data, terms, shared, wide)}
         for name in (name for term in terms for name in design.terms[term]):
-            for earlier in (given, averaged, stated):
-                earlier.pop(name, None)
+            for record in (given, averaged, stated):
+                record.pop(name, None)
     for key, entry in keyed_priors(design, names, priors).items():
         found: dict[str, Any] = dict.fromkeys(parameters_of(design, key), (None, entry, None))
         if isinstance(entry, Statement):
@@ -49,13 +49,15 @@ def assigned_priors(spec: Any, names: list[str], priors: Priors) -> PriorSpec:
     for risk in risks:
         ((arm, prior, sentence),) = risk.resolve(spec, risk.name)
         _require_free(arm, placed_now)
-        for name, other in list(averaged.items()):
-            if isinstance(other, ArmRisk) and other.contrast == arm.contrast:
-                del given[name], averaged[name], stated[name]
-        name = arm.coefficient
-        given[name], averaged[name], stated[name] = prior, arm, sentence or ""
+        if (earlier := spec.priors.arms.get(risk.name)) and averaged.get(
+            earlier.coefficient
+        ) is earlier:
+            del given[earlier.coefficient], averaged[earlier.coefficient]
+        given[arm.coefficient], averaged[arm.coefficient] = prior, arm
+        stated |= {arm.coefficient: "", risk.name: sentence or ""}
     averaged = {name: effect for name, effect in averaged.items() if effect}
-    stated = {name: sentence for name, sentence in stated.items() if sentence}
+    kept_names = {*given, *(one.contrast for one in averaged.values())}
+    stated = {name: words for name, words in stated.items() if words and name in kept_names}
     said = replace(spec.priors, given=given, averaged=averaged, stated=stated)
     said = replace(said, shrunken=tuple(shrunken.values()))
     kept = Combinations(spec.data, spec.default_prior, said).shrunken

@@ -174,7 +174,9 @@ def keyed_priors[P](design: Design, names: list[str], priors: Mapping[str, P]) -
             known += design.formula.contrastable
         name = key if key in known else {_spelling(k): k for k in known}.get(_spelling(str(key)))
         if name is None:
-            raise unknown("prior name", key, dict.fromkeys(known))
+            raise unknown(
+                "prior name", key, dict.fromkeys(RISKS if is_made_of(prior, Beta) else known)
+            )
         if name in chosen:
             raise BayesbinError(f"'{name}' was given two priors, under two spellings. Keep one.")
         chosen[name] = prior
