@@ -29,7 +29,7 @@ from bayesbin.io.typesetting import INDENT
 from bayesbin.results.labels import GivenLabels, Labels
 from bayesbin.results.paper import PaperTable
 
-_MOST_LEVELS = 30
+MOST_LEVELS = 30
 _QUARTILES = [0.5, 0.25, 0.75]
 _NO_AND_YES = [["0", "1"], ["false", "true"], ["no", "yes"], ["n", "y"]]
 _FIGURES = ["people", "missing", "count", "share", "mean", "sd", "median", "q1", "q3", "smd"]
@@ -207,10 +207,10 @@ def _survey_weights(table: pd.DataFrame, survey: Survey | None, weights: str | N
 def _arms(exposure: pd.Series) -> dict[str, Array]:
     """For each level, whether each row is at it."""
     arms = used_levels(as_factor(exposure))
-    if len(arms.categories) > _MOST_LEVELS:
+    if len(arms.categories) > MOST_LEVELS:
         raise BayesbinError(
             f"'{exposure.name}' has {len(arms.categories):,} values, and Table 1 takes 1 to "
-            f"{_MOST_LEVELS} groups. Cut it into bands, or choose another exposure."
+            f"{MOST_LEVELS} groups. Cut it into bands, or choose another exposure."
         )
     return {level: arms.codes == code for code, level in enumerate(arms.categories)}
 
@@ -235,10 +235,10 @@ def _column(series: pd.Series, counted: bool, by_median: bool) -> Column:
             raise BayesbinError(estimand)
         return column
     factor = used_levels(as_factor(series))
-    if len(factor.categories) > _MOST_LEVELS:
+    if len(factor.categories) > MOST_LEVELS:
         raise BayesbinError(
             f"'{series.name}' has {len(factor.categories):,} levels, and Table 1 takes up to "
-            f"{_MOST_LEVELS}. Merge some, or leave it out."
+            f"{MOST_LEVELS}. Merge some, or leave it out."
         )
     return factor
 

@@ -28,6 +28,7 @@ from bayesbin.results.curve import Curve
 from bayesbin.results.display import Printable, Summary
 from bayesbin.results.effects import Effects
 from bayesbin.results.estimates import Estimates
+from bayesbin.results.labels import GivenLabels
 
 if TYPE_CHECKING:
     from bayesbin.checks.review import Review
@@ -847,6 +848,11 @@ class Fit(Printable):
         path: str | Path,
         exposure: str | None = None,
         *,
+        title: str | None = None,
+        labels: GivenLabels | None = None,
+        priors: Mapping[str, Any] | None = None,
+        thresholds: Mapping[str, Any] | None = None,
+        rope: tuple[str, float, float] | None = None,
         values: Any = None,
         shift: float | None = None,
         by: str | list[str] | None = None,
@@ -867,6 +873,16 @@ class Fit(Printable):
             The file to write.
         exposure : str, optional
             The variable to contrast: by default the model's exposure, or its only variable.
+        title : str, optional
+            The page's title. By default it names the outcome and the exposure.
+        labels : dict, optional
+            What to call the columns and their levels, as for `bb.table`.
+        priors : dict, optional
+            Named priors to report the effect under, as for `compare_priors`.
+        thresholds : dict, optional
+            For the table of probabilities, values by measure, such as ``{"RR": [1, 0.9]}``.
+        rope : (str, float, float), optional
+            A region of practical equivalence for that table, such as ``("OR", 1 / 1.1, 1.1)``.
         values, shift, by, at, population, weights, covariates, pairs, new_group, check_link : Any
             As for `effects`.
         margin : (str, float), optional
@@ -885,14 +901,17 @@ class Fit(Printable):
         >>> fit = bb.logistic("outcome ~ rx", trial).fit_ml()
         >>> with tempfile.TemporaryDirectory() as folder:
         ...     page = fit.report(pathlib.Path(folder, "trial.html")).read_text("utf-8")
-        >>> "the risk ratio was 0.540" in page
+        >>> "the risk ratio was 0.54 (95% confidence interval" in page
         True
         """
+        from bayesbin.report.findings import Request
         from bayesbin.report.page import write_report
 
         contrast, whom = (values, shift), (by, at, population, weights, covariates)
         options = effect_options(*contrast, *whom, pairs, new_group, check_link, margin)
-        return write_report(self, path, exposure, options)
+        return write_report(
+            self, path, exposure, options, Request(title, labels, priors, thresholds, rope)
+        )
 
     def save(self, path: str | Path) -> None:
         """Write the fit to one netCDF file, which `load` opens.

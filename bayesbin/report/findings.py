@@ -1,7 +1,7 @@
 """The results that a report shows, each from the call that a user would make."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,12 +10,17 @@ import pandas as pd
 from bayesbin.checks.people import unit
 from bayesbin.checks.predictive import Predictive, prior_predictive
 from bayesbin.checks.review import Review, review
-from bayesbin.effects.interventions import choose_exposure
+from bayesbin.classical.description import TableOne
+from bayesbin.classical.effects_table import EffectsTable, table
+from bayesbin.effects.measures import name_for_role
 from bayesbin.errors import BayesbinError, BayesbinWarning, LinkError
 from bayesbin.model import Fit, Posterior
 from bayesbin.model.estimation.link_check import link_doubts
 from bayesbin.model.estimation.refitting import LEARNT
+from bayesbin.report.study import crude_effects, dropped_table, first_table
 from bayesbin.results.effects import Effects
+from bayesbin.results.labels import GivenLabels, Labels
+from bayesbin.sensitivity.comparison import PriorComparison, compare_priors
 from bayesbin.sensitivity.implied import implied_prior
 from bayesbin.sensitivity.power import PowerScaling, power_scale_of
 
@@ -29,6 +34,27 @@ _SUPPLIED = (
     "The draws were made outside bayesbin, perhaps under other priors or another likelihood. The "
     "checks assume this formula alone."
 )
+_RATIOS = [0.8, 0.9, 1, 1.1, 1.25]
+_EQUIVALENT = 1.1
+CHECK_NAMES = {
+    "predictive": "predictive simulation",
+    "binned_residuals": "binned residuals",
+    "priors": "the default priors' weight",
+    "vif": "variance inflation",
+    "roc": "ROC curve",
+    "scores": "fit scores",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    """What the user asked of the report, beyond the options of its effects."""
+
+    title: str | None = None
+    labels: GivenLabels | None = None
+    priors: Mapping[str, Any] | None = None
+    thresholds: Mapping[str, Any] | None = None
+    rope: tuple[str, float, float] | None = None
 
 
 @dataclass(frozen=True)
@@ -41,12 +67,19 @@ class Absent:
 @dataclass(frozen=True, eq=False)
 class Findings:
     fit: Fit
+    labels: Labels
     effects: Effects | Absent
+    crude: Effects | Absent
+    paper_table: EffectsTable | Absent
+    table_one: TableOne | Absent
+    dropped: TableOne | Absent
     conditional: pd.DataFrame | Absent
+    review: Review | Absent
     prior: Effects | Predictive | Absent  # what all the priors imply together
     exposure_prior: pd.DataFrame | Absent
-    review: Review | Absent
     sensitivity: PowerScaling | Absent
+    comparison: PriorComparison | Absent
+    probabilities: pd.DataFrame | Absent
 
     @property
     def posteriors(self) -> dict[str, Posterior]:
@@ -91,39 +124,73 @@ class Findings:
         return found
 
 
-def gather(fit: Fit, exposure: str | None, options: dict[str, Any]) -> Findings:
-    fit.spec.require_likelihood()
-    effects = _effects(fit, exposure, options)
-    found = effects if isinstance(effects, Effects) else None
+def gather(fit: Fit, exposure: str | None, options: dict[str, Any], request: Request) -> Findings:
+    spec, given = fit.spec, request.labels
+    spec.require_likelihood()
+    labels, effects = Labels.of(given, spec.frame.table), _effects(fit, exposure, options)
+    found, unnamed = effects if isinstance(effects, Effects) else None, Absent("No exposure.")
     exposure = found.exposure if found else exposure
+    comparison, probabilities = _probabilities(fit, effects, options, request)
     with warnings.catch_warnings():
         # These repeat the fit's own warnings, or are about draws that the user never sees.
         warnings.simplefilter("ignore", BayesbinWarning)
-        checks = _attempt(review, fit, exposure=exposure)
-        conditional = _attempt(fit.conditional_effects)
+        crude = _attempt(crude_effects, found, options) if found else unnamed
+        columns = {"Crude": crude, "Adjusted": found} if isinstance(crude, Effects) else found
+        common: Any = (
+            *(fit, labels, effects, crude),
+            _attempt(table, columns, labels=given) if found else unnamed,
+            _attempt(first_table, spec, exposure, given),
+            _attempt(dropped_table, spec, given),
+            _attempt(fit.conditional_effects),
+            _attempt(review, fit, exposure=exposure),
+        )
         if not isinstance(fit, Posterior) or fit.sampler == "supplied":
             reason = "The priors behind these draws are not known to bayesbin."
-            none = Absent(reason if isinstance(fit, Posterior) else "This fit uses no prior.")
-            return Findings(fit, effects, conditional, none, none, checks, none)
-        return Findings(
-            fit,
-            effects,
-            conditional,
-            _attempt(_under_the_priors, fit, found, options),
-            _attempt(implied_prior, fit.model, exposure) if found else Absent("No exposure."),
-            checks,
-            _attempt(power_scale_of, fit, found, options),
-        )
+            of_priors: Any = [
+                Absent(reason if isinstance(fit, Posterior) else "This fit uses no prior.")
+            ] * 3
+        else:
+            of_priors = (
+                _attempt(_under_the_priors, fit, found, options),
+                _attempt(implied_prior, fit.model, exposure) if found else unnamed,
+                _attempt(power_scale_of, fit, found, options),
+            )
+    return Findings(*common, *of_priors, *(comparison, probabilities))
+
+
+def _probabilities(
+    fit: Fit, effects: Effects | Absent, options: dict[str, Any], request: Request
+) -> tuple[PriorComparison | Absent, pd.DataFrame | Absent]:
+    """Under any priors that were named. What was asked for by name must be possible."""
+    is_asked = any(part is not None for part in (request.priors, request.thresholds, request.rope))
+    if not (isinstance(effects, Effects) and isinstance(fit, Posterior)):
+        if is_asked:
+            raise BayesbinError(
+                "priors=, thresholds= and rope= need an exposure's posterior. Use model.fit(), "
+                "and name the exposure."
+            )
+        return Absent("No posterior."), Absent("No posterior.")
+    source: Effects | PriorComparison = effects
+    if request.priors is not None:
+        source = compare_priors(fit, request.priors, effects.exposure, **options)
+    if not isinstance(request.thresholds, Mapping | None):
+        raise BayesbinError("thresholds= takes values by measure, as in {'RR': [1, 0.9]}.")
+    thresholds, rope = dict(request.thresholds or {}), request.rope
+    if not thresholds:
+        ratio = name_for_role(effects.measures, "ratio")
+        if effects.margin is not None or not effects.measures[ratio].log_scale:
+            thresholds = {effects.headline.measure: effects.headline.below}
+        else:
+            thresholds, rope = {ratio: _RATIOS}, rope or (ratio, 1 / _EQUIVALENT, _EQUIVALENT)
+    compared = source if isinstance(source, PriorComparison) else Absent("No priors were named.")
+    return compared, source.probabilities(rope=rope, **thresholds)
 
 
 def _effects(fit: Fit, exposure: str | None, options: dict[str, Any]) -> Effects | Absent:
     """What was asked for by name must be possible, or the call fails."""
-    spec = fit.spec
     if exposure is None and not options.keys() - {"check_link"}:
-        return _attempt(fit.effects, **options)
-    choose_exposure(spec.design, exposure, spec.exposure)
-    refusal = _attempt(spec.sampling.require_risks)
-    return refusal if isinstance(refusal, Absent) else fit.effects(exposure, **options)
+        return _attempt(fit.reported_effects, **options)
+    return fit.reported_effects(exposure, **options)
 
 
 def _under_the_priors(

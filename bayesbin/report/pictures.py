@@ -20,6 +20,7 @@ from bayesbin.model import Fit, Posterior
 from bayesbin.plots.checks import panel_count
 from bayesbin.plots.effects import contrasting, plot_effects
 from bayesbin.results.effects import Effects
+from bayesbin.sensitivity.comparison import PriorComparison
 
 _MOST_DENSITIES, _MOST_PANELS, _MOST_ROWS = 6, 12, 40
 # The browser sets the text, in any script, and the same fit gives the same bytes.
@@ -47,6 +48,12 @@ def of_coefficients(fit: Fit) -> list[Picture]:
         known = fit.sampler != "supplied"
         return _drawn(lambda axes: fit.plot(axes, kind="density", prior=known), count)
     return _drawn(lambda axes: fit.plot(axes, kind="forest"), 1, fit.spec.design.names)
+
+
+def of_priors(comparison: PriorComparison) -> list[Picture]:
+    if len(next(iter(comparison.effects.values())).labels) > 1:
+        return []
+    return _drawn(lambda axes: comparison.plot(axes, kind="density"), len(comparison.effects))
 
 
 def of_check(check: Any) -> list[Picture]:

@@ -13,13 +13,14 @@ from bayesbin.effects.measures import with_roles
 from bayesbin.io.rounding import number
 from bayesbin.model import Posterior
 from bayesbin.report import pictures
-from bayesbin.report.findings import Absent, Findings
-from bayesbin.report.paragraph import CHECK_NAMES
+from bayesbin.report.findings import CHECK_NAMES, Absent, Findings
 from bayesbin.report.pictures import Picture
 from bayesbin.results.display import Summary, printed
+from bayesbin.results.paper import PaperTable
+from bayesbin.results.thresholds import by_threshold
 
 _NO_TABLE = pd.DataFrame()
-_ABOUT_DATA = ("Event", "Outcome", "Data", "Groups", "Design")
+_ABOUT_DATA = ("Event", "Outcome", "Data", "Skipped", "Imputed", "Groups", "Design", "Matched on")
 # Their tables list rows of the data, or one person's fitted risk as a threshold.
 _ROW_LEVEL = ("influence", "roc")
 _UNPICTURED = ("influence", "vif", "priors", "scores")
@@ -32,13 +33,13 @@ class Block:
     pictures: Sequence[Picture] = ()
     remark: str = ""
     is_folded: bool = False
+    paper_table: PaperTable | None = None
 
 
 def sections(found: Findings) -> dict[str, list[Block]]:
-    facts = found.fit.spec.facts
     return {
         "Effects": _effects(found),
-        "Data": [_facts("", {name: facts[name] for name in _ABOUT_DATA if name in facts})],
+        "Data": _data(found),
         "Model": _model(found),
         "Priors": _priors(found),
         "Diagnostics": _diagnostics(found),
@@ -56,15 +57,29 @@ def _left_out(absent: Absent, what: str = "Left out") -> list[Block]:
     return [Block(remark=f"{what}. {absent.reason}")]
 
 
+def _data(found: Findings) -> list[Block]:
+    facts = found.fit.spec.facts
+    tables = [one for one in (found.table_one, found.dropped) if isinstance(one, PaperTable)]
+    about = _facts("", {name: facts[name] for name in _ABOUT_DATA if name in facts})
+    return [about, *(Block(paper_table=table) for table in tables)]
+
+
 def _effects(found: Findings) -> list[Block]:
     if isinstance(effects := found.effects, Absent):
         return _left_out(effects, "Marginal effects are left out")
-    first, second = with_roles(effects.measures, "reference", "comparison")
     remark = (
-        f"In a contrast “b vs a”, {first} is the average under a and {second} under b. The effects "
-        "are causal only if the covariates remove all confounding, which no model can check."
+        "The effects are causal only if the covariates remove all confounding, which no model can "
+        "check."
     )
-    return [Block(printed(effects), pictures.of_effects(effects), remark)]
+    if levels := list(with_roles(effects.measures, "reference", "comparison")):
+        sides = f"{levels[0]} is the average under a and {levels[1]} under b"
+        remark = f"In a contrast “b vs a”, {sides}. {remark}"
+    parts = [Block(printed(effects), pictures.of_effects(effects), remark)]
+    if isinstance(found.probabilities, pd.DataFrame):
+        summary = by_threshold(found.probabilities)
+        error = f"at most {number(found.probabilities.mcse.max(), 1)}"
+        parts.append(Block(replace(summary, facts={"Monte Carlo error": error})))
+    return parts
 
 
 def _model(found: Findings) -> list[Block]:
@@ -107,7 +122,7 @@ def _priors(found: Findings) -> list[Block]:
 
 def _diagnostics(found: Findings) -> list[Block]:
     if not found.posteriors:
-        facts = {"Fit": printed(found.fit).facts["Fit"]}
+        facts = {n: fact for n, fact in printed(found.fit).facts.items() if n in ("Fit", "Pooling")}
         for name, flag in {"On the boundary": "on_boundary", "Separation": "separated"}.items():
             facts[name] = "yes" if getattr(found.fit, flag) else "no"
         return [_facts("", facts, found.fit.notes)]
@@ -153,7 +168,10 @@ def _sensitivity(found: Findings) -> list[Block]:
         return _left_out(found.sensitivity)
     summary = printed(found.sensitivity)
     facts = {"Verdict": found.sensitivity.verdict} | summary.facts
-    return [Block(replace(summary, facts=facts, notes=()))]
+    parts = [Block(replace(summary, facts=facts, notes=()))]
+    if not isinstance(found.comparison, Absent):
+        parts.append(Block(printed(found.comparison), pictures.of_priors(found.comparison)))
+    return parts
 
 
 def _versions(found: Findings) -> list[Block]:

@@ -68,5 +68,5 @@ def _key(value: object) -> str:
 
 def in_words(names: list[str]) -> str:
     """As "a, b and c". Names that hold commas are parted by semicolons."""
-    comma = "; " if any("," in name for name in names) else ", "
+    comma = "; " if any(", " in name for name in names) else ", "
     return " and ".join(filter(None, [comma.join(names[:-1]), *names[-1:]]))

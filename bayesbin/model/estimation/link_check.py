@@ -98,14 +98,19 @@ def against_logit(
                 )
                 is_hard = Pressure.HARD in pressures and narrow == _NARROW
                 verdict = "cannot describe these data" if is_hard else "suits these data badly"
+                why = "It presses on the boundary"
+                if max(pressures) < Pressure.MILD:
+                    why = "The people whose risks are nearest 0 or 1 rule its estimate"
                 return LinkCheck(
-                    f"The {solution.spec.link} link {verdict}. It presses on the boundary, and the "
+                    f"The {solution.spec.link} link {verdict}. {why}, and the "
                     f"logit link predicts better. With this link{priors} the {name}{where(cell)} "
                     f"is {said(mine, cell)}, and with the logit link it is "
                     f"{said(figures[name], cell)}. {_WAYS_OUT}",
                     passed=False,
                     is_refused=is_hard,
                 )
+    if max(source.pressure, solution.pressure) < Pressure.MILD:
+        return LinkCheck("", passed=True)  # the fit raised no doubt that needs an answer
     if np.isnan(figures[shown][0, 0]):
         return LinkCheck("The logit link gives no estimate to set beside this one.", passed=True)
     note = f"With the logit link{priors}, the {shown}{where(0)} is {said(figures[shown], 0)}"

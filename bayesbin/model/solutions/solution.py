@@ -59,7 +59,7 @@ class Solution(ABC):
             "would take some risks past 0 or 1, and holding those back can pull the estimates. So "
             "effects() checks it against the logit link."
         )
-        return (note,) * bool(self.pressure)
+        return (note,) * (self.pressure >= Pressure.MILD)
 
     @cached_property
     def refits(self) -> dict[Any, "Solution"]:
