@@ -21,6 +21,7 @@ from bayesbin.design.columns import (
     used_levels,
 )
 from bayesbin.design.frame import people_in
+from bayesbin.design.stacked import refuse_stacked
 from bayesbin.design.survey import Survey, SurveyDesign
 from bayesbin.design.transforms import weighted_quantile
 from bayesbin.errors import BayesbinError, listing, plural, unknown
@@ -136,6 +137,13 @@ def table_one(
     ['arsenic, mean (SD)', '1.66 (1.11)', '1.68 (1.11)', '1.62 (1.10)', '-0.05']
     """
     table = as_table(data)
+    try:
+        refuse_stacked(table)
+    except BayesbinError as error:
+        raise BayesbinError(
+            f"{str(error).partition('. ')[0]}, so Table 1 would count everyone many times. Give "
+            "the original table, with its missing values."
+        ) from None
     named, people = Labels.of(labels, table), people_in(table, trials, weights)
     sampled = _survey_weights(table, survey, weights)
     table, people, sampled = table[sampled > 0], people[sampled > 0], sampled[sampled > 0]

@@ -142,3 +142,24 @@ def test_a_survey_is_not_bootstrapped_and_a_comparison_says_which_methods_it_lac
     )
     assert [name.partition(" (")[0] for name in compared.failed] == [methods[4], *methods[2:4]]
     assert all("survey" in reason for reason in compared.failed.values())
+
+
+def test_imputed_values_are_not_counted_or_drawn_as_data(wells):
+    data = wells.iloc[:400].assign(
+        assoc=wells.assoc.drop(range(30)), dist=wells.dist.drop(range(30, 80))
+    )
+    model = bb.logistic("switch ~ assoc + dist", data, exposure="assoc", missing="impute")
+    fit = model.fit_ml()
+    table = bb.table({"Imputed": fit, "Complete": bb.logistic("switch ~ assoc", data).fit_ml()})
+    want = data.groupby("assoc").switch.agg(["sum", "size"]).to_numpy()
+    assert [cell.split()[0] for cell in table.table.iloc[:, 1]] == [f"{e}/{n}" for e, n in want]
+    assert "leave out 30 of the 400" in table.footnotes[-2]
+    assert "400 for Imputed and 370 for Complete" in table.footnotes[-1]
+    assert len(fit.curve("dist", grid=2, reference=50).observed) == 350
+    with pytest.raises(bb.BayesbinError, match="one completed table"):
+        classical.bootstrap(fit)
+
+
+def test_table_one_refuses_a_stack_of_imputations():
+    with pytest.raises(bb.BayesbinError, match=r"'\.imp' numbers 2 tables.*original table"):
+        classical.table_one(table_t().assign(**{".imp": np.arange(100) % 2}), "a")
