@@ -28,6 +28,8 @@ examples:
   bayesbin fit titanic "survived ~ sex * passenger_class" --exposure sex --by passenger_class
   bayesbin fit wcgs "chd69 ~ dibpat + age" --exposure age --shift 10 --format csv
   bayesbin fit indo_rct "outcome ~ rx + risk" --exposure rx --seed 1 --report trial.html
+  bayesbin fit pbc "dead ~ hepato + log(chol)" --exposure hepato --impute --auxiliary bili
+  bayesbin fit infert "case ~ induced + spontaneous + strata(set)" --exposure induced
 """
 
 
@@ -44,7 +46,7 @@ def register(commands: Any) -> None:
         "file",
         metavar="FILE",
         help="a CSV, Excel, Stata, SPSS, SAS or Parquet file, or an example: wells, wcgs, titanic, "
-        "indo_rct, heart, aspirin",
+        "indo_rct, heart, aspirin, nhanes, infert, pbc",
     )
     parser.add_argument("formula", metavar="FORMULA", help='in quotes: "outcome ~ exposure + age"')
 
@@ -100,6 +102,26 @@ def register(commands: Any) -> None:
         help='such as "age=Normal(0, 0.1)" or "age=StudentT(3, 0, 0.1)". Repeatable',
     )
 
+    gaps = parser.add_argument_group(
+        "missing values, whose rows are otherwise dropped"
+    ).add_argument
+    gaps("--impute", action="store_true", help="impute the covariates and the exposure")
+    gaps("--auxiliary", metavar="COLUMN", help="helps to impute. Repeatable", **several)
+    gaps(
+        "--imputations",
+        metavar="COLUMN",
+        help="numbers the tables that mice, Stata or SAS stacked, such as .imp. With --impute, "
+        "how many tables to make (50)",
+    )
+
+    design = parser.add_argument_group("surveys and case-control studies").add_argument
+    design("--survey-weights", metavar="COLUMN", help="sampling or inverse-probability weights")
+    design("--survey-strata", metavar="COLUMN", help="the strata within which PSUs were sampled")
+    design("--survey-psu", metavar="COLUMN", help="the primary sampling units, or clusters")
+    design("--survey-domain", metavar="COLUMN", help="yes or no: the subpopulation to analyse")
+    design("--case-control", action="store_true", help="people were sampled by their outcome")
+    design("--prevalence", type=float, metavar="P", help="its risk in their population, for risks")
+
     effects = parser.add_argument_group("the effects").add_argument
     effects("--exposure", metavar="X", help="the variable to contrast, level against reference")
     effects("--values", nargs=2, metavar=("A", "B"), help="set everyone to A, then to B")
@@ -110,6 +132,12 @@ def register(commands: Any) -> None:
         choices=["sampled", "fixed"],
         default="sampled",
         help="an interval for the population (sampled, the default) or for these very people",
+    )
+    effects(
+        "--margin",
+        type=margin,
+        metavar="MEASURE=VALUE",
+        help="a non-inferiority margin such as RD=0.05, in place of no effect",
     )
     effects(
         "--no-check-link",
@@ -136,6 +164,14 @@ def rows(text: str) -> list[int]:
     return [int(row) for row in text.split(",")]
 
 
+def margin(text: str) -> tuple[str, float]:
+    measure, _, value = text.partition("=")
+    try:
+        return measure.strip(), float(value)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"write it as RD=0.05, not {text!r}") from None
+
+
 def run(arguments: argparse.Namespace) -> None:
     from bayesbin.effects.interventions import choose_exposure
     from bayesbin.model import Model
@@ -144,9 +180,14 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.ml and arguments.prior:
         raise BayesbinError("Maximum likelihood uses no prior. Drop --ml or --prior.")
     page = None if arguments.report is None else destination(arguments.report, arguments.file)
+    survey, imputations = _survey(arguments), arguments.imputations
+    if arguments.impute and imputations and imputations.isdecimal():
+        imputations = int(imputations)
+    columns = [arguments.trials, arguments.weights, *(arguments.by or ()), *arguments.auxiliary]
+    columns += [*(survey.columns if survey else ()), None if arguments.impute else imputations]
     model = Model(
         arguments.formula,
-        _table(arguments),
+        _table(arguments, columns),
         link=arguments.link,
         family=arguments.family,
         exposure=arguments.exposure,
@@ -154,8 +195,14 @@ def run(arguments: argparse.Namespace) -> None:
         trials=arguments.trials,
         weights=arguments.weights,
         event=arguments.event,
+        case_control=arguments.case_control,
+        prevalence=arguments.prevalence,
+        missing="impute" if arguments.impute else "drop",
+        auxiliary=arguments.auxiliary,
+        imputations=imputations,
+        survey=survey,
     )
-    asked = {name: getattr(arguments, name) for name in ("values", "shift", "by")}
+    asked = {name: getattr(arguments, name) for name in ("values", "shift", "by", "margin")}
     wants_effects = (
         arguments.format == "csv"
         or len(model.spec.design.formula.contrastable) == 1
@@ -168,7 +215,21 @@ def run(arguments: argparse.Namespace) -> None:
     options = {} if exposure is None else asked | how
     if page is not None:
         print(f"Wrote {fit.report(page, exposure=exposure, **options)}", file=sys.stderr)
-    _show(fit, None if exposure is None else fit.effects(exposure, **options), arguments.format)
+    effects = None if exposure is None else fit.reported_effects(exposure, **options)
+    _show(fit, effects, arguments.format)
+
+
+def _survey(arguments: argparse.Namespace) -> Any:
+    from bayesbin.design.survey import Survey
+
+    others = arguments.survey_strata, arguments.survey_psu, arguments.survey_domain
+    if arguments.survey_weights is not None:
+        return Survey(arguments.survey_weights, *others)
+    if any(others):
+        raise BayesbinError(
+            "A survey needs --survey-weights. If all are equal, name a column of 1s."
+        )
+    return None
 
 
 def _show(fit: Any, effects: Any, form: str) -> None:
@@ -176,7 +237,8 @@ def _show(fit: Any, effects: Any, form: str) -> None:
 
     spec = fit.spec
     if effects is None:
-        hint = "\n\nName an --exposure to see its marginal effects."
+        wanted = "marginal effects" if spec.sampling.has_risks else "conditional odds ratios"
+        hint = f"\n\nName an --exposure to see its {wanted}."
         print(f"{fit}{hint if spec.design.formula.contrastable else ''}")
         return
     if form == "text":
@@ -185,12 +247,14 @@ def _show(fit: Any, effects: Any, form: str) -> None:
     dropped = [f"{spec.facts['Data']}."] if len(spec.frame.used) < len(spec.frame.table) else []
     if "Skipped" in spec.facts:
         dropped.append(f"Skipped {spec.facts['Skipped']}.")
+    for name in ("Design", "Imputed", "Fraction of missing information", "Margin"):
+        dropped += [f"{name}: {effects.facts[name]}."] if name in effects.facts else []
     for note in dict.fromkeys([*dropped, *fit.notes, *effects.notes]):
         print(f"Note: {note}", file=sys.stderr)
     print(to_csv(effects.summary()), end="")
 
 
-def _table(arguments: argparse.Namespace) -> Any:
+def _table(arguments: argparse.Namespace, columns: list[Any]) -> Any:
     from bayesbin.datasets import load_data, packaged
     from bayesbin.io.reading import read_data
 
@@ -205,7 +269,7 @@ def _table(arguments: argparse.Namespace) -> Any:
     return read_data(
         arguments.file,
         formula=arguments.formula,
-        columns=[arguments.trials, arguments.weights, *(arguments.by or ())],
+        columns=columns,
         names=arguments.names and [name.strip() for name in arguments.names.split(",")],
         na_values=na_values,
         row_numbers=True,

@@ -86,10 +86,7 @@ class Imputations:
         return len(self.used(frame)) - len(frame.used)
 
     def facts(self, frame: ModelFrame, formula: Formula) -> dict[str, str]:
-        variables = {*formula.outcome_columns, *formula.predictors}
-        counts = {name: count for name, count in self.counts(frame).items() if name in variables}
-        listed = ", ".join(f"{name}: {count:,}" for name, count in counts.items())
-        fact = plural(sum(counts.values()), "value") + f" ({listed})" * bool(listed)
+        fact = self._values(frame, formula)
         if self.is_supplied:
             fact += f", in the {plural(self.count, 'table')} that '{self.column}' numbers"
         elif self.count > 1:
@@ -98,3 +95,28 @@ class Imputations:
         if lacking := self.without_outcome(frame):
             fact += f"; effects also average over {plural(lacking, 'row')} without an outcome"
         return {"Imputed": fact}
+
+    def sentence(self, frame: ModelFrame, formula: Formula, *, is_bayesian: bool) -> str:
+        """For a paper's methods."""
+        lacking = self.without_outcome(frame)
+        kept = f"The {plural(lacking, 'row')} without an outcome were averaged over but not fitted."
+        if self.count == 1:
+            return kept
+        how = "by other software"
+        if not self.is_supplied:
+            how = "by chained equations that were compatible with the outcome model"
+            how += f", with the auxiliary variables {', '.join(self.auxiliary)}" * bool(
+                self.auxiliary
+            )
+        pooled = "their posterior draws were pooled" if is_bayesian else "pooled by Rubin's rules"
+        return (
+            f"Assuming that they were missing at random, {self._values(frame, formula)} were "
+            f"imputed {self.count:,} times {how}; the completed tables were fitted one by one, and "
+            f"{pooled}.{f' {kept}' * bool(lacking)}"
+        )
+
+    def _values(self, frame: ModelFrame, formula: Formula) -> str:
+        variables = {*formula.outcome_columns, *formula.predictors}
+        counts = {name: count for name, count in self.counts(frame).items() if name in variables}
+        listed = ", ".join(f"{name}: {count:,}" for name, count in counts.items())
+        return plural(sum(counts.values()), "value") + f" ({listed})" * bool(listed)

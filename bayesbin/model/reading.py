@@ -1,7 +1,8 @@
 """From what a user gives as data, a file or a table with gaps or a stack, to a specification."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -35,10 +36,7 @@ def read_model(
 
         others = [*_design_columns(options), *helpers, imputations]
         data = read_data(data, formula=formula, columns=[n for n in others if isinstance(n, str)])
-
-    def read(table: Any) -> ModelSpec:
-        return ModelSpec.read(formula, table, **options)
-
+    read = partial(ModelSpec.read, formula, **options)
     if isinstance(imputations, str):
         return read_stack(read, data, imputations)
     if missing == "drop":
@@ -48,12 +46,11 @@ def read_model(
         TABLES if imputations is None else whole_number("imputations", imputations, 2, MOST_TABLES)
     )
     refuse_stacked(table := as_table(data))
-    spec = with_stand_ins(read, formula, table, options, helpers)
+    spec = with_stand_ins(formula, table, options, helpers)
     return spec if spec.imputations is None else compatible(spec, uses_priors=False, count=count)
 
 
 def with_stand_ins(
-    read: Callable[[pd.DataFrame], ModelSpec],
     formula: str,
     table: pd.DataFrame,
     options: dict[str, Any],
@@ -63,7 +60,9 @@ def with_stand_ins(
     survey, apart = options["survey"], _design_columns(options)
     within = None if survey is None else SurveyDesign.read(survey, table).weights > 0
     parsed = parse_formula(formula, tuple(name for name in table.columns if name not in apart))
-    return read_incomplete(read, parsed, table, auxiliary, within)
+    return read_incomplete(
+        partial(ModelSpec.read, formula, **options), parsed, table, auxiliary, within
+    )
 
 
 def _design_columns(options: dict[str, Any]) -> list[str | None]:

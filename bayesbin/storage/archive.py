@@ -15,7 +15,7 @@ from bayesbin._numerics.arrays import Array
 from bayesbin.errors import BayesbinError
 from bayesbin.io.atomic import protect_other_kinds, write_whole
 
-FORMAT = 2
+FORMAT = 3  # the newest. A fit that format 2 can hold is still written in it.
 _HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
 _MOST_COMPRESSION = 1100  # deflate cannot pack more bytes than this into one
 
@@ -24,7 +24,7 @@ _MOST_COMPRESSION = 1100  # deflate cannot pack more bytes than this into one
 class Archive:
     record: dict[str, Any]
     groups: dict[str, xr.Dataset]
-    format: int = FORMAT
+    format: int = 2
 
 
 def checked_array(group: xr.Dataset, name: str, *shape: int, finite: bool = True) -> Array:

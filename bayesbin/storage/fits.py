@@ -16,6 +16,7 @@ from bayesbin.inference.samplers.run import Run, Settings
 from bayesbin.model import Fit, MaximumLikelihood, Model, ModelSpec, Posterior
 from bayesbin.model.solutions.idata import build_idata
 from bayesbin.model.solutions.likelihood_maximum import LikelihoodMaximum, MleOptions
+from bayesbin.model.solutions.pooled import PooledMaximum, PooledSample, owners_by_draw
 from bayesbin.model.solutions.posterior_sample import PosteriorSample
 from bayesbin.storage.archive import Archive, checked_array
 from bayesbin.storage.models import archive_model, model_from, places
@@ -40,7 +41,7 @@ def archive_of(fit: Fit) -> Archive:
         for number, (place, loading) in enumerate(rows.groups):
             arrays |= {f"parameter{number}": ("row", place), f"loading{number}": ("row", loading)}
         groups["extra_rows"] = xr.Dataset(arrays)
-    return Archive(record, groups)
+    return Archive(record, groups, spec.format)
 
 
 def fit_from(archive: Archive, data: Any) -> Fit:
@@ -102,6 +103,8 @@ def _archive_posterior(fit: Posterior) -> Archive:
         "divergences": int(judged.divergences),
     }
     arrays: dict[str, Any] = {"draws": (("chain", "draw", "parameter"), draws)}
+    if isinstance(fit.solution, PooledSample):
+        arrays["completed_table"] = ("chain", "draw"), fit.solution.owners.reshape(draws.shape[:2])
     for name in _JUDGED:
         values = getattr(judged, name)
         arrays[name] = "parameter", np.append(values, [np.nan] * (draws.shape[2] - len(values)))
@@ -121,9 +124,12 @@ def _posterior_from(
     points = checked_array(group, "draws", *shape, len(order)).reshape(settings.total, -1)
     points = np.ascontiguousarray(points[:, order], dtype=float)
     points.flags.writeable = False
+    owners = np.zeros(len(points), dtype=int)
+    if is_pooled := spec.imputations is not None and not record["prior_only"]:
+        owners = checked_array(group, "completed_table", *shape).ravel()
     with numerical_work():
         link = spec.family.link
-        if link.bounded and invalid_draws(link, spec.data.rows, points).any():
+        if link.bounded and invalid_draws(link, spec.data.rows, points[owners == 0]).any():
             raise BayesbinError("The saved draws give risks outside 0 to 1. Fit the model again.")
     sampled = order[: spec.design.layout.size]
     ess, tail, r_hat = (
@@ -146,6 +152,9 @@ def _posterior_from(
     run = Run(settings, judged, statistics, *outcome)
     draws = Draws(points, settings.chains)
     solution = PosteriorSample(spec, draws, extra_rows, run, bool(record["prior_only"]))
+    if is_pooled:
+        table_of = owners_by_draw(points, owners)
+        solution = PooledSample(spec, draws, extra_rows, run, table_of=table_of)
     return Posterior(Model.from_spec(spec), solution)
 
 
@@ -168,7 +177,12 @@ def _maximum_from(
     """The search has no random part, so it is run again and held to the saved estimates."""
     record, names = archive.record["fit"], spec.design.names
     options = MleOptions(bool(record["firth"]), record["covariance"], record["cluster"])
-    fit = MaximumLikelihood(Model.from_spec(spec), LikelihoodMaximum.of(spec, options, extra_rows))
+    solution = (
+        LikelihoodMaximum.of(spec, options, extra_rows)
+        if spec.imputations is None
+        else PooledMaximum.of_tables(spec, options)
+    )
+    fit = MaximumLikelihood(Model.from_spec(spec), solution)
     saved = checked_array(archive.groups["maximum"], "coef", len(names), finite=False)
     saved = saved[places(archive.record["model"]["coefficients"], names)]
     unit = spec.family.unit(spec.data.likelihood.observed) / spec.scaling.spread

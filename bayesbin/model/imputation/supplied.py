@@ -19,15 +19,24 @@ _FEW_TABLES = 20
 
 def read_stack(read: Callable[[pd.DataFrame], ModelSpec], data: object, column: str) -> ModelSpec:
     """`read` makes the model of one table."""
+    first, count, cells = unstacked(data, column)
+    return with_imputations(
+        read(first), Imputations(count, cells, column, cautions=_cautions(count))
+    )
+
+
+def unstacked(data: object, column: str) -> tuple[pd.DataFrame, int, dict[str, Cells]]:
+    """The first completed table, the number of tables, and the cells that were imputed."""
     stack = as_table(data)
     rows, original = _rows_of_tables(stack, column)
     names = [name for name in stack.columns if name != column and not is_bookkeeping(name)]
     stack = stack.loc[:, stack.columns.isin(names)]
-    spec = read(stack.iloc[rows[0]])
     found = {name: _cells(stack, name, rows, original) for name in _comparable(stack, names)}
     cells = {name: some for name, some in found.items() if len(some.rows)}
-    imputations = Imputations(len(rows), cells, column, cautions=_cautions(len(rows)))
-    return with_imputations(spec, imputations)
+    first = stack.iloc[rows[0]].copy()
+    for name in cells:
+        first[name] = pick(stack, name).array.take(rows[0])  # with the labels that the cells have
+    return first, len(rows), cells
 
 
 def _cautions(count: int) -> tuple[str, ...]:

@@ -242,6 +242,13 @@ class PooledSample(Pooled, PosteriorSample):
     def cautions(self) -> tuple[str, ...]:
         return *super().cautions, *imputations_of(self.spec).cautions
 
+    def notes_on(self, estimand: Estimand, averages: Uncertain) -> list[str]:
+        note = (
+            "The tables were imputed without your priors, which therefore have somewhat less say "
+            "than they would with missing='impute'."
+        )
+        return [note] * bool(imputations_of(self.spec).is_supplied and self.spec.combinations.given)
+
     def summary(self, ci_prob: float = 0.95) -> pd.DataFrame:
         return self._with_missing_information(super().summary(ci_prob))
 
