@@ -144,7 +144,8 @@ def counts_notes(results: Mapping[str, Estimates]) -> list[str]:
         if lacking := people.spec.frame.people @ ~is_observed(people.spec, shown):
             notes.append(
                 f"The counts leave out {lacking:,.0f} of the {people.spec.frame.people.sum():,.0f} "
-                "people, whose exposure, subgroup or outcome was imputed. The estimates have them."
+                "people, whose exposure, subgroup or outcome was imputed. The estimates "
+                "include them."
             )
     return list(dict.fromkeys(notes))
 

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy import special
 
+from bayesbin.effects.pooling import Rubin
 from bayesbin.effects.uncertainty import DeltaMethod, Draws, Profiled, Uncertain
 from bayesbin.links import Link
 
@@ -28,7 +29,7 @@ def heterogeneity(effects: Uncertain, scale: Link) -> float:
     distance = centre @ precision @ centre
     if isinstance(gaps, Draws):
         return float(np.mean(((errors @ precision) * errors).sum(axis=1) > distance))
-    df = np.min(gaps.df)
+    df = gaps.joint_df if isinstance(gaps, Rubin) else gaps.df
     if np.isinf(df):
         return float(special.chdtrc(count, distance))
     return float(special.fdtrc(count, df, distance / count))

@@ -20,7 +20,12 @@ GREY = "#666666"
 GUIDE: dict[str, Any] = {"color": GREY, "linestyle": "--", "linewidth": 1, "zorder": 1}
 _LESSER_SIDE = 0.22  # of the other side of 1, on a ratio's axis
 # A decade's ticks, on an axis whose ends differ by less than each factor.
-_IN_A_DECADE: dict[int, list[float]] = {6: [1, 1.5, 2, 3, 5, 7], 12: [1, 2, 3, 5], 100: [1, 2, 5]}
+_IN_A_DECADE: dict[int, list[float]] = {
+    6: [1, 1.5, 2, 3, 5, 7],
+    12: [1, 2, 3, 5],
+    100: [1, 2, 5],
+    500: [1, 3],
+}
 _LETTERS, _LINE_INCHES = 17, 0.12  # of a footnote: to an inch, and for a line
 
 
@@ -106,7 +111,7 @@ def _round_ratios(low: float, high: float) -> Any:
     decades = np.log10([low, high])
     if high / low < 3:
         return ticker.MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(low, high)
-    if high / low < 100:
+    if high / low < max(_IN_A_DECADE):
         subs = next(subs for span, subs in _IN_A_DECADE.items() if high / low < span)
         return ticker.LogLocator(subs=subs).tick_values(low, high)
     stride = ceil(np.ptp(decades) / 5)

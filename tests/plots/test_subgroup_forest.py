@@ -56,3 +56,10 @@ def test_subgroups_that_the_model_takes_to_be_alike_are_refused(trial):
     for by, message in {"male": r"Add rx \* male", "mael": "Did you mean", "rx": "is the"}.items():
         with pytest.raises(bb.BayesbinError, match=message):
             bb.plots.subgroups(fit, by)
+
+
+def test_heterogeneity_after_imputation_is_the_pooled_test_of_the_interaction():
+    fit = bb.logistic("dead ~ hepato * male", bb.load_data("pbc"), missing="impute").fit_ml()
+    effects = fit.effects("hepato", by="male")
+    found = heterogeneity(effects.measure("OR"), effects.measures["OR"].scale)
+    assert found == pytest.approx(fit.summary().p_value["hepato:male"], rel=1e-3)
