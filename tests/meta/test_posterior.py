@@ -192,3 +192,23 @@ def test_the_forest_plot_draws_the_tables_and_keeps_labels_as_text():
     tables = studies[["own_lower", "own_upper"]], studies[limits], meta.summary(0.8)[limits][:2]
     assert np.allclose(drawn, np.vstack(tables))
     plt.close(ax.figure)
+
+
+def test_a_stated_prior_is_on_the_pooled_effects_own_scale():
+    prior = from_estimates(priors={"pooled": bb.Interval("RR", 0.5, 2)}).priors["pooled"]
+    assert (prior.mu, prior.sigma) == pytest.approx((0, np.log(2) / 1.96), abs=1e-4)
+
+
+@pytest.mark.parametrize("measure", ["RD", "RR"])
+def test_risks_near_a_boundary_do_not_pull_the_pooled_effect(measure):
+    rng = np.random.default_rng(0)
+    few = rng.binomial(100, [[0.02], [0.005]], (2, 200))
+    control, treated = few if measure == "RD" else 100 - few
+    meta = from_arms(arms(control, treated, 100), measure=measure)
+    # With equal arms, the Mantel-Haenszel estimate is that of the totals.
+    totals = treated.mean() / 100, control.mean() / 100
+    expected = np.subtract(*totals) if measure == "RD" else np.divide(*totals)
+    pooled = meta.summary().loc["pooled"]
+    assert pooled.estimate == pytest.approx(expected, abs=0.2 * pooled.std_error)
+    assert pooled.std_error == pytest.approx(np.sqrt(few.sum()) / 20_000, rel=0.15)
+    assert "variances from all the studies' risks" in meta.notes[0]

@@ -278,3 +278,27 @@ def test_a_simulation_learns_the_scale_too(case):
     weights = getattr(draws, "weights", None)
     shares = np.average(draws.points[:, 1:] < deciles[:, None], axis=1, weights=weights)
     assert np.abs(shares - [[0.1], [0.5], [0.9]]).max() < 0.032
+
+
+@pytest.mark.parametrize("term", ["site", "arm:site"])
+def test_a_horseshoe_on_one_term_has_no_reference_level(trial, term):
+    one, other = (
+        prior_covariance(bb.logistic("y ~ arm * site", data, priors={term: bb.Horseshoe()}))
+        for data in (trial, trial.replace({"A": "Z", "p": "z"}))
+    )
+    np.testing.assert_allclose(one, other, atol=1e-6)
+
+
+@pytest.mark.slow
+def test_a_horseshoe_on_one_term_frees_the_level_that_differs_even_the_reference(tmp_path):
+    treated = [200, 96, 104, 92, 108, 100, 88, 112]
+    cells = {"site": [*"ABCDEFGH"] * 2, "a": np.repeat([0, 1], 8), "y": [100] * 8 + treated}
+    options = {"trials": "n", "exposure": "a", "priors": {"a:site": bb.Horseshoe()}}
+    fit = bb.logistic("y ~ a * site", cells | {"n": [400] * 16}, **options).fit(random_seed=1)
+    log_odds_ratios = np.log(fit.effects(by="site").summary().query("measure == 'OR'").estimate)
+    own = special.logit(np.divide(treated, 400)) - special.logit(0.25)
+    assert log_odds_ratios.iloc[0] == pytest.approx(own[0], abs=0.06)
+    assert np.ptp(log_odds_ratios[1:]) < 0.4 * np.ptp(own[1:])
+    fit.save(tmp_path / "fit.nc")
+    loaded = bb.load(tmp_path / "fit.nc").model
+    np.testing.assert_allclose(prior_covariance(loaded), prior_covariance(fit.model))
