@@ -38,6 +38,7 @@ def register(commands: Any) -> None:
     option("--jobs", type=int, dest="n_jobs", metavar="N", help="workers (1); -1 uses every core")
     option("--folder", metavar="PATH", help="keep finished work here, and resume from it")
     option("--example", action="store_true", help="show one data set of each size instead")
+    option("--fresh", action="store_true", help="with --example: draw new data from the seed")
     option(
         "--format",
         choices=["text", "csv"],
@@ -58,8 +59,15 @@ def run(arguments: argparse.Namespace) -> None:
     given = {name: value for name in names if (value := getattr(arguments, name)) is not None}
     if "sizes" in given:
         given["sizes"] = [size for group in given["sizes"] for size in group]
-    if arguments.example and given:
-        raise BayesbinError("--example shows three fixed data sets. Give only --seed and --format.")
+    if arguments.example and given.keys() - {"sizes"}:
+        raise BayesbinError(
+            "--example shows one data set of each size. Give only --sizes, --fresh, --seed and "
+            "--format."
+        )
+    if arguments.fresh and not arguments.example:
+        raise BayesbinError("--fresh is for --example. A study always draws new data.")
+    if arguments.fresh:
+        given["fresh"] = True
     result: Any = (course_example if arguments.example else prior_study)(
         random_seed=arguments.seed, **given
     )

@@ -1,5 +1,6 @@
 """Pictures of simulation studies."""
 
+from math import ceil
 from typing import Any
 
 import numpy as np
@@ -8,9 +9,19 @@ from matplotlib import ticker
 from matplotlib.axes import Axes
 
 from bayesbin.errors import BayesbinError, choose, require_option
-from bayesbin.plots.style import GREY, GUIDE, colour, legend, legend_beside, panels, returned, text
+from bayesbin.plots.style import (
+    GREY,
+    GUIDE,
+    colour,
+    footnote,
+    legend_beside,
+    panels,
+    returned,
+    text,
+)
 from bayesbin.simulation.performance import Study
 from bayesbin.simulation.planning import Chances, SampleSize
+from bayesbin.simulation.stopping import SequentialTrial
 
 _TITLES = {
     "bias": "Bias",
@@ -20,6 +31,7 @@ _TITLES = {
     "power": "Power",
 }
 _SHARES = (-0.03, 1.03)
+_MOST_LABELS = 8
 
 
 def plot_study(study: Study, quantity: str | None, metrics: Any, ax: Any) -> Any:
@@ -77,21 +89,35 @@ def plot_chances(chances: Chances, ax: Any) -> Any:
     return one
 
 
-def plot_updating(curves: dict[int, pd.DataFrame], truth: float, ax: Any) -> Any:
-    """The prior, the likelihood and the posterior, in one panel for each size."""
-    axes = panels(ax, len(curves), (3.4 * len(curves), 3.2))
-    for one, (n, table) in zip(axes, curves.items(), strict=True):
-        lines = {
-            name: one.plot(table.slope, table[name], style, color=colour(index))[0]
-            for name, style, index in (("prior", "--", 2), ("likelihood", "-.", 1))
-        }
-        (lines["posterior"],) = one.plot(table.slope, table.posterior, color=colour(0))
-        one.fill_between(table.slope, table.posterior, color=colour(0), alpha=0.15, linewidth=0)
-        lines["truth"] = one.axvline(truth, color=GREY, linestyle=":", linewidth=1)
-        one.set(xlim=(-2, 4), ylim=(0, None), xlabel="Slope", yticks=[], title=f"n = {n:,}")
-        one.spines["left"].set_visible(False)
-    legend(axes[-1], lines, loc="upper right")
-    return returned(axes)
+def plot_stopping(trials: SequentialTrial, ax: Any) -> Any:
+    """At each look, a bar of the trials that have stopped by then, and of those that have not."""
+    (one,) = panels(ax, size=(7.2, 4.0))
+    table, places = trials.summary(), np.arange(len(trials.looks))
+    success, futility = table.success.cumsum(), table.futility.cumsum()
+    rest, is_last = 1 - success - futility, places == places[-1]
+    parts = [
+        ("Stopped for success", success, 0, colour(0)),
+        ("Still running", rest * ~is_last, success, "#E3E3E3"),
+        ("Ended without success", rest * is_last, success, "#A6A6A6"),
+        ("Stopped for futility", futility, 1 - futility, colour(1)),
+    ]
+    bars = {
+        name: one.bar(places, share, 0.7, bottom, color=shade)
+        for name, share, bottom, shade in parts
+        if share.max() > 1e-9
+    }
+    shown = places[::-1][:: ceil(len(places) / _MOST_LABELS)][::-1]
+    for place in shown:
+        height = min(success[place], 0.93)
+        style = {"ha": "center", "va": "bottom", "size": "small"}
+        shade = "white" if height < success[place] else "black"
+        one.text(place, height + 0.005, f"{success[place]:.3f}", color=shade, **style)
+    one.set_xticks(shown, [f"{trials.looks[place]:,}" for place in shown])
+    one.set(xlabel="People at the look", ylabel="Share of trials, by this look", ylim=(0, 1))
+    found = f"{trials.chance_name} {trials.chance:.3f}, expected size {trials.expected_n:,.0f}"
+    one.set_title(text(f"Success: {trials.success}\n{found}"), size="medium")
+    legend_beside(one, dict(reversed(bars.items())))
+    return footnote(one, trials.notes)
 
 
 def _against_n(ax: Axes, rows: pd.DataFrame, name: str, shade: str) -> Any:

@@ -2,14 +2,18 @@
 
 from functools import cached_property
 
+import numpy as np
 import pandas as pd
 
 from bayesbin.design.origin import SIMULATED
 from bayesbin.effects.estimand import Estimand
 from bayesbin.effects.uncertainty import Uncertain
+from bayesbin.errors import BayesbinError
 from bayesbin.model import Fit, Model
 from bayesbin.simulation.methods import Method
 from bayesbin.simulation.truth import Drawn, Scenario, tabled
+
+FAILURES = BayesbinError, np.linalg.LinAlgError
 
 
 class DataSet:

@@ -1,6 +1,6 @@
 """`simulate`: check a study, run it, and hand back its results."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from os import PathLike
 from typing import Any
 
@@ -14,9 +14,11 @@ from bayesbin.inference.samplers.run import resolve_seed
 from bayesbin.model import Model, Seed
 from bayesbin.simulation.data_set import DataSet
 from bayesbin.simulation.folder import Folder
-from bayesbin.simulation.methods import ML, Bayes, Method, Rule
+from bayesbin.simulation.methods import ML, Bayes, Method
+from bayesbin.simulation.own_method import OwnMethod, as_method
 from bayesbin.simulation.performance import Study
 from bayesbin.simulation.plan import Plan, Tables, quietly
+from bayesbin.simulation.rule import Rule
 from bayesbin.simulation.running import Workers, run_plan
 from bayesbin.simulation.truth import MOST_PEOPLE, Regression, Scenario
 
@@ -25,7 +27,7 @@ _MOST_RESULTS = 50_000_000
 
 def simulate(
     scenario: Scenario,
-    methods: Mapping[str, Method] | None = None,
+    methods: Mapping[str, Method | Callable[..., Any]] | None = None,
     *,
     sizes: int | Sequence[int],
     replicates: int = 1000,
@@ -44,9 +46,11 @@ def simulate(
     ----------
     scenario : Scenario
         Where the data come from, such as `bb.simulation.two_arm_trial(0.4, 0.2)`.
-    methods : dict of str to Method, optional
+    methods : dict of str to Method or callable, optional
         The analyses, by name. By default maximum likelihood ("ml") and the default priors
-        ("bayes").
+        ("bayes"). A function of your own takes a data set, and a seeded generator if it has an
+        argument `rng`. It returns a model, a fit, its effects, or a dict such as
+        ``{"RR": (estimate, lower, upper)}`` or ``{"RR": draws}``.
     sizes : int or sequence of int
         The numbers of people in a data set.
     replicates : int, default 1000
@@ -97,7 +101,7 @@ def simulate(
 
 def run_study(
     scenario: Scenario,
-    methods: Mapping[str, Method],
+    methods: Any,
     quantities: Any,
     sizes: Any,
     replicates: int,
@@ -106,26 +110,33 @@ def run_study(
     folder: Any,
     *,
     ci_prob: float = 0.95,
-    rule: Rule | None = None,
+    rules: tuple[Rule, ...] = (),
     tables: Tables | None = None,
+    kind: Callable[..., Plan] = Plan,
 ) -> Study:
     """Studies that differ only in their sizes and replicates may share the `tables` fitted."""
     require_scenario(scenario)
     sizes, replicates = checked_sizes(sizes), whole_number("replicates", replicates, 1)
     ci_prob, labelled = proportion("ci_prob", ci_prob), _checked_quantities(quantities, scenario)
+    if isinstance(methods, Mapping):
+        methods = {name: as_method(method) for name, method in methods.items()}
     models = _example_models(scenario, methods)
+    with quietly():
+        for name in [name for name in models if isinstance(methods[name], OwnMethod)]:
+            methods[name].tried(scenario, max(sizes), list(labelled.values()))
     rows = len(sizes) * replicates * len(models) * len(labelled)
     limits.enforce(rows, _MOST_RESULTS, "Rows of results", "Ask for fewer replicates.")
     described = {
         f"Method {name}": _described(scenario, methods[name], model)
         for name, model in models.items()
     }
-    cautions = _check_coefficients(scenario, models, labelled)
+    ours = {name: one for name, one in models.items() if not isinstance(methods[name], OwnMethod)}
+    cautions = _check_coefficients(scenario, ours, labelled)
     store = None if folder is None else Folder(folder)
     seed = resolve_seed(store.seed if store and random_seed is None else random_seed)
     terms = {name: model.spec.design.names for name, model in models.items()}
-    asked = scenario, dict(methods), labelled, sizes, replicates, ci_prob, seed, rule, terms
-    plan = Plan(*asked, {} if tables is None else tables)
+    asked = scenario, dict(methods), labelled, sizes, replicates, ci_prob, seed, rules, terms
+    plan = kind(*asked, {} if tables is None else tables)
     facts = scenario.facts | described | {"Replicates": f"{replicates:,} a size, seed {seed}"}
     return Study(plan, facts, cautions, run_plan(plan, workers, store))
 
@@ -173,7 +184,8 @@ def _example_models(scenario: Scenario, methods: Any) -> dict[str, Model]:
     ):
         raise BayesbinError(
             "methods takes a dict of names and methods, such as {'ml': bb.simulation.ML(), "
-            "'sceptical': bb.simulation.Bayes({'treated': bb.Normal(0, 0.3)})}."
+            "'sceptical': bb.simulation.Bayes({'treated': bb.Normal(0, 0.3)})}. A function of a "
+            "data set can be a method too."
         )
     with quietly():
         example = DataSet(scenario, scenario.example())
@@ -185,7 +197,8 @@ def _example_models(scenario: Scenario, methods: Any) -> dict[str, Model]:
 
 def _described(scenario: Scenario, method: Method, model: Model) -> str:
     parts = [method.aimed(model, scenario.contrast).describe(model)]
-    if not isinstance(scenario, Regression) or method.formula or method.link:
+    is_unstated = not isinstance(scenario, Regression) or method.formula or method.link
+    if is_unstated and not isinstance(method, OwnMethod):
         parts.append(f"{model.formula} ({model.link} link)")
     return "; ".join(parts + ["covariates fixed"] * (method.covariates == "fixed"))
 

@@ -1,4 +1,4 @@
-"""The analyses that a study compares, and the rule that a trial is judged by."""
+"""The analyses that a study compares."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
@@ -6,15 +6,8 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
-import numpy as np
-
-from bayesbin.effects.uncertainty import DeltaMethod, Uncertain, WeightedDraws, span
-from bayesbin.errors import (
-    BayesbinError,
-    proportion,
-    require_option,
-    whole_number,
-)
+from bayesbin.effects.uncertainty import DeltaMethod, Uncertain, WeightedDraws
+from bayesbin.errors import BayesbinError, require_option, whole_number
 from bayesbin.inference.density import LogPosterior
 from bayesbin.inference.samplers.importance.sampler import WeightedSample
 from bayesbin.inference.samplers.importance.stacked import sample_stacked
@@ -24,7 +17,7 @@ from bayesbin.inference.sandwich import COVARIANCES
 from bayesbin.inference.stack import likelihood_maxima
 from bayesbin.links import LINKS
 from bayesbin.model import Fit, Model, Posterior, Priors
-from bayesbin.model.priors.choice import Statement, aimed
+from bayesbin.model.priors.choice import aimed
 from bayesbin.model.solutions.posterior_sample import PosteriorSample
 from bayesbin.priors.distributions import Prior
 
@@ -36,6 +29,8 @@ _DRAWS_FOR_A_REPEATED_TABLE = 4000
 @dataclass(frozen=True, kw_only=True)
 class Method(ABC):
     """An analysis that a simulation study applies to each data set: `ML` or `Bayes`.
+
+    A function of your own can stand in for one: see `simulate`.
 
     Attributes
     ----------
@@ -214,8 +209,7 @@ class Bayes(Method):
             object.__setattr__(self, "priors", dict(self.priors or {}))
 
     def aimed(self, model: Model, contrast: dict[str, Any]) -> "Bayes":
-        given = self.priors.values() if isinstance(self.priors, Mapping) else ()
-        if not any(isinstance(prior, Statement) for prior in given):
+        if not self.priors:
             return self
         return replace(
             self, priors=aimed(model.spec.design, self.priors, str(model.exposure), contrast)
@@ -274,41 +268,3 @@ class Bayes(Method):
         draws = WeightedDraws(spec.scaling.coefficients(sample.theta), weights=sample.weights)
         run = Run(settings, sample.diagnostics, {})
         return Posterior(model, PosteriorSample(spec, draws, None, run))
-
-
-@dataclass(frozen=True)
-class Rule:
-    """What counts as a trial's success: a high posterior probability of an effect.
-
-    Parameters
-    ----------
-    quantity : str
-        A measure, such as "RD", "RR" or "OR", or one of the scenario's coefficients.
-    below, above : float, optional
-        The upper and the lower bound on the quantity. Give one or both.
-    probability : float, default 0.975
-        The least posterior probability of lying within them that is a success.
-
-    Examples
-    --------
-    >>> import bayesbin as bb
-    >>> print(bb.simulation.Rule("RR", below=1, probability=0.975))
-    P(RR < 1) >= 0.975
-    """
-
-    quantity: str
-    below: float | None = field(default=None, kw_only=True)
-    above: float | None = field(default=None, kw_only=True)
-    probability: float = field(default=0.975, kw_only=True)
-
-    def __post_init__(self) -> None:
-        proportion("probability", self.probability)
-        ends = span(self.below, self.above)
-        if self.quantity in ("RD", "risk0", "risk1") and any(1 < abs(x) < np.inf for x in ends):
-            raise BayesbinError(f"{self.quantity} is a proportion: write 5 points as 0.05.")
-
-    def __str__(self) -> str:
-        if self.below is None:
-            return f"P({self.quantity} > {self.above:g}) >= {self.probability:g}"
-        start = "" if self.above is None else f"{self.above:g} < "
-        return f"P({start}{self.quantity} < {self.below:g}) >= {self.probability:g}"

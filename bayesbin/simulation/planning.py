@@ -1,9 +1,9 @@
 """Design questions: the chance that a trial reaches its rule, and the smallest trial that does."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from math import ceil, sqrt
+from math import sqrt
 from os import PathLike
 from typing import Any
 
@@ -13,17 +13,18 @@ import pandas as pd
 from bayesbin.errors import BayesbinError, proportion, warn, whole_number
 from bayesbin.inference.samplers.run import resolve_seed
 from bayesbin.model import Model, Seed
-from bayesbin.priors.distributions import Prior
 from bayesbin.results.display import Printable, Summary
+from bayesbin.simulation.design_prior import DesignPrior, with_design_prior
 from bayesbin.simulation.folder import Folder
 from bayesbin.simulation.harness import require_scenario, run_study
-from bayesbin.simulation.methods import Bayes, Rule
-from bayesbin.simulation.performance import mean_and_error
+from bayesbin.simulation.methods import ML, Bayes, Method
+from bayesbin.simulation.own_method import as_method
+from bayesbin.simulation.performance import Study, mean_and_error
 from bayesbin.simulation.plan import Tables, quietly
+from bayesbin.simulation.rule import Rule, require_rule
 from bayesbin.simulation.running import Workers
 from bayesbin.simulation.truth import MOST_PEOPLE, Scenario
 
-_DRAWS_IN_THE_TAIL = 25
 _SCOUTING_REPLICATES = 100
 _RESOLUTION = 1.02
 
@@ -193,8 +194,8 @@ def chance_of_success(
     rule: Rule,
     *,
     sizes: int | Sequence[int],
-    method: Bayes | None = None,
-    design_prior: Mapping[str, Prior] | None = None,
+    method: Bayes | Callable[..., Any] | None = None,
+    design_prior: DesignPrior | None = None,
     replicates: int = 1000,
     random_seed: Seed = None,
     n_jobs: int = 1,
@@ -213,11 +214,11 @@ def chance_of_success(
         What counts as success.
     sizes : int or sequence of int
         The numbers of people in a trial.
-    method : Bayes, optional
-        The analysis of each trial. By default `Bayes()`, with the default priors.
-    design_prior : dict of str to Prior, optional
-        Priors on the scenario's coefficients, from which each trial draws its own truth. They play
-        no part in the analysis.
+    method : Bayes or callable, optional
+        The analysis of each trial, as for `simulate`. By default `Bayes()`.
+    design_prior : dict or Posterior, optional
+        Priors as for a model, stated ones included, or an earlier fit. Each trial draws its own
+        truth from them. They play no part in the analysis.
     replicates : int, default 1000
         The number of trials of each size.
     random_seed : int or numpy.random.Generator, optional
@@ -254,8 +255,8 @@ def smallest_n(
     *,
     target: float = 0.8,
     between: tuple[int, int] = (20, 20_000),
-    method: Bayes | None = None,
-    design_prior: Mapping[str, Prior] | None = None,
+    method: Bayes | Callable[..., Any] | None = None,
+    design_prior: DesignPrior | None = None,
     replicates: int = 1000,
     random_seed: Seed = None,
     n_jobs: int = 1,
@@ -276,10 +277,10 @@ def smallest_n(
         The chance of success that is wanted: the power, or the assurance.
     between : tuple of int, default (20, 20000)
         The least and the greatest n to try.
-    method : Bayes, optional
-        The analysis of each trial. By default `Bayes()`, with the default priors.
-    design_prior : dict of str to Prior, optional
-        Priors on the scenario's coefficients, from which each trial draws its own truth.
+    method : Bayes or callable, optional
+        The analysis of each trial, as for `simulate`. By default `Bayes()`.
+    design_prior : dict or Posterior, optional
+        Priors as for a model, or an earlier fit, from which each trial draws its own truth.
     replicates : int, default 1000
         The number of trials of each size. A size far from the target gets at most 100.
     random_seed : int or numpy.random.Generator, optional
@@ -354,32 +355,41 @@ def _search(reaches: Callable[[int], bool], least: int, most: int) -> int | None
 
 
 def _trials(
-    scenario: Scenario, rule: Rule, method: Bayes | None, design_prior: Any, workers: Workers
+    scenario: Scenario, rule: Rule, method: Any, design_prior: Any, workers: Workers
 ) -> Callable[[Any, int, Seed, Any], Chances]:
     require_scenario(scenario)
-    if not isinstance(rule, Rule):
-        raise BayesbinError(f"Expected a rule, such as Rule('RR', below=1), not {rule!r}.")
-    method = Bayes() if method is None else method
-    if not isinstance(method, Bayes):
+    require_rule(rule)
+    if isinstance(method, ML):
         raise BayesbinError("A rule needs a posterior, so the method must be a Bayes(...).")
-    if design_prior is not None:
-        scenario = scenario.with_design_prior(design_prior)
-    # A strict rule is decided far out in the tail, where 1,000 draws would have too few.
-    needed = ceil(round(_DRAWS_IN_THE_TAIL / (1 - rule.probability), 6))
-    if needed > 250_000:
-        raise BayesbinError("A rule's probability can be at most 0.9999. Lower it.")
-    methods = {"bayes": replace(method, effective_draws=max(method.effective_draws, needed))}
+    scenario = with_design_prior(scenario, design_prior)
+    methods = {"bayes": method_for(method, rule.draws_needed)}
     tables: Tables = {}  # a search keeps to one seed
 
     def run(sizes: Any, replicates: int, seed: Seed, folder: Any) -> Chances:
         asked = scenario, methods, [rule.quantity], sizes, replicates, seed, workers, folder
-        study = run_study(*asked, rule=rule, tables=tables)
+        study = run_study(*asked, rules=(rule,), tables=tables)
         results = study.results.drop(columns="method")
         results["success"] = results.probability >= rule.probability
-        facts = {key.removesuffix(" bayes"): fact for key, fact in study.facts.items()}
-        return Chances(facts, rule, results, study.random_seed)
+        return Chances(facts_of_one_method(study), rule, results, study.random_seed)
 
     return run
+
+
+def method_for(method: Any, draws: int) -> Method:
+    """A trial's analysis, with the effective draws that its rules need."""
+    method = Bayes() if method is None else as_method(method)
+    if not isinstance(method, Method):
+        raise BayesbinError(
+            f"method takes bb.simulation.Bayes(...) or a function of a data set, not {method!r}. "
+            "Priors go inside it, as in Bayes({'treated': bb.Normal(0, 0.5)})."
+        )
+    if isinstance(method, Bayes):
+        return replace(method, effective_draws=max(method.effective_draws, draws))
+    return method
+
+
+def facts_of_one_method(study: Study) -> dict[str, str]:
+    return {key.removesuffix(" bayes"): fact for key, fact in study.facts.items()}
 
 
 def _announced[C: Chances](chances: C) -> C:

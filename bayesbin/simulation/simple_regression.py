@@ -83,7 +83,8 @@ class SimpleRegression:
             return None
         spec, events = self.model.spec, np.bincount(rows.place, drawn.outcome)
         likelihood = Likelihood(spec.family, rows.standardised, events, rows.people)
-        prior = replace(self.posterior.prior, matrix=spec.combinations.rows / rows.scaling.spread)
+        matrix = spec.combinations.rows_centred_at(rows.scaling.centre) / rows.scaling.spread
+        prior = replace(self.posterior.prior, matrix=matrix)
         return replace(self.posterior, likelihood=likelihood, prior=prior), rows.scaling
 
     def fit(self, data_sets: list[DataSet]) -> list[Uncertain | None]:

@@ -106,9 +106,11 @@ class FixedArms:
 
     treated_share: float
 
+    def treated(self, n: int) -> int:
+        return min(max(round(self.treated_share * n), 1), n - 1)
+
     def __call__(self, rng: np.random.Generator, n: int) -> pd.DataFrame:
-        treated = min(max(round(self.treated_share * n), 1), n - 1)
-        return pd.DataFrame({"treated": (np.arange(n) >= n - treated).astype(int)})
+        return pd.DataFrame({"treated": (np.arange(n) >= n - self.treated(n)).astype(int)})
 
 
 def cohort(propensity: float, selection: float, rng: np.random.Generator, n: int) -> pd.DataFrame:

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from hashlib import sha256
 from typing import Any
@@ -13,7 +13,7 @@ import pandas as pd
 from bayesbin._numerics.arrays import NUMPY, Array
 from bayesbin._numerics.blocks import numerical_work
 from bayesbin._numerics.design_matrix import DesignMatrix
-from bayesbin.design.columns import Columns, label
+from bayesbin.design.columns import Columns, label, take
 from bayesbin.design.formula import parse_formula
 from bayesbin.design.frame import ModelFrame, model_frame
 from bayesbin.design.matrix import Design
@@ -27,7 +27,6 @@ from bayesbin.errors import BayesbinError, finite_number, listing, unknown, whol
 from bayesbin.inference.samplers.run import resolve_seed
 from bayesbin.links import LINKS
 from bayesbin.model import Seed
-from bayesbin.model.priors.choice import checked, given_priors
 from bayesbin.priors.distributions import Prior
 from bayesbin.results.display import Printable, Summary
 
@@ -42,6 +41,35 @@ class Covariates:
     table: pd.DataFrame
     columns: Columns
     rows: DesignMatrix  # of the true model
+
+    def __getitem__(self, people: Array) -> "Covariates":
+        table = self.table.iloc[people].reset_index(drop=True)
+        return Covariates(table, take(self.columns, people), self.rows[people])
+
+    def values_of(self, name: str) -> Array:
+        """As they are in the table, from which they take long to fetch."""
+        if name not in self._values:
+            self._values[name] = self.table[name].to_numpy()
+        return self._values[name]
+
+    @cached_property
+    def _values(self) -> dict[str, Array]:
+        return {}
+
+
+@dataclass(frozen=True, eq=False)
+class Belief:
+    """One part of a design prior: a distribution on some combinations of the true coefficients."""
+
+    words: str
+    rows: Array  # the combinations
+    directions: Array  # in which the coefficients move to meet them
+    values: Prior | Array  # an array has a row for each draw
+
+    def draw(self, rng: np.random.Generator) -> Array:
+        if isinstance(self.values, Prior):
+            return self.values.draw(rng, 1)
+        return self.values[rng.integers(len(self.values))]
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,16 +166,6 @@ class Scenario(Printable):
         with numerical_work():
             return tabled(self.realise(whole_number("n", n, 1, MOST_PEOPLE), rng, lambda: rng)[0])
 
-    def with_design_prior(self, priors: Mapping[str, Prior]) -> "Scenario":
-        """This scenario with some true coefficients drawn afresh for each data set.
-
-        :meta private:
-        """
-        raise BayesbinError(
-            "A design prior is on true coefficients, and a function's scenario has none. Use "
-            "regression(), which takes a function for the covariates."
-        )
-
     @property
     def facts(self) -> dict[str, str]:
         """The scenario and its contrast, in words."""
@@ -193,20 +211,20 @@ class Regression(Scenario):
     coefficients: Mapping[str, float]
     population: Callable[[], pd.DataFrame]  # stands for everyone whom the source could draw
     frequency: str | None = None  # the population's column of people
-    design_prior: Mapping[str, Prior] = field(default_factory=dict)
+    design_prior: tuple[Belief, ...] = ()
 
     def example(self) -> pd.DataFrame:
-        table = self.population().assign(**{self._outcome: 0})
+        table = self.population().assign(**{self.outcome: 0})
         return table if self.frequency is None else table.drop(columns=self.frequency)
 
     @cached_property
-    def _outcome(self) -> str:
+    def outcome(self) -> str:
         return outcome_of(self.formula)
 
     @cached_property
     def _population(self) -> tuple[Estimand, DesignMatrix]:
         """The estimand of the truth, and every row whose risk must be valid."""
-        table = self.population().assign(**{self._outcome: 0})
+        table = self.population().assign(**{self.outcome: 0})
         frame, design = read_design(self.formula, table, weights=self.frequency)
         if design.groups:
             raise BayesbinError("A true model cannot have varying terms. Use from_function().")
@@ -218,12 +236,12 @@ class Regression(Scenario):
         return estimand, DesignMatrix.stack([everyone, *next(estimand.scenarios())])
 
     @property
-    def _design(self) -> Design:
+    def design(self) -> Design:
         return self._population[0].design
 
     @cached_property
-    def _coef(self) -> Array:
-        names = self._design.names
+    def true_coefficients(self) -> Array:
+        names = self.design.names
         for name in self.coefficients:
             if name not in names:
                 raise unknown("coefficient", name, names)
@@ -246,32 +264,30 @@ class Regression(Scenario):
 
     def _truth_at(self, coef: Array) -> Truth:
         risks = self._population[0].averages(coef[None]).ravel()
-        return dict(zip(self._design.names, coef.tolist(), strict=True)) | measures(*risks)
+        return dict(zip(self.design.names, coef.tolist(), strict=True)) | measures(*risks)
 
     @cached_property
     def _fixed_truth(self) -> Truth:
         with numerical_work():
-            self._require_valid(self._coef, self._population[1])
-            return self._truth_at(self._coef)
+            self._require_valid(self.true_coefficients, self._population[1])
+            return self._truth_at(self.true_coefficients)
 
     @property
     def truth(self) -> Truth:
         return dict(self._fixed_truth)
 
-    def with_design_prior(self, priors: Mapping[str, Prior]) -> "Regression":
-        """This scenario with some true coefficients drawn afresh for each data set."""
-        given = given_priors(self._design, self._design.names, priors)
-        chosen = {name: checked(self._design, name, prior) for name, prior in given.items()}
-        if not all(prior.proper for prior in chosen.values()):
-            raise BayesbinError("A design prior is drawn from, so it cannot be flat.")
-        return replace(self, design_prior=chosen)
+    @cached_property
+    def _to_beliefs(self) -> tuple[Array, Array]:
+        """The true coefficients are the first, plus the design prior's draws times the second."""
+        rows = np.vstack([belief.rows for belief in self.design_prior])
+        directions = np.vstack([belief.directions for belief in self.design_prior])
+        moves = np.linalg.solve(directions @ rows.T, directions)
+        return self.true_coefficients - rows @ self.true_coefficients @ moves, moves
 
     def _drawn_coef(self, nature: np.random.Generator) -> Array:
-        coef = self._coef.copy()
+        rest, moves = self._to_beliefs
         for _ in range(_MOST_REDRAWS):
-            for index, name in enumerate(self._design.names):
-                if name in self.design_prior:
-                    coef[index] = self.design_prior[name].draw(nature, 1)[0]
+            coef = rest + np.concatenate([b.draw(nature) for b in self.design_prior]) @ moves
             if self._is_valid(coef, self._population[1]):
                 return coef
         raise BayesbinError(
@@ -282,7 +298,7 @@ class Regression(Scenario):
     def realise(
         self, n: int, rng: np.random.Generator, nature: Callable[[], np.random.Generator]
     ) -> tuple[pd.DataFrame | Drawn, Truth]:
-        coef = self._drawn_coef(nature()) if self.design_prior else self._coef
+        coef = self._drawn_coef(nature()) if self.design_prior else self.true_coefficients
         if (covariates := self._arms.get(n)) is None:
             covariates = self._covariates(n, rng)
             if self.has_fixed_arms:
@@ -290,7 +306,7 @@ class Regression(Scenario):
                 self._arms[n] = covariates
         self._require_valid(coef, covariates.rows)
         risks = LINKS[self.link].inverse(covariates.rows.eta(coef), NUMPY)
-        drawn = Drawn(covariates, self._outcome, rng.random(n) < risks)
+        drawn = Drawn(covariates, self.outcome, rng.random(n) < risks)
         return drawn, self._truth_at(coef) if self.design_prior else self._fixed_truth
 
     @cached_property
@@ -300,19 +316,19 @@ class Regression(Scenario):
 
     def _covariates(self, n: int, rng: np.random.Generator) -> Covariates:
         table = self.source(rng, n)
-        columns, complete = self._design.read(table)
+        columns, complete = self.design.read(table)
         if len(table) != n or not complete.all():
             raise BayesbinError(
                 f"Asked for {n:,} people, the covariates came with {complete.sum():,} complete "
                 "rows. Return one row for each person, with nothing missing."
             )
-        return Covariates(table, columns, self._design.rows(columns, n))
+        return Covariates(table, columns, self.design.rows(columns, n))
 
     @property
     def facts(self) -> dict[str, str]:
         facts = super().facts | {"True model": f"{self.formula} ({self.link} link)"}
         if self.design_prior:
-            priors = ", ".join(f"{name} ~ {prior}" for name, prior in self.design_prior.items())
+            priors = "; ".join(belief.words for belief in self.design_prior)
             facts["Design prior"] = priors + ", cut off to valid risks" * LINKS[self.link].bounded
         return facts
 

@@ -31,8 +31,14 @@ def test_chances_are_drawn_against_n():
     np.testing.assert_array_equal(drawn, chances.summary()[["n", "chance"]])
 
 
-def test_the_posterior_moves_from_the_prior_to_the_likelihood():
-    axes = sim.course_example(random_seed=1).plot()
-    peaks = [[line.get_xdata()[line.get_ydata().argmax()] for line in ax.lines[:3]] for ax in axes]
-    want = [[0.5, 1.4, 0.5], [0.5, 0.1, 0.3], [0.5, 0.9, 0.9]]
-    np.testing.assert_allclose(peaks, want, atol=0.1)
+def test_the_bars_of_a_trial_with_looks_are_the_shares_that_have_stopped():
+    rules = {
+        "success": sim.Rule("RR", below=1),
+        "futility": sim.Rule("RR", above=0.6, probability=0.7),
+    }
+    trials = sim.sequential_trial(TRIAL, looks=[40, 80, 120], replicates=60, random_seed=1, **rules)
+    heights = np.array([bars.datavalues for bars in trials.plot().containers])
+    np.testing.assert_allclose(
+        heights[[0, -1]].T, trials.summary()[["success", "futility"]].cumsum()
+    )
+    np.testing.assert_allclose(heights.sum(axis=0), 1)
