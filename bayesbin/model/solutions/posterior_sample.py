@@ -13,6 +13,7 @@ from bayesbin._numerics.arrays import Array
 from bayesbin._numerics.blocks import numerical_work
 from bayesbin._numerics.design_matrix import DesignMatrix
 from bayesbin.effects.estimand import Estimand
+from bayesbin.effects.group_population import GroupPopulation
 from bayesbin.effects.uncertainty import Draws, Uncertain
 from bayesbin.errors import BayesbinError
 from bayesbin.inference.density import LogPosterior
@@ -21,6 +22,7 @@ from bayesbin.inference.pressure import Pressure, is_held_back, overshoot
 from bayesbin.inference.samplers.learnt_scale import at_likely_scales
 from bayesbin.inference.samplers.run import Run, Settings
 from bayesbin.inference.samplers.selection import sample_posterior, sample_prior
+from bayesbin.inference.sandwich import InfluenceFunctions
 from bayesbin.inference.scaling import Scaling
 from bayesbin.model.people import People
 from bayesbin.model.solutions.cross_validation import pointwise_loo
@@ -29,10 +31,13 @@ from bayesbin.model.solutions.solution import Solution
 from bayesbin.model.spec import ModelSpec
 
 _ENOUGH_TO_COMPARE = 2000  # draws, for the check of the link
+_DF_FOR_EACH_SLOPE = 10
+_FEW_GROUPS = 0.025
 _SAMPLERS = {
     "independence": "independence Metropolis-Hastings",
     "hamiltonian": "Hamiltonian Monte Carlo",
     "nuts": "NUTS",
+    "direct": "independent draws",
 }
 
 
@@ -99,7 +104,8 @@ class PosteriorSample(Solution):
 
     @property
     def figures(self) -> str:
-        return f"{'prior' if self.prior_only else 'posterior'} median, MAD_SD and 95% interval"
+        kind = "posterior" if self.spec.sampling.survey is None else "approximate posterior"
+        return f"{'prior' if self.prior_only else kind} median, MAD_SD and 95% interval"
 
     @property
     def without_data(self) -> str:
@@ -117,9 +123,11 @@ class PosteriorSample(Solution):
 
     @property
     def cautions(self) -> tuple[str, ...]:
+        of_design = () if self.prior_only else self.spec.sampling.cautions
         if self.run.passed:
-            return ()
+            return of_design
         return (
+            *of_design,
             f"Sampling failed its diagnostics: {' and '.join(self.run.diagnostics.problems)}. "
             "Do not report these figures. Raise draws=; if that does not help, use tighter or "
             "lighter-tailed priors, drop near-duplicate covariates, or try the logit link.",
@@ -131,6 +139,8 @@ class PosteriorSample(Solution):
         if self.prior_only or self.sampler == "supplied" or not spec.family.link.bounded:
             return Pressure.NONE
         with numerical_work():
+            if spec.design.groups and self._share_of_groups_cut_off > _FEW_GROUPS:
+                return Pressure.HARD
             centre = spec.scaling.theta(self.coefficients.points.mean(axis=0))
             posterior = at_likely_scales(spec.log_posterior(self.extra_rows))
             posterior, centre = posterior.without_groups(centre), centre[: len(spec.design.names)]
@@ -139,9 +149,18 @@ class PosteriorSample(Solution):
             )
 
     @property
+    def _share_of_groups_cut_off(self) -> float:
+        """Of the groups' normal distribution, which the observed groups' own risks do not show."""
+        data, layout = self.spec.data, self.spec.design.layout
+        everyone = GroupPopulation(layout, (True,) * len(layout.terms), None)
+        centre = np.median(self.coefficients.points, axis=0, keepdims=True)
+        shares = everyone.invalid_shares(data.family.link, data.distinct_rows, centre)
+        return float(np.average(shares[0], weights=data.distinct_people))
+
+    @property
     def with_default_priors(self) -> "PosteriorSample":
         spec, settings = self.spec, self.run.settings
-        has_own = not spec.combinations.given.keys().isdisjoint(spec.design.names)
+        has_own = spec.priors.arms or not spec.combinations.given.keys().isdisjoint(spec.design.names)
         # Caching this fit in itself would keep its rows in memory after the user dropped it.
         return self if not has_own and settings.total >= _ENOUGH_TO_COMPARE else self._default_refit
 
@@ -153,6 +172,10 @@ class PosteriorSample(Solution):
 
     @cached_property
     def _elpd(self) -> float:
+        if self.spec.sampling.survey is not None:  # nobody can be left out of a survey alone
+            centre = self.spec.scaling.theta(self.coefficients.points.mean(axis=0))
+            with numerical_work():
+                return self.spec.data.likelihood.at(centre)
         people, ess = People.of(self.spec), self.run.diagnostics.ess
         found = pointwise_loo(self.spec, people, self.coefficients.points, ess, smoothed=0)
         return float(people.count @ found.elpd)
@@ -160,7 +183,9 @@ class PosteriorSample(Solution):
     def spec_for(
         self, exposure: str, estimand: Estimand | None, rows: DesignMatrix | None
     ) -> ModelSpec:
-        if self.sampler == "supplied":
+        # Shrinking many slopes leans on their covariances, which few PSUs estimate too poorly.
+        is_rough = self.spec.sampling.df < _DF_FOR_EACH_SLOPE * len(self.spec.design.names)
+        if self.sampler == "supplied" or is_rough:
             return self.spec
         near = self.coefficients.points.mean(axis=0)
         priors = priors_for_effects(self.spec, exposure, estimand, self.kept_valid(rows), near)
@@ -180,6 +205,10 @@ class PosteriorSample(Solution):
     def answer(self, estimand: Estimand, work: int = 0) -> Uncertain:
         if not self.prior_only and (sampling := self.case_control) and estimand.resamples_people:
             return estimand.drawn_by_outcome(self.coefficients, sampling, self.random_seed)
+        if (survey := self.spec.sampling.survey) is not None:
+            people = self.spec.frame.people
+            units = InfluenceFunctions(np.arange(len(people)), people, None, 1, survey=survey)
+            return estimand.drawn_in_survey(self.coefficients, units, self.random_seed, work)
         return estimand.drawn(self.in_population, self.random_seed, work)
 
     def summary(self, ci_prob: float = 0.95) -> pd.DataFrame:
@@ -194,6 +223,10 @@ class PosteriorSample(Solution):
             f"{settings.draws:,} draws, seed {settings.seed}"
         )
         facts = {"Sampler": sampler}
+        if self.spec.sampling.survey is not None and not self.prior_only:
+            facts["Posterior"] = (
+                "an approximation: the weighted likelihood, with the design's spread"
+            )
         if self.run.handover:
             facts["Why NUTS"] = f"with the quicker samplers, {self.run.handover}"
         if self.run.restarts:
