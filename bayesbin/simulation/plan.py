@@ -188,8 +188,10 @@ class Plan:
                     simple = None
                 alone = method.for_repeated_tables() if self.scenario.has_fixed_arms else method
                 asked = self.terms[name], self.quantities, self.ci_prob, self.rules
+                if (two_arms := self._two_arms.get(name)) and self.scenario.has_fixed_arms:
+                    alone, simple = two_arms.fallback, None
                 # `simple` keeps the draws asked for, as its evenly spread points err far less.
-                analyses.append(MethodRunner(alone, *asked, simple, self._two_arms.get(name)))
+                analyses.append(MethodRunner(alone, *asked, simple, two_arms))
             self._by_size[n] = analyses
         return self._by_size[n]
 

@@ -22,6 +22,7 @@ from bayesbin.links import Link
 from bayesbin.model import ModelSpec
 from bayesbin.priors.beta import parts_of
 from bayesbin.priors.joint import JointPrior
+from bayesbin.simulation.frames import Frame, Ridges, frame_for
 from bayesbin.simulation.rule import is_inside
 
 type Pair = tuple[int, int]  # a count in the reference arm, and in the other
@@ -31,6 +32,7 @@ type Asked = Mapping[str, list[Span]]  # for a measure or a coefficient, the pro
 _TILE = 3  # standard errors of a count
 _SPACING = 0.25  # of the nodes, in posterior standard deviations
 _PEAK_STEP, _PILOT_STEP = 0.2, 0.45  # by which gaps grow away from a peak, on the log scale
+_MOST_PILOTS = 12
 _FAR = 1e6
 _TAIL = 1e-6  # of the posterior, left beyond the grid
 _LEAST_RISK = 1e-14  # nearer a boundary than this, the coefficients have lost its digits
@@ -87,6 +89,11 @@ class Axis(NamedTuple):
         return x, 1 / self._density(x)
 
 
+class Layout(NamedTuple):
+    frame: Frame
+    axes: list[Axis]
+
+
 @dataclass(frozen=True, eq=False)
 class TwoArms:
     """The posteriors of all tables with these arms and this prior."""
@@ -112,110 +119,63 @@ class TwoArms:
         is_plain = not (design.groups or design.formula.offsets or spec.combinations.blocks)
         return is_plain and len(design.names) == 2 and spec.likelihood_power == 1
 
-    @cached_property
-    def _frame(self) -> tuple[Array, list[int | None]]:
-        """The axes, as combinations of the arms' linear predictors, and each one's own prior.
-
-        A narrow prior is a ridge, which a grid resolves only if it runs along an axis.
-        """
-        rows, proper = self.prior.matrix @ self.to_theta, np.flatnonzero(~self.prior.flat).tolist()
-        if proper and not self.link.bounded:
-            return rows, [j if j in proper else None for j in range(2)]
-        for j in proper:
-            if abs(rows[j].sum()) < 1e-9 * abs(rows[j, 0]):
-                return np.array([[0.0, 1.0], [-1.0, 1.0]]), [None, j]
-        return np.eye(2), [None, None]
-
-    @property
-    def _is_on_effect(self) -> bool:
-        """Under a bounded link, whether the axes are the higher risk and the effect."""
-        return self._frame[1][1] is not None
-
-    def _valid(self, log_odds: Array) -> tuple[Array, Array]:
-        """A bounded link's linear predictor, and the log Jacobian."""
-        log_p, log_q = special.log_expit(log_odds), special.log_expit(-log_odds)
-        return (np.exp(log_p), log_p + log_q) if self.link.is_linear else (log_p, log_q)
-
-    def etas(self, a: Array, b: Array) -> tuple[Array, Array]:
-        """The arms' linear predictors at each pair of nodes, and the log Jacobian."""
-        a, b = a[:, None], b[None, :]
-        if not self.link.bounded:
-            back = np.linalg.inv(self._frame[0])[..., None, None]
-            return back[:, 0] * a + back[:, 1] * b, np.zeros(1)
-        first, log_jacobian = self._valid(a)
-        if not self._is_on_effect:
-            second, more = self._valid(b)
-            return np.array(np.broadcast_arrays(first, second)), log_jacobian + more
-        if not self.link.is_linear:
-            return np.array([first - np.maximum(b, 0), first + np.minimum(b, 0)]), log_jacobian
-        b = np.tanh(b)
-        lower = first * (room := 1 - np.abs(b))
-        etas = np.array([lower - np.minimum(b, 0), lower + np.maximum(b, 0)])
-        return etas, log_jacobian + np.log(room * (1 - b**2))
-
-    def _place(self, risks: Array) -> Array:
-        """Roughly where on the axes these risks lie."""
-        place = self._frame[0] @ self.link.apply(risks)
-        if not self.link.bounded:
-            return place
-        if not self._is_on_effect:
-            return special.logit(risks)
-        return np.array(
-            [special.logit(min(risks) if self.link.is_linear else max(risks)), place[1]]
-        )
-
-    def _prior_peaks(self, axis: int, width: float) -> list[_Peak]:
-        """Those that are narrower than the posterior's bulk."""
-        if (j := self._frame[1][axis]) is None:
-            return []
-        unit = (self.prior.matrix @ self.to_theta)[j, 1] if self.link.bounded else 1.0
-        found = []
-        for _, part in parts_of(self.prior.shapes[j].mixture or self.prior.shapes[j]):
-            _, centre, scale = part.standard()
-            centre = (self.prior.location[j] + self.prior.scale[j] * centre) / unit
-            if self.link.is_linear:
-                centre = np.arctanh(np.clip(centre, -0.999, 0.999))
-            found.append(_Peak(centre, abs(self.prior.scale[j] * scale / unit), _PEAK_STEP))
-        return [peak for peak in found if peak.width < width]
+    def tile(self, events: Pair) -> tuple[Pair, ...]:
+        """The corners of the block of tables that share a grid with this one."""
+        first, second = map(_run_of_counts, events, self.people)
+        return tuple(product(first, second))
 
     def risks(self, events: Pair) -> tuple[Array, Array] | None:
         """The arms' risks at each node of one table's posterior, and the nodes' masses."""
-        if (axes := self.axes((events,))) is None:
+        if (layout := self.layout((events,))) is None:
             return None
-        grid = Grid(self, axes, 2, {})
-        return np.nan_to_num(np.exp(grid.log_p)).clip(0, 1).reshape(2, -1), grid.masses(events)
+        grid = Grid(self, layout, 2, {})
+        masses = grid.masses(events)
+        risks = np.nan_to_num(np.exp(grid.log_p)).clip(0, 1).reshape(2, -1)
+        return (risks, masses) if masses @ grid.edge < _AGREEMENT else None
 
-    def tile(self, events: Pair) -> tuple[Pair, ...]:
-        """The corners of the block of tables that share a grid with this one."""
-        return tuple(product(*map(_run_of_counts, events, self.people)))  # type: ignore[arg-type]
+    def _ridges(self, errors: Array) -> list[Ridges]:
+        """For each of the two priors. `errors` are the data's, on the arms' linear predictors."""
+        prior, found = self.prior, []
+        for j, row in enumerate(prior.matrix @ self.to_theta):
+            shape, at, unit = prior.shapes[j], prior.location[j], prior.scale[j]
+            parts = [part.standard()[1:] for _, part in parts_of(shape.mixture or shape)]
+            widest = shape.proper * min(1.5 * np.linalg.norm(row * errors), np.abs(row).max())
+            placed = [(at + unit * centre, abs(unit) * scale) for centre, scale in parts]
+            found.append(Ridges(row, [part for part in placed if part[1] < widest]))
+        return found
 
-    def axes(self, tables: tuple[Pair, ...]) -> list[Axis] | None:
-        """Axes that hold the tables' posteriors. None if one has no end, as an improper one."""
-        counts = np.mean(tables, axis=0) + 0.5, np.add(self.people, 1.0)
-        risks = counts[0] / counts[1]
-        errors = np.diag(risks * (1 - risks) / np.sqrt(4 * counts[0] * (1 - risks) + 4))
-        centres = self._place(risks)
-        widths = 2 * np.hypot(*(self._place(risks + error) - centres for error in errors))
-        for _ in range(8):
-            pilots = [
-                Axis([_Peak(c, 1.5 * w, _PILOT_STEP), *self._prior_peaks(j, w)])
-                for j, (c, w) in enumerate(zip(centres, widths, strict=True))
-            ]
-            grid = Grid(self, pilots, 1, {})
+    def layout(self, tables: tuple[Pair, ...]) -> Layout | None:
+        """One that holds the tables' posteriors. None if one has no end, as an improper one."""
+        events, people = np.mean(tables, axis=0) + 0.5, np.add(self.people, 1.0)
+        risks = events / people
+        errors = np.diag(risks * (1 - risks) / np.sqrt(4 * events * (1 - risks) + 4))
+        ridges = self._ridges(
+            np.ptp(self.link.apply(risks + np.array([-errors, errors])), axis=0).diagonal()
+        )
+        frame = frame_for(self.link, ridges)
+        centres = frame.place(risks)
+        moves = [frame.place(risks + error) - centres for error in (*errors, *-errors)]
+        widths = np.sqrt(2) * np.linalg.norm(moves, axis=0)
+
+        def axis(j: int, bulk: _Peak, width: float, *ends: float) -> Axis:
+            narrow = [part for part in frame.along(j, ridges) if part[1] < width]
+            return Axis([bulk, *(_Peak(*part, _PEAK_STEP) for part in narrow)], *ends)
+
+        for _ in range(_MOST_PILOTS):
+            bulks = map(_Peak, centres, 1.5 * widths, [_PILOT_STEP] * 2)
+            grid = Grid(self, Layout(frame, list(map(axis, range(2), bulks, widths))), 1, {})
             masses = np.array([grid.masses(table) for table in tables])
-            if not (masses @ grid.edge < 10 * _TAIL).all():
+            if not (masses @ grid.edge < 0.01).all():
                 return None
             masses = masses.reshape(len(tables), *grid.shape)
             found = [_extent(grid.nodes[j], masses.sum(axis=2 - j)) for j in range(2)]
             centres, spreads, narrowest, lows, highs = np.array(found).T
-            is_resolved, widths = (narrowest > 0.55 * widths).all(), narrowest
-            if is_resolved:
+            if (narrowest > 0.55 * widths).all():
+                bulks = map(_Peak, centres, 2 * spreads, _SPACING * narrowest / (2 * spreads))
+                return Layout(frame, list(map(axis, range(2), bulks, narrowest, lows, highs)))
+            if not ((widths := narrowest) > 0).all():
                 break
-        bulks = map(_Peak, centres, 2 * spreads, _SPACING * narrowest / (2 * spreads))
-        return [
-            Axis([bulk, *self._prior_peaks(j, narrowest[j])], lows[j], highs[j])
-            for j, bulk in enumerate(bulks)
-        ]
+        return None
 
 
 @lru_cache(maxsize=4096)
@@ -242,11 +202,11 @@ def _extent(nodes: Array, masses: Array) -> tuple[float, ...]:
 
 
 class Grid:
-    def __init__(self, arms: TwoArms, axes: list[Axis], fineness: int, asked: Asked) -> None:
+    def __init__(self, arms: TwoArms, layout: Layout, fineness: int, asked: Asked) -> None:
         self.arms, self.asked = arms, asked
-        (a, a_gaps), (b, b_gaps) = (axis.nodes(fineness) for axis in axes)
+        (a, a_gaps), (b, b_gaps) = (axis.nodes(fineness) for axis in layout.axes)
         self.nodes, self.shape, link = (a, b), (len(a), len(b)), arms.link
-        self.etas, log_jacobian = arms.etas(a, b)
+        self.etas, log_jacobian = layout.frame.etas(a[:, None], b[None, :])
         self.log_p, self.log_q = link.log_p(self.etas, NUMPY), link.log_q(self.etas, NUMPY)
         log_prior = arms.prior.log_density((arms.to_theta @ self.etas.reshape(2, -1)).T)
         height = log_prior.reshape(self.shape) + log_jacobian + np.log(np.outer(a_gaps, b_gaps))
@@ -260,7 +220,7 @@ class Grid:
         beyond = np.ones(np.add(self.shape, 2), dtype=bool)
         beyond[1:-1, 1:-1] = is_lost
         edge = beyond[:-2, 1:-1] | beyond[2:, 1:-1] | beyond[1:-1, :-2] | beyond[1:-1, 2:]
-        self.edge = 1.0 * edge.ravel()
+        self.edge = fineness * edge.ravel()
 
     def masses(self, events: Pair) -> Array:
         spared = self.arms.people[0] - events[0], self.arms.people[1] - events[1]
@@ -351,7 +311,7 @@ class Quadrature:
 
     def __init__(self, asked: Asked) -> None:
         self.asked = asked
-        self._axes: dict[tuple, list[Axis] | None] = {}
+        self._layouts: dict[tuple, Layout | None] = {}
         self._grids: dict[tuple, Grid | None] = {}
 
     def posterior(self, arms: TwoArms, events: Pair) -> dict[str, Integrated] | None:
@@ -362,19 +322,19 @@ class Quadrature:
         return None
 
     def _ever_finer(self, arms: TwoArms, events: Pair) -> Iterator[Grid | None]:
-        if (shared := (arms, arms.tile(events))) not in self._axes:
-            self._axes[shared] = arms.axes(shared[1])
+        if (shared := (arms, arms.tile(events))) not in self._layouts:
+            self._layouts[shared] = arms.layout(shared[1])
         for fineness in (1, 2):
             key = *shared, fineness
-            grid = self._grids.pop(key, None) or self._grid(arms, self._axes[shared], fineness)
+            grid = self._grids.pop(key, None) or self._grid(arms, self._layouts[shared], fineness)
             self._grids[key] = grid
             if len(self._grids) > self._KEPT:
                 del self._grids[next(iter(self._grids))]
             yield grid
-        own = arms.axes((events,))
+        own = arms.layout((events,))
         yield from (self._grid(arms, own, fineness) for fineness in (2, 4, 8, 16))
 
-    def _grid(self, arms: TwoArms, axes: list[Axis] | None, fineness: int) -> Grid | None:
-        if axes is None or np.prod([axis.length * fineness for axis in axes]) > _MOST_NODES:
+    def _grid(self, arms: TwoArms, layout: Layout | None, fineness: int) -> Grid | None:
+        if layout is None or np.prod([a.length * fineness for a in layout.axes]) > _MOST_NODES:
             return None
-        return Grid(arms, axes, fineness, self.asked)
+        return Grid(arms, layout, fineness, self.asked)

@@ -1,6 +1,6 @@
 """Data sets that come to a two-by-two table, whose posteriors are integrated and not sampled."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -46,6 +46,11 @@ class TwoArmTables:
             spec.data.distinct_rows.matrix, plain.spec.data.distinct_rows.matrix
         )
         return found if is_same and TwoArms.can_integrate(spec) else None
+
+    @property
+    def fallback(self) -> Bayes:
+        """For the rare table that no grid settles, with draws enough to be nearly as precise."""
+        return replace(self.method, effective_draws=max(self.method.effective_draws, 100_000))
 
     def posterior(self, data: DataSet) -> dict[str, Integrated] | None:
         """None for a data set that needs a model of its own, if only to be refused."""
