@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-
 from scipy import special
+
 from bayesbin.datasets import load_data
 from bayesbin.errors import BayesbinError, require_option, whole_number
 from bayesbin.inference.samplers.run import resolve_seed

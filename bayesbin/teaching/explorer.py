@@ -20,7 +20,6 @@ if TYPE_CHECKING:
     import ipywidgets
 
 _INCHES, _DOTS, _PIXELS = (7.2, 3.4), 150, 760
-_SCALES = {"logit": "log odds", "log": "log", "identity": "outcome's own"}
 
 
 def explore(model: Model | Fit | None = None) -> "ipywidgets.VBox":
@@ -98,27 +97,31 @@ class _Explorer:
         controls = widgets.HBox(columns, layout={"flex_flow": "row wrap"})
         self.box = widgets.VBox([controls, self.picture, self.caption])
 
-        self._place_sliders(source.prior)
+        self._place_sliders(source.prior, exactly=True)
         self._show()
         for control in (*sliders, *menus):
             control.observe(self._changed, "value")
         new_data.on_click(self._new_data)
 
-    def _place_sliders(self, prior: Normal) -> None:
-        self.reach = self.source.reach(self.link.value, self.contrast.value)
-        # Some fifty round steps on each side.
-        steps = 10 ** np.floor(np.log10(self.reach / 50)) * np.array([1, 2, 5])
-        step = steps[steps < self.reach / 49].max()
-        decimals = max(-int(np.floor(np.log10(step))), 0)
-        end, widest = (
-            step * np.ceil(max(self.reach, x) / step - 1e-9) for x in (abs(prior.mu), prior.sigma)
-        )
-        ranges = (self.mean, -end, end, prior.mu), (self.sd, step, widest, prior.sigma)
+    def _place_sliders(self, prior: Normal, exactly: bool = False) -> None:
+        """Give the sliders the range that suits the link and the contrast, and this prior."""
+        self.placed_for = self.link.value, self.contrast.value
+        reach = self.source.reach(*self.placed_for)
+        most = 1.001 * min(reach / 50, prior.sigma)
+        steps = 10.0 ** (power := int(np.floor(np.log10(most)))) * np.array([1, 2, 5])
+        step = steps[steps <= most].max()
+
+        def on_a_step(value: float) -> float:
+            return float(np.round(step * np.round(value / step), -power))
+
+        mean, sd = (x if exactly else on_a_step(x) for x in (prior.mu, prior.sigma))
+        end, widest = (on_a_step(max(reach, x + step)) for x in (abs(mean), sd))
         self.is_adjusting = True
-        for control, low, high, value in ranges:
-            with control.hold_trait_notifications():
-                control.min, control.max, control.step = min(low, value), high, step
-                control.value, control.readout_format = value, f".{decimals}f"
+        for control, *values in (self.mean, -end, end, mean), (self.sd, step, widest, sd):
+            # Sent one by one, a new range would make the browser answer with the old value.
+            with control.hold_sync(), control.hold_trait_notifications():
+                control.min, control.max, control.value = values
+                control.step, control.readout_format = step, f".{max(-power, 0)}f"
         self.is_adjusting = False
 
     def _new_data(self, _: Any) -> None:
@@ -130,11 +133,12 @@ class _Explorer:
             return
         try:
             with warnings.catch_warnings(action="ignore", category=BayesbinWarning):
-                # Another link has other units, and the prior keeps about its meaning in them.
-                ratio = self.source.reach(self.link.value, self.contrast.value) / self.reach
-                if ratio != 1:
-                    moved = (float(f"{ratio * one.value:.2g}") for one in (self.mean, self.sd))
-                    self._place_sliders(Normal(*moved))
+                link, contrast = self.link.value, self.contrast.value
+                if (link, contrast) != self.placed_for:
+                    # Another link has other units, and the prior keeps about its meaning in them.
+                    reach, (old_link, _) = self.source.reach, self.placed_for
+                    ratio = reach(link, contrast) / reach(old_link, contrast)
+                    self._place_sliders(Normal(ratio * self.mean.value, ratio * self.sd.value))
                 self._show()
         except BayesbinError as error:
             # The last picture would pass for the answer to these settings.
@@ -146,7 +150,7 @@ class _Explorer:
         menus = link, self.measure.value, self.contrast.value
         scene = self.source.scene(prior, Choices(*menus, self.size.value, self.data_seed))
         self.picture.value, self.picture.layout.visibility = self._png(scene), "visible"
-        on = f"{self.source.subject}, on the {_SCALES.get(link, link)} scale"
+        on = f"{self.source.subject}, on the scale of the {link} link"
         said = f"{scene.data} The prior is Normal({prior.mu:.3g}, {prior.sigma:.3g}) for {on}."
         self.caption.value = _paragraphs([said, *dict.fromkeys(scene.updating.notes)])
 

@@ -1,6 +1,6 @@
 """One model's updating under one normal prior after another, quickly enough for a slider."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np

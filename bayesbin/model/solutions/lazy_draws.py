@@ -34,6 +34,6 @@ class _LazyDraws(BackendArray):
 def lazy_variable(
     sizes: dict[Any, int], compute: Callable[..., Array], dtype: Any = float
 ) -> xr.Variable:
-    """`compute` takes the places of draws among all the chains', then those along any other axis."""
+    """`compute` takes the places of draws among all the chains', then those on any other axis."""
     array = _LazyDraws(compute, tuple(sizes.values()), dtype)
     return xr.Variable(tuple(sizes), indexing.LazilyIndexedArray(array))
