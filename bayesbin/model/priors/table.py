@@ -10,8 +10,8 @@ from bayesbin.design.matrix import INTERCEPT
 from bayesbin.model.priors.arm_risk import ArmRisk
 from bayesbin.model.priors.combinations import Combinations
 from bayesbin.model.priors.default import WIDE
-from bayesbin.priors.beta import LinkedBeta, is_made_of, parts_of
-from bayesbin.priors.distributions import Flat, Normal, Prior
+from bayesbin.priors.beta import LinkedBeta
+from bayesbin.priors.distributions import Flat, Normal, Prior, is_made_of, parts_of
 from bayesbin.priors.hierarchical import HierarchicalPrior
 
 JOINT = "the slope, jointly with others"
@@ -89,7 +89,7 @@ def is_shrunken(combinations: Combinations, row: Array) -> bool:
 
 
 def _normal_risks(combinations: Combinations) -> list[Prior]:
-    """The combinations' priors, with a normal of the same mean and SD for each that is on a risk."""
+    """The combinations' priors, with a normal of the same mean and SD for each on a risk."""
 
     def normal(prior: Prior) -> Normal:
         shares, means, sds = np.transpose([(w, *p.standard()[1:]) for w, p in parts_of(prior)])
