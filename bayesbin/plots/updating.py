@@ -51,6 +51,7 @@ def plot_by_size(by_size: dict[int, Updating], truth: float, ax: Any) -> Any:
         on_slope = replace(updating.subject, measure=axis_named("Slope"))
         lines = draw_updating(one, replace(updating, subject=on_slope), view, truth)
         one.set_title(f"n = {n:,}")
+        one.locator_params("x", integer=True, nbins=7)
     legend(axes[-1], lines, loc="upper right")
     return returned(axes)
 
@@ -113,7 +114,8 @@ def _view(updating: Updating) -> tuple[float, float]:
     width = high - low
     for density in (updating.prior, updating.likelihood):
         least, most = density.quantile([0.005, 0.995])
-        room = np.inf if most - least < 2 * width else width / 3
+        levels_off = density.heights[[0, -1]].max() > density.heights.max() / 2
+        room = width / 3 if levels_off or most - least > 2 * width else np.inf
         low, high = np.clip(least, low - room, low), np.clip(most, high, high + room)
     if low - (high - low) < 0 < high + (high - low):
         low, high = min(low, 0), max(high, 0)
