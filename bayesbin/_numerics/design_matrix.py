@@ -48,7 +48,7 @@ class DesignMatrix:
         if self._has_offset:
             eta += self.offset
         for place, loading in self.groups:
-            eta += parameters[..., place] * loading
+            eta += parameters.take(place, axis=-1) * loading
         return eta
 
     def sparse(self) -> Any:

@@ -76,11 +76,19 @@ class Layout:
         return self.coefficients + self.has_auxiliary
 
     @property
+    def auxiliary(self) -> slice:
+        return slice(self.coefficients, self.ungrouped)
+
+    @property
+    def log_sds(self) -> slice:
+        return slice(self.ungrouped, self.ungrouped + sum(k for k, _ in self.shapes))
+
+    @cached_property
     def with_priors(self) -> int:
         """How many parameters come before the groups' effects."""
         return self.ungrouped + sum(k + comb(k, 2) for k, _ in self.shapes)
 
-    @property
+    @cached_property
     def size(self) -> int:
         """How many parameters are sampled."""
         return self.with_priors + sum(k * groups for k, groups in self.shapes)

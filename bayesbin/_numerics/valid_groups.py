@@ -97,7 +97,25 @@ def truncated_mean(low: Array, high: Array) -> Array:
         return sign * np.clip(np.nan_to_num(heights[0] - heights[1]), *ends)
 
 
+def _below(low: Array, high: Array, log_share: Array) -> Array:
+    """The value with that share of the mass below it, for ends that lie in the lower tail."""
+    inside = log_mass(low, high) + log_share
+    return np.clip(special.ndtri_exp(np.logaddexp(special.log_ndtr(low), inside)), low, high)
+
+
 def truncated_draw(low: Array, high: Array, rng: np.random.Generator) -> Array:
-    sign, *ends = _in_lower_tail(low, high)
-    inside = log_mass(*ends) - rng.standard_exponential(low.shape)
-    return sign * np.clip(special.ndtri_exp(np.logaddexp(special.log_ndtr(ends[0]), inside)), *ends)
+    sign, start, end = _in_lower_tail(low, high)
+    return sign * _below(start, end, -rng.standard_exponential(low.shape))
+
+
+def truncated_quantile(low: Array, high: Array, residual: Array) -> Array:
+    """The value at the same quantile as a standard normal `residual`."""
+    sign, start, end = _in_lower_tail(low, high)
+    return sign * _below(start, end, special.log_ndtr(sign * residual))
+
+
+def truncated_residual(low: Array, high: Array, value: Array) -> Array:
+    """The inverse of `truncated_quantile`."""
+    below, above = log_mass(low, value), log_mass(value, high)
+    lesser = special.ndtri_exp(np.minimum(below, above) - log_mass(low, high))
+    return np.where(below < above, lesser, -lesser)

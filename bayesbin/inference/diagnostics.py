@@ -1,11 +1,12 @@
-"""The gate that a run must pass. ArviZ does the arithmetic."""
+"""The gate that a run must pass."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
-from scipy import special
 
 from bayesbin._numerics.arrays import Array
+from bayesbin._numerics.blocks import BLOCK_CELLS, slices
+from bayesbin._numerics.convergence import by_moments, by_ranks
 
 MOST_PARETO_K = 0.7
 MOST_R_HAT = 1.01
@@ -60,40 +61,18 @@ class Diagnostics:
 
         :meta private:
         """
-        from arviz_stats.base import array_stats
-
-        if coef.shape[2] > _MOST_RANKED:
-            return cls._of_many(sampler, coef, divergences)
         if len(coef) == 1:
             coef = coef[0, : coef.shape[1] // 2 * 2].reshape(2, -1, coef.shape[2])
-        # ArviZ takes a spread below 1e-15 for a constant, which a covariate's units can bring.
-        series = np.moveaxis(coef / (coef.std(axis=(0, 1)) + 1e-300), -1, 0)
-        # ArviZ would rank the draws three times over, which takes longer than a small fit.
-        half = series.shape[2] // 2
-        halves = np.concatenate([series[..., :half], series[..., -half:]], axis=2)
-        bulk = _normal_scores(halves)
-        folded = _normal_scores(np.abs(halves - np.median(halves, axis=(1, 2), keepdims=True)))
-        return cls(
-            sampler,
-            series[0].size,
-            array_stats.ess(bulk, method="mean"),
-            array_stats.ess(series, method="tail", prob=(0.05, 0.95)),
-            array_stats.rhat(np.array([bulk, folded]), method="split").max(axis=0),
-            pareto_k,
-            divergences,
-        )
-
-    @classmethod
-    def _of_many(cls, sampler: str, coef: Array, divergences: int) -> "Diagnostics":
-        """Ranks would take longer than the sampling, so the later groups' effects go without."""
-        from arviz_stats.base import array_stats
-
-        first = cls.of(sampler, coef[..., :_MOST_RANKED], divergences=divergences)
-        rest = np.moveaxis(coef[..., _MOST_RANKED:], -1, 0)
-        ess, r_hat = array_stats.ess(rest, method="mean"), array_stats.rhat(rest, method="split")
-        pairs = (first.ess, ess), (first.ess_tail, ess), (first.r_hat, r_hat)
-        ess, ess_tail, r_hat = map(np.concatenate, pairs)
-        return replace(first, ess=ess, ess_tail=ess_tail, r_hat=r_hat)
+        draws, found = coef[..., 0].size, []
+        if coef.shape[1] < 4:
+            return cls(sampler, draws, *np.full((3, coef.shape[2]), np.nan), pareto_k, divergences)
+        # Ranks would take longer than the sampling, so the later groups' effects go without.
+        parts = np.split(np.moveaxis(coef, -1, 0), [_MOST_RANKED])
+        for judge, part in zip((by_ranks, by_moments), parts, strict=True):
+            for some in slices(len(part), max(BLOCK_CELLS // draws, 4)):
+                found.append(judge(np.ascontiguousarray(part[some], dtype=float)))
+        ess, ess_tail, r_hats = np.hstack(found)
+        return cls(sampler, draws, ess, ess_tail, r_hats, pareto_k, divergences)
 
     @property
     def least_ess(self) -> float:
@@ -115,16 +94,6 @@ class Diagnostics:
         if self.divergences:
             found.append(f"{self.divergences} transitions diverged")
         return found
-
-
-def _normal_scores(series: Array) -> Array:
-    """Each series as the normal quantiles of its ranks, with ties sharing their mean rank."""
-    scores = np.empty(series.shape)
-    for values, out in zip(series, scores, strict=True):
-        _, place, counts = np.unique(values, return_inverse=True, return_counts=True)
-        ranks = counts.cumsum() - (counts - 1) / 2
-        out[:] = special.ndtri((ranks - 3 / 8) / (values.size + 1 / 4))[place]
-    return scores
 
 
 def pareto_k(log_weights: Array) -> float:

@@ -118,7 +118,7 @@ def test_the_coordinates_are_invertible_and_have_the_gradient_of_their_density()
     points, step = chains.theta, 1e-2 * rng.standard_normal(chains.theta.shape)
     np.testing.assert_allclose(coordinates.positions(coordinates.theta(points)), points, atol=1e-7)
     rise = (coordinates.log_density(points + step) - coordinates.log_density(points - step)) / 2
-    np.testing.assert_allclose(np.vecdot(coordinates.steering(points)[0], step), rise, atol=2e-4)
+    np.testing.assert_allclose(np.vecdot(chains.steering(points.T)[0].T, step), rise, atol=2e-4)
 
 
 def test_a_slope_with_too_many_values_is_refused_under_a_bounded_link():

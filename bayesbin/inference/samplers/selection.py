@@ -11,7 +11,7 @@ from bayesbin.inference.coordinates import Coordinates
 from bayesbin.inference.density import LogPosterior
 from bayesbin.inference.diagnostics import LEAST_ESS_SHARE, Diagnostics, pareto_k
 from bayesbin.inference.modes import Mode, are_too_many, find_modes
-from bayesbin.inference.samplers.hmc.chains import HamiltonianChains
+from bayesbin.inference.samplers.hmc.chains import Chains
 from bayesbin.inference.samplers.hmc.multilevel import multilevel_chains
 from bayesbin.inference.samplers.hmc.warm_up import warmed_up_chains
 from bayesbin.inference.samplers.independence.sampler import IndependenceSampler
@@ -25,6 +25,7 @@ _MOST_IN_A_CORNER = 16  # coefficients, as are the next two
 _MOST_TO_PATCH = 8
 _MOST_TO_RETUNE = 40  # with more, a poor proposal does not recover
 _HMC_CHAINS = 32
+_SMALL_MULTILEVEL = 8000  # rows, with each parameter as ten
 _LEAST_STEP = 0.05  # of what a normal posterior would allow
 _MOST_STEPS_FOR_A_DRAW = 1500  # beyond this another NUTS run takes many minutes, so the fit warns
 _MANY_GROUPS = 30
@@ -160,7 +161,10 @@ def _multilevel(
         return "random effects cannot be sampled without data"
     if len(modes) > 1 or len(long_tails(posterior.without_groups(), modes[0])):
         return "random effects cannot be sampled beside a second mode or a long tail"
-    chains, coordinates = multilevel_chains(posterior, modes[0], _chain_count(settings), rng)
+    # A small model's time goes on Python's overhead, which more chains share.
+    is_small = len(posterior.likelihood.rows) + 10 * posterior.size < _SMALL_MULTILEVEL
+    count = _chain_count(settings, 2 * _HMC_CHAINS if is_small else _HMC_CHAINS)
+    chains, coordinates = multilevel_chains(posterior, modes[0], count, rng)
     if chains.step < _LEAST_STEP * posterior.size**-0.25:
         return "the steps would have been too small"
 
@@ -170,12 +174,12 @@ def _multilevel(
     return _run_chains(chains, theta, scaling, settings, rng)
 
 
-def _chain_count(settings: Settings) -> int:
-    return ceil(_HMC_CHAINS / settings.chains) * settings.chains
+def _chain_count(settings: Settings, least: int = _HMC_CHAINS) -> int:
+    return ceil(least / settings.chains) * settings.chains
 
 
 def _run_chains(
-    chains: HamiltonianChains,
+    chains: Chains,
     parameters: Callable[[Array], Array],
     scaling: Scaling,
     settings: Settings,

@@ -4,10 +4,12 @@ It serves where no one proposal resembles the posterior: with many coefficients,
 many of them press on the boundary. It knows a density and its walls, and nothing about models.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from math import ceil
+from typing import ClassVar, Self
 
 import numpy as np
 from scipy import special
@@ -20,7 +22,6 @@ from bayesbin.inference.samplers.independence.proposal import matched
 type Leap = Callable[[Array, np.random.Generator], tuple[Array, Array]]
 
 _DURATION = 1.8  # of a path; a quarter turn of a standard normal distribution takes pi / 2
-_ACCEPTANCE = 0.7
 _MOST_STEPS = 100
 _MOST_BOUNCES = 40  # in one step
 _WARM_UP = (8, 8, 12, 16, 30)  # paths between one estimate of the covariance and the next
@@ -41,57 +42,51 @@ class Target:
     # and the root of a covariance whose columns are those axes.
     pace: Callable[[Array], Array] = np.ones_like
     aligned: Callable[[Array], Array] = np.asarray
-    # For curved walls: the gradient, or a wall's normal at the points that are marked as beyond it.
-    steering: Callable[[Array], tuple[Array, Array]] | None = None
 
 
 @dataclass(frozen=True, eq=False)
-class HamiltonianChains:
-    """They move in the coordinates z of centre + root @ z. Any past the root's keep their scale."""
+class Chains(ABC):
+    """Paths that the Metropolis rule accepts or rejects, and the tuning of their step."""
 
-    target: Target
     theta: Array  # by chain
     centre: Array
-    root: Array
+    root: Array  # they move in the coordinates z of centre + root @ z
     step: float = 0.2
-    usual_pace: Array | float = 1.0
 
-    def warmed_up(self, rng: np.random.Generator) -> "HamiltonianChains":
-        chains = self._in_coordinates(self.centre, self.root, self.theta)
-        for paths in _WARM_UP:
-            chains, visited = chains.run(rng, paths, adapt=True)
-            chains = chains.refitted(visited[:, paths // 4 :])
-        return chains.with_tuned_step(rng)
+    acceptance: ClassVar[float]  # what the step is tuned for
+    longest_step: ClassVar[float]
+    tuning_paths: ClassVar[int]
 
-    def with_tuned_step(self, rng: np.random.Generator) -> "HamiltonianChains":
-        return self.run(rng, 12, adapt=True)[0]
+    @abstractmethod
+    def _log_density(self, theta: Array) -> Array: ...
 
-    def refitted(self, visited: Array) -> "HamiltonianChains":
+    @abstractmethod
+    def _path(self, theta: Array, step: float, rng: np.random.Generator) -> tuple[Array, Array]:
+        """Where each chain ends, and the kinetic energy that it lost."""
+
+    @abstractmethod
+    def refitted(self, visited: Array) -> Self:
         """The same chains, in coordinates that whiten the points visited."""
-        points = self.target.drawn_in(visited.reshape(-1, len(self.centre)))
-        # A path leaves its chain only partly independent of where it was.
-        first, weights = slice(len(self.root)), np.ones(len(points))
-        root = matched(self.centre[first], self.root, points[:, first], weights, len(points) / 3)[1]
-        return self._in_coordinates(points.mean(axis=0), root, points)
 
-    def _in_coordinates(self, centre: Array, root: Array, points: Array) -> "HamiltonianChains":
-        usual = np.sqrt((self.target.pace(points) ** 2).mean(axis=0)) + 1e-300
-        return replace(self, centre=centre, root=self.target.aligned(root), usual_pace=usual)
+    @property
+    def _leaps(self) -> list[Leap]:
+        return []
 
-    def run(
-        self, rng: np.random.Generator, draws: int, adapt: bool = False
-    ) -> tuple["HamiltonianChains", Array]:
+    def with_tuned_step(self, rng: np.random.Generator) -> Self:
+        return self.run(rng, self.tuning_paths, adapt=True)[0]
+
+    def run(self, rng: np.random.Generator, draws: int, adapt: bool = False) -> tuple[Self, Array]:
         """The chains afterwards, and their draws (chain, draw, parameter).
 
         With `adapt` the step size changes on the way, and the draws are not exact.
         """
         theta, step = self.theta.copy(), self.step
-        height = self.target.log_density(theta)
+        height = self._log_density(theta)
         kept = np.empty((len(theta), draws, theta.shape[1]))
 
         def offer(proposed: Array, log_factor: Array) -> float:
             """Move by the Metropolis rule, and return the mean chance of moving."""
-            new_height = self.target.log_density(proposed)
+            new_height = self._log_density(proposed)
             log_ratio = np.fmax(new_height - height + log_factor, -np.inf)
             moves = log_ratio > -rng.standard_exponential(len(theta))
             theta[moves], height[moves] = proposed[moves], new_height[moves]
@@ -101,43 +96,65 @@ class HamiltonianChains:
             for path in range(draws):
                 chance = offer(*self._path(theta, step, rng))
                 if adapt:
-                    step = min(step * np.exp(2 * (chance - _ACCEPTANCE) / (1 + path) ** 0.5), 1.0)
-                for leap in self.target.leaps:
+                    step *= np.exp(2 * (chance - self.acceptance) / (1 + path) ** 0.5)
+                    step = min(step, self.longest_step)
+                for leap in self._leaps:
                     offer(*leap(theta, rng))
                 kept[:, path] = theta
                 advance(1)
         return replace(self, theta=theta, step=step), kept
 
-    def _steer(self, z: Array, velocity: Array) -> Array:
-        """The gradient. Beyond a curved wall there is none, and the velocity is reflected."""
-        theta = self.centre + _times(z, self.root.T)
-        if self.target.steering is None:
-            return _times(self.target.gradient(theta), self.root)
-        gradient, beyond = self.target.steering(theta)
-        gradient = _times(gradient, self.root)
-        normal = gradient[beyond] / np.linalg.norm(gradient[beyond], axis=1, keepdims=True)
-        velocity[beyond] -= 2 * np.vecdot(velocity[beyond], normal)[:, None] * normal
-        gradient[beyond] = 0
-        return gradient
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class HamiltonianChains(Chains):
+    """Their paths are leapfrog steps, which are straight between walls."""
+
+    target: Target
+    usual_pace: Array | float = 1.0
+
+    acceptance, longest_step, tuning_paths = 0.7, 1.0, 12
+
+    def _log_density(self, theta: Array) -> Array:
+        return self.target.log_density(theta)
+
+    @property
+    def _leaps(self) -> list[Leap]:
+        return self.target.leaps
+
+    def warmed_up(self, rng: np.random.Generator) -> Self:
+        chains = self._in_coordinates(self.centre, self.root, self.theta)
+        for paths in _WARM_UP:
+            chains, visited = chains.run(rng, paths, adapt=True)
+            chains = chains.refitted(visited[:, paths // 4 :])
+        return chains.with_tuned_step(rng)
+
+    def refitted(self, visited: Array) -> Self:
+        points = self.target.drawn_in(visited.reshape(-1, len(self.centre)))
+        # A path leaves its chain only partly independent of where it was.
+        root = matched(self.centre, self.root, points, np.ones(len(points)), len(points) / 3)[1]
+        return self._in_coordinates(points.mean(axis=0), root, points)
+
+    def _in_coordinates(self, centre: Array, root: Array, points: Array) -> Self:
+        usual = np.sqrt((self.target.pace(points) ** 2).mean(axis=0)) + 1e-300
+        return replace(self, centre=centre, root=self.target.aligned(root), usual_pace=usual)
+
+    def _gradient(self, z: Array) -> Array:
+        return self.target.gradient(self.centre + z @ self.root.T) @ self.root
 
     def _path(self, theta: Array, step: float, rng: np.random.Generator) -> tuple[Array, Array]:
-        """Leapfrog: where each chain ends, and the kinetic energy that it lost."""
         # Varied steps and durations get a chain out of a stiff corner, or an orbit.
         steps = step * rng.uniform(0.6, 1.4, (len(theta), 1))
         count = min(ceil(rng.uniform(0.7, 1.3) * _DURATION / step), _MOST_STEPS)
-        z, velocity = _times(theta - self.centre, self._whiten), rng.standard_normal(theta.shape)
+        z, velocity = (theta - self.centre) @ self._whiten, rng.standard_normal(theta.shape)
         pace = self.target.pace(theta) / self.usual_pace
-        energy, gradient, kick = (
-            np.vecdot(velocity, velocity) / 2,
-            self._steer(z, velocity),
-            steps / 2 * pace,
-        )
+        energy, kick = np.vecdot(velocity, velocity) / 2, steps / 2 * pace
+        gradient = self._gradient(z)
         for _ in range(count):
             velocity += kick * gradient
             self._drift(z, velocity, pace, steps[:, 0].copy())
-            gradient = self._steer(z, velocity)
+            gradient = self._gradient(z)
             velocity += kick * gradient
-        return self.centre + _times(z, self.root.T), energy - np.vecdot(velocity, velocity) / 2
+        return self.centre + z @ self.root.T, energy - np.vecdot(velocity, velocity) / 2
 
     @cached_property
     def _whiten(self) -> Array:
@@ -146,9 +163,9 @@ class HamiltonianChains:
     @cached_property
     def _walls(self) -> tuple[Array, Array]:
         """The unit normals and the distances of the walls that are near enough to matter."""
-        normals, centre = self.target.normals @ self.root, self.centre[: len(self.root)]
+        normals = self.target.normals @ self.root
         lengths = np.linalg.norm(normals, axis=1)
-        distances = (self.target.bounds - self.target.normals @ centre) / lengths
+        distances = (self.target.bounds - self.target.normals @ self.centre) / lengths
         order = np.argsort(-distances)
         near = order[np.cumsum(special.ndtr(-distances[order])) > _UNWATCHED]
         return _single(normals[near] / lengths[near, None]), _single(distances[near])
@@ -157,7 +174,7 @@ class HamiltonianChains:
         """Move each chain for the time it has `left`, reflected at every wall. Works in place."""
         normals, distances = self._walls
         moving = np.arange(len(z) if len(normals) else 0)
-        gaps = distances - _single(z[moving, : len(self.root)]) @ normals.T
+        gaps = distances - _single(z[moving]) @ normals.T
         for _ in range(_MOST_BOUNCES):
             if not len(moving):
                 break
@@ -179,13 +196,6 @@ class HamiltonianChains:
         # The reverse path would bounce as often, so giving up on both keeps the chain exact.
         velocity[moving] = np.nan
         z += left[:, None] * velocity * pace
-
-
-def _times(points: Array, matrix: Array) -> Array:
-    """The product, where the matrix is the identity beyond its own size."""
-    if points.shape[1] == len(matrix):
-        return points @ matrix
-    return np.hstack([points[:, : len(matrix)] @ matrix, points[:, len(matrix) :]])
 
 
 def _single(values: Array) -> Array:

@@ -5,84 +5,94 @@ from dataclasses import replace
 import numpy as np
 
 from bayesbin._numerics.arrays import Array
+from bayesbin._numerics.design_matrix import DesignMatrix
 from bayesbin.inference.density import LogPosterior
+from bayesbin.inference.grouped_likelihood import GroupedLikelihood, eta_moments
 from bayesbin.inference.modes import Mode
-from bayesbin.inference.samplers.hmc.chains import HamiltonianChains, Target
-from bayesbin.inference.samplers.hmc.group_coordinates import GroupCoordinates
+from bayesbin.inference.samplers.hmc.group_coordinates import GroupCoordinates, scale_spreads
+from bayesbin.inference.samplers.hmc.group_steering import GroupSteering
+from bayesbin.inference.samplers.hmc.multilevel_start import starting_points
+from bayesbin.inference.samplers.hmc.rotating_chains import RotatingChains
+from bayesbin.inference.samplers.hmc.truncated_effects import Truncation
 
-_NEWTON_STEPS = 12
-_LONGEST_MOVE = 2.0  # of anyone's linear predictor in one of them, in the family's units
-_WARM_UP = (10, 16)  # paths between one approximation of the likelihood and the next
+_WARM_UP = (6, 10)  # paths between one approximation of the likelihood and the next
+_FIRST_STEP = 0.5
+_REACH = 4.5  # in SDs of a row's linear predictor: a boundary further off is left to the density
 
 
 def multilevel_chains(
     posterior: LogPosterior, mode: Mode, count: int, rng: np.random.Generator
-) -> tuple[HamiltonianChains, GroupCoordinates]:
+) -> tuple[RotatingChains, GroupCoordinates]:
     """`mode` is that of the model without its groups."""
-    layout, anchor = posterior.layout, _start(posterior, mode, rng)
-    coordinates = GroupCoordinates.of(posterior, anchor[None])
-    auxiliary = np.linalg.norm(mode.root, axis=1)[layout.coefficients :]
-    spreads = np.concatenate([np.ones(layout.coefficients), auxiliary, coordinates.scale_spreads()])
-    centre, scales = np.zeros(coordinates.width), slice(layout.coefficients, layout.with_priors)
-    centre[scales] = anchor[scales]
-    positions = rng.standard_normal((count, coordinates.width))
-    positions[:, : len(spreads)] *= spreads
-    positions += centre
-    valid = np.concatenate(
-        [anchor, [] if coordinates.funnel is None else coordinates.funnel.anchor]
-    )
-    positions[~np.isfinite(coordinates.log_density(positions))] = coordinates.positions(valid[None])
-    step = layout.size**-0.25
-    chains = HamiltonianChains(_target(coordinates), positions, centre, np.diag(spreads), step)
+    layout, data = posterior.layout, GroupedLikelihood.of(posterior.likelihood)
+    posterior = replace(posterior, likelihood=data)
+    chains, coordinates = _first_chains(posterior, data, mode, count, rng)
     for paths in _WARM_UP:
         chains, visited = chains.run(rng, paths, adapt=True)
-        theta = coordinates.theta(visited[:, paths // 3 :].reshape(-1, coordinates.width))
+        draws = coordinates.theta(visited[:, paths // 3 :].reshape(-1, coordinates.width))
         # A chain that began in a stiff corner may never leave it, so it restarts beside another.
         moves = (np.diff(visited[..., 0]) != 0).sum(axis=1)
         is_stuck = moves < np.median(moves) / 3
         chains.theta[is_stuck] = chains.theta[rng.choice(np.flatnonzero(~is_stuck), is_stuck.sum())]
         last = coordinates.theta(chains.theta)
-        coordinates = GroupCoordinates.of(posterior, last)
-        chains = replace(chains, target=_target(coordinates), theta=coordinates.positions(last))
-        chains = chains.refitted(coordinates.positions(theta))
+        # Expected information grows beside a boundary, which a truncation allows for already.
+        observed = coordinates.truncation is not None
+        quadratic = data.approximated(last[:, : layout.size], observed)
+        coordinates, steering = _steered(
+            GroupCoordinates.of(posterior, quadratic, draws), data, last
+        )
+        positions, density = coordinates.positions(last), coordinates.log_density
+        chains = replace(chains, theta=positions, log_density=density, steering=steering)
+        chains = chains.refitted(coordinates.positions(draws))
     return chains.with_tuned_step(rng), coordinates
 
 
-def _target(coordinates: GroupCoordinates) -> Target:
-    # A boundary of valid risks is curved here, so there is no flat wall.
-    no_walls = np.empty((0, coordinates.posterior.layout.with_priors)), np.empty(0)
-    steering = coordinates.steering
-    return Target(
-        coordinates.log_density,
-        lambda x: steering(x)[0],
-        *no_walls,
-        [],
-        np.asarray,
+def _first_chains(
+    posterior: LogPosterior,
+    data: GroupedLikelihood,
+    mode: Mode,
+    count: int,
+    rng: np.random.Generator,
+) -> tuple[RotatingChains, GroupCoordinates]:
+    """At draws from a normal approximation."""
+    layout, points = posterior.layout, starting_points(posterior, data, mode, rng)
+    coordinates = GroupCoordinates.of(posterior, data.approximated(points))
+    valid, first = points.mean(axis=0), slice(layout.with_priors)
+    centre, spreads = np.zeros(layout.with_priors), scale_spreads(coordinates.terms, valid)[first]
+    centre[layout.auxiliary], spreads[layout.log_sds] = valid[layout.auxiliary], 1
+    spreads[layout.auxiliary] = np.linalg.norm(mode.root[layout.auxiliary], axis=1)
+    positions = rng.standard_normal((count, coordinates.width))
+    positions[:, first] = centre + spreads * positions[:, first]
+    coordinates, steering = _steered(coordinates, data, coordinates.theta(positions))
+    if coordinates.funnel is not None:
+        valid = np.append(valid, coordinates.funnel.anchor)
+    positions[~np.isfinite(coordinates.log_density(positions))] = coordinates.positions(valid[None])
+    chains = RotatingChains(
+        positions,
+        centre,
+        np.diag(spreads),
+        _FIRST_STEP,
+        log_density=coordinates.log_density,
         steering=steering,
+        precision=data.precision,
     )
+    return chains, coordinates
 
 
-def _start(posterior: LogPosterior, mode: Mode, rng: np.random.Generator) -> Array:
-    """Valid parameters near the posterior, by Newton's steps and stochastic EM for the SDs."""
-    layout, likelihood, theta = posterior.layout, posterior.likelihood, np.zeros(posterior.size)
-    theta[: layout.ungrouped] = 0.99 * mode.theta + 0.01 * posterior.without_groups().start()
-    for term in layout.terms:
-        theta[term.log_sd] = posterior.prior.location[term.log_sd] - 1
-    scales = slice(layout.coefficients, layout.with_priors)
-    longest = _LONGEST_MOVE * likelihood.family.unit(likelihood.observed)
-    for _ in range(_NEWTON_STEPS):
-        coordinates = GroupCoordinates.of(posterior, theta[None])
-        positions = rng.standard_normal((9, coordinates.width))
-        positions[0], positions[:, scales] = 0, theta[scales]
-        mean, *draws = coordinates.theta(positions)[:, : layout.size]
-        move = np.abs(likelihood.rows.eta(mean) - likelihood.rows.eta(theta)).max()
-        steps = theta + min(longest / move, 1) * 0.5 ** np.arange(12)[:, None] * (mean - theta)
-        if posterior.region is not None:
-            steps = np.vstack([steps[posterior.region.contains(steps)][1:], theta])
-        before, theta = theta, steps[0]
-        for term in layout.terms:
-            squares = np.mean([draw[term.effects] ** 2 for draw in draws], axis=(0, 2))
-            theta[term.log_sd] = np.log(squares) / 2
-        if move < longest / 20 and np.abs(theta - before)[scales].max() < 0.1:
-            break
-    return theta
+def _steered(
+    coordinates: GroupCoordinates, data: GroupedLikelihood, points: Array
+) -> tuple[GroupCoordinates, GroupSteering]:
+    """A boundary in reach of the points is built into the coordinates, or else reflects paths."""
+    limits = np.array(data.family.link.unit_interval)
+    walls = _rows_in_reach(coordinates.posterior, limits, points)
+    if walls is not None and (cut := Truncation.of(coordinates.terms[-1], walls, limits, points.T)):
+        coordinates, walls = replace(coordinates, truncation=cut), None
+    return coordinates, GroupSteering.of(coordinates, data, walls, points)
+
+
+def _rows_in_reach(posterior: LogPosterior, limits: Array, points: Array) -> DesignMatrix | None:
+    if posterior.region is None:
+        return None
+    middle, spread = eta_moments(posterior.region.rows, points)
+    is_near = np.minimum(middle - limits[0], limits[1] - middle) < _REACH * spread
+    return posterior.region.rows[is_near] if is_near.any() else None

@@ -46,7 +46,8 @@ def warmed_up_chains(
             [],
             np.asarray,
         )
-        return HamiltonianChains(unwalled, np.tile(centre, (count, 1)), centre, root).warmed_up(rng)
+        starts = np.tile(centre, (count, 1))
+        return HamiltonianChains(starts, centre, root, target=unwalled).warmed_up(rng)
     tails = Tails.of(long_tails(posterior, main), main.theta, main.root)
     leaps: list[Leap] = [partial(tails.leap, index) for index in range(len(tails.directions))]
     if len(modes) > 1:
@@ -59,7 +60,8 @@ def warmed_up_chains(
     starts = np.array(list(map(inward, modes)))[np.arange(count) * len(modes) // count]
     root = main.root
     # Only one compact peak keeps every row's linear predictor near one value.
-    is_linearised = len(posterior.likelihood.rows) >= _MANY_ROWS and not leaps
+    data = posterior.likelihood
+    is_linearised = data.is_sum_over_rows and len(data.rows) >= _MANY_ROWS and not leaps
 
     def steered(centre: Array, root: Array) -> Target:
         own, found = slice(posterior.size), target
@@ -73,7 +75,8 @@ def warmed_up_chains(
         funnel = Funnel.of(prior, main.theta, root)
         starts = np.hstack([starts, np.tile(funnel.anchor, (count, 1))])
         root = linalg.block_diag(root, np.eye(prior.hyperprior.size))
-    chains = HamiltonianChains(steered(starts[0], root), starts, starts[0], root).warmed_up(rng)
+    chains = HamiltonianChains(starts, starts[0], root, target=steered(starts[0], root))
+    chains = chains.warmed_up(rng)
     if not is_linearised:
         return chains
     return replace(chains, target=steered(chains.centre, chains.root)).with_tuned_step(rng)
