@@ -10,6 +10,7 @@ import pandas as pd
 from bayesbin import limits
 from bayesbin._numerics.arrays import Array
 from bayesbin._numerics.blocks import numerical_work, progress, slices
+from bayesbin.classical.counts import require_no_survey
 from bayesbin.classical.regression import RobustFit
 from bayesbin.classical.replicates import Kinds, Statistic, of_regression, of_weighting
 from bayesbin.classical.results import announced
@@ -19,7 +20,7 @@ from bayesbin.effects.uncertainty import Draws, Uncertain
 from bayesbin.errors import BayesbinError, whole_number
 from bayesbin.inference.samplers.run import resolve_seed
 from bayesbin.links import LINKS, Link
-from bayesbin.model import MaximumLikelihood, Model, Seed
+from bayesbin.model import Fit, MaximumLikelihood, Model, Seed
 from bayesbin.model.estimation.scope import effect_options
 from bayesbin.results.estimates import Estimates
 
@@ -71,6 +72,7 @@ class Bootstrap(Estimates):
 
     failures: dict[str, int]  # how many resamples failed for each reason
     random_seed: int
+    original: Estimates
 
     @property
     def failed(self) -> int:
@@ -144,7 +146,7 @@ def bootstrap(
     require_resampling(resamples, n_jobs)
     seed = resolve_seed(random_seed)
     contrast, whom = (values, shift), (by, at, population, weights, covariates)
-    asked = effect_options(*contrast, *whom, pairs, False, check_link)
+    asked = effect_options(*contrast, *whom, pairs, False, check_link, None)
     original, cluster, kinds, statistic = _prepared(method, exposure, cluster, asked)
     estimate = original.averages.points[0]
     if not ((estimate > 0) & (estimate < 1)).all(axis=-1).any():
@@ -175,6 +177,7 @@ def bootstrap(
         (*original.notes, *announced(notes)),
         dict(failures),
         seed,
+        original,
     )
 
 
@@ -192,6 +195,13 @@ def _prepared(
             raise BayesbinError("Choose the exposure and the population in iptw(), not here.")
         cluster = method.cluster if cluster is None else cluster
         return method, cluster, *of_weighting(method, method.spec.sampling.clustered(cluster))
+    if isinstance(method, Model | Fit):
+        require_no_survey(method.spec, "A bootstrap of people")
+        if method.spec.imputations is not None:
+            raise BayesbinError(
+                "bootstrap() would resample one completed table, and miss the error of imputing. "
+                "Use the effects() of fit() or fit_ml(), which pool all the tables."
+            )
     fit = method.fit_ml() if isinstance(method, Model) else method
     if not isinstance(fit, MaximumLikelihood | RobustFit):
         raise BayesbinError(

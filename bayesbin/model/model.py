@@ -1,8 +1,8 @@
 """The model that users hold: a specification, and the ways to fit it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -10,10 +10,13 @@ import pandas as pd
 from bayesbin._numerics.blocks import numerical_work
 from bayesbin.families import make_family
 from bayesbin.inference.samplers.run import Settings, resolve_seed
+from bayesbin.model.imputation.tables import refuse_imputations, stacked_tables
 from bayesbin.model.maximum_likelihood import MaximumLikelihood
 from bayesbin.model.posterior import Posterior
 from bayesbin.model.priors.table import JOINT
+from bayesbin.model.reading import read_model
 from bayesbin.model.solutions.likelihood_maximum import LikelihoodMaximum, MleOptions
+from bayesbin.model.solutions.pooled import PooledMaximum, PooledSample
 from bayesbin.model.solutions.posterior_sample import PosteriorSample
 from bayesbin.model.solutions.supplied import supplied_posterior
 from bayesbin.model.spec import ModelSpec, Priors
@@ -23,6 +26,8 @@ from bayesbin.results.display import Printable, Summary
 
 if TYPE_CHECKING:
     import pymc as pm
+
+    from bayesbin.design.survey import Survey
 
 type Seed = int | np.random.Generator | None
 
@@ -34,8 +39,8 @@ class Model(Printable):
     ----------
     formula : str
         As in R, such as ``"died ~ drug + age"``.
-    data : DataFrame or dict
-        A pandas, polars or Arrow table. Rows with a missing value are dropped, and counted.
+    data : DataFrame, dict or path
+        A pandas, polars or Arrow table, or a file that `read_data` reads.
     link : {"logit", "log", "identity", "probit", "cloglog"}, optional
         By default logit for a yes/no outcome, log for counts, and identity for a Gaussian one.
     family : {"binomial", "poisson", "negative_binomial", "gaussian"}, default "binomial"
@@ -45,7 +50,8 @@ class Model(Printable):
         risk is kept valid at each of its levels.
     priors : dict, optional
         From a coefficient, a term or ``"Intercept"`` to its prior. The others keep their
-        wide defaults. A tuple of terms can share a `Shrinkage` or a `Horseshoe`.
+        wide defaults. A tuple of terms can share a `Shrinkage` or a `Horseshoe`, and
+        ``"risk0"`` and ``"risk1"`` take a `Beta`.
     trials : str, optional
         For grouped rows, the column of people. The outcome then counts their events.
     weights : str, optional
@@ -56,6 +62,16 @@ class Model(Printable):
         Whether people were sampled by their outcome.
     prevalence : float, optional
         For case-control data, the outcome's risk in the population. Risks need it.
+    missing : {"drop", "impute"}, default "drop"
+        Whether rows with a missing value are dropped and counted, or their covariates and
+        exposure are imputed, by multiple imputation.
+    auxiliary : list of str, optional
+        Columns outside the formula that help to impute.
+    imputations : str or int, optional
+        For a stacked table that mice, Stata or SAS imputed, the column that numbers its tables,
+        such as ``".imp"``. With ``missing="impute"``, how many tables to make, if not 50.
+    survey : Survey, optional
+        The design of a survey: its weights, strata, PSUs and domain.
 
     Examples
     --------
@@ -81,10 +97,17 @@ class Model(Printable):
         event: Any = None,
         case_control: bool = False,
         prevalence: float | None = None,
+        missing: Literal["drop", "impute"] = "drop",
+        auxiliary: str | Sequence[str] | None = None,
+        imputations: str | int | None = None,
+        survey: "Survey | None" = None,
     ) -> None:
-        options = trials, weights, event, make_family(family, link), case_control, prevalence
-        spec = ModelSpec.read(formula, data, exposure, *options)
+        options = {"exposure": exposure, "trials": trials, "weights": weights, "event": event}
+        sampling = {"case_control": case_control, "prevalence": prevalence, "survey": survey}
+        options |= sampling | {"family": make_family(family, link)}
+        spec = read_model(formula, data, options, missing, auxiliary, imputations)
         self._spec = spec if priors is None else spec.with_priors(priors)
+        self._spec.refuse_small_levels(uses_priors=True)
 
     @classmethod
     def from_spec(cls, spec: ModelSpec) -> "Model":
@@ -140,7 +163,7 @@ class Model(Printable):
     @property
     def priors(self) -> Mapping[str, Prior | HierarchicalPrior]:
         """The prior of every parameter, defaults included. A joint one's marginal is given."""
-        return MappingProxyType(self.spec.marginal_priors)
+        return MappingProxyType({**self.spec.marginal_priors, **self.spec.priors.risks})
 
     @property
     def given_priors(self) -> Mapping[str, Prior | HierarchicalPrior]:
@@ -227,6 +250,8 @@ class Model(Printable):
         'independence'
         """
         settings = Settings(draws, chains, sampler, resolve_seed(random_seed))
+        if self.spec.imputations is not None:
+            return Posterior(self, PooledSample.of_tables(self.spec, settings).announced())
         return Posterior(self, PosteriorSample.of(self.spec, settings, None, False).announced())
 
     def sample_prior(
@@ -288,8 +313,29 @@ class Model(Printable):
         -0.705
         """
         self.spec.require_likelihood()
+        self.spec.refuse_small_levels(uses_priors=False)
         options = MleOptions(bool(firth), covariance, cluster)
+        if self.spec.imputations is not None:
+            return MaximumLikelihood(self, PooledMaximum.of_tables(self.spec, options).announced())
         return MaximumLikelihood(self, LikelihoodMaximum.of(self.spec, options, None).announced())
+
+    def completed_data(self) -> pd.DataFrame:
+        """Stack the completed tables of a model with imputations, as mice does.
+
+        Returns
+        -------
+        DataFrame
+            The column ``.imp`` numbers the tables from 1, and ``.id`` the rows within each. Table 0
+            is the original, with its gaps. A model takes it back with ``imputations=".imp"``.
+
+        Examples
+        --------
+        >>> import bayesbin as bb
+        >>> model = bb.logistic("dead ~ hepato + age", bb.load_data("pbc"), missing="impute")
+        >>> model.completed_data().groupby(".imp").hepato.count().head(3).tolist()
+        [312, 418, 418]
+        """
+        return stacked_tables(self.spec)
 
     def to_pymc(self) -> "pm.Model":
         """Write the same posterior as a PyMC model, to sample or to extend.
@@ -312,7 +358,7 @@ class Model(Printable):
         from bayesbin.inference.pymc import build_model
 
         spec, priors = self.spec, self.spec.combinations
-        spec.require_likelihood()
+        self._require_one_likelihood("to_pymc()")
         with numerical_work():
             (posterior := spec.log_posterior()).require_proper(spec.design.names)
             named = dict(zip(spec.design.names, priors.priors, strict=True)) | priors.scales
@@ -345,10 +391,15 @@ class Model(Printable):
         >>> model.from_draws(model.fit(random_seed=1).idata).sampler
         'supplied'
         """
-        self.spec.require_likelihood()
+        self._require_one_likelihood("from_draws()")
         return Posterior(
             self, supplied_posterior(self.spec, draws, resolve_seed(random_seed)).announced()
         )
+
+    def _require_one_likelihood(self, what: str) -> None:
+        self.spec.require_likelihood()
+        self.spec.sampling.require_independent_people(what, "Use fit().")
+        refuse_imputations(self.spec, what, "Use fit(), which pools them.")
 
     def _printed(self) -> Summary:
         spec, notes = self.spec, list(self.stated_priors.values())

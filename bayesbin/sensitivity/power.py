@@ -14,6 +14,7 @@ from bayesbin.inference.modes import find_modes
 from bayesbin.inference.samplers.independence.proposal import normalised
 from bayesbin.model import Fit, ModelSpec, Posterior
 from bayesbin.model.estimation.scope import effect_options
+from bayesbin.model.priors.arm_risk import ArmRisk
 from bayesbin.priors.distributions import Prior
 from bayesbin.results.display import Printable, Summary
 from bayesbin.results.effects import Effects
@@ -23,6 +24,7 @@ from bayesbin.sensitivity.influence import (
     Quantities,
     influence,
     is_small,
+    null_in_words,
     widened,
 )
 from bayesbin.sensitivity.reweighting import (
@@ -76,9 +78,9 @@ class PowerScaling(Printable):
             A row for each `quantity`, whose `kind` is "effect" or "parameter". `prior` and
             `likelihood` are its sensitivities to a power of each. `prior_share` is the priors'
             share of its precision, `shift` how far they moved it, in posterior SDs, and
-            `conclusion_changed` whether they decide if its 95% interval includes no effect. These
-            three are `against` the default priors, or much wider ones. `verdict` is what they come
-            to.
+            `conclusion_changed` whether they decide if its 95% interval includes no effect, or the
+            margin. These three are `against` the default priors, or much wider ones. `verdict` is
+            what they come to.
 
         Examples
         --------
@@ -118,7 +120,7 @@ class PowerScaling(Printable):
             f"Against {rows.against.iloc[0]}, {whose} holds about {share:.0%} of the posterior's "
             f"precision{which} and the data {1 - share:.0%}. It moves the estimate by "
             f"{rows['shift'].abs().max():.1f} posterior SDs, and {interventions} whether the 95% "
-            "interval includes no effect. "
+            f"interval includes {null_in_words(getattr(self.effects, 'margin', None))}. "
         )
 
     @property
@@ -140,7 +142,10 @@ class PowerScaling(Printable):
                 f"The prior and the data both matter for {listing(swayed.subject.unique(), 5)}. "
                 f"They do not conflict. {self._did}Report the result under other priors too."
             )
-        what = "coefficient" if self.effects is None else "marginal effect"
+        what = "coefficient"
+        if self.effects is not None:
+            has_risks = self.effects.fit.spec.sampling.has_risks
+            what = "marginal effect" if has_risks else "conditional odds ratio"
         verdict = f"The data decide: no {what} is sensitive to the priors."
         if self.effects is not None and (
             names := self.effects.fit.solution.undetermined_coefficients
@@ -184,7 +189,7 @@ class PowerScaling(Printable):
             self.effects,
             fit.spec.tempered(prior, likelihood),
             None if several_modes and (prior, likelihood) != (1, 1) else log_weights,
-            lambda refit: refit.effects(exposure, **self.options),
+            lambda refit: refit.reported_effects(exposure, **self.options),
         )
         powers = f"prior to the power {prior:g}, likelihood to the power {likelihood:g}; {method}"
         powers += "; the learnt scales' priors take no power" * bool(fit.spec.combinations.shrunken)
@@ -230,7 +235,12 @@ class PowerScaling(Printable):
         table = self.summary().drop(columns=["prior", "likelihood"]).round(2)
         table["conclusion_changed"] = np.where(table.conclusion_changed, "yes", "no")
         notes = [*getattr(self.effects, "notes", ()), self.verdict]
-        return Summary("How much the priors matter", {"Reading": reading}, table, notes)
+        facts = {"Reading": reading}
+        if self.effects is not None and self.effects.margin:
+            facts["Conclusion"] = (
+                f"whether the interval includes {null_in_words(self.effects.margin)}"
+            )
+        return Summary("How much the priors matter", facts, table, notes)
 
 
 def power_scale(
@@ -247,6 +257,7 @@ def power_scale(
     pairs: bool = False,
     new_group: bool = False,
     check_link: bool = True,
+    margin: tuple[str, float] | None = None,
 ) -> PowerScaling:
     """Judge how sensitive the effects and coefficients are to the priors, and any conflict.
 
@@ -263,6 +274,9 @@ def power_scale(
         variable. If there is neither, only the coefficients are judged.
     values, shift, by, at, population, weights, covariates, pairs, new_group, check_link : optional
         As for `Fit.effects`.
+    margin : (str, float), optional
+        A non-inferiority margin such as ``("RD", 0.05)``. The conclusion is then whether that
+        measure's interval includes the margin.
 
     Returns
     -------
@@ -277,14 +291,12 @@ def power_scale(
     'The data decide: no marginal effect is sensitive to the priors.'
     """
     contrast, whom = (values, shift), (by, at, population, weights, covariates)
-    options = effect_options(*contrast, *whom, pairs, new_group, check_link)
+    options = effect_options(*contrast, *whom, pairs, new_group, check_link, margin)
     spec = (fit := require_posterior(fit)).spec
-    has_risks = spec.sampling.has_risks
     has_exposure = spec.exposure or len(spec.design.formula.contrastable) == 1
-    is_asked = (
-        exposure is not None or options.keys() - {"check_link"} or (has_exposure and has_risks)
-    )
-    return power_scale_of(fit, fit.effects(exposure, **options) if is_asked else None, options)
+    is_asked = exposure is not None or options.keys() - {"check_link"} or has_exposure
+    effects = fit.reported_effects(exposure, **options) if is_asked else None
+    return power_scale_of(fit, effects, options)
 
 
 def power_scale_of(
@@ -296,7 +308,9 @@ def power_scale_of(
 
     def against(name: str, reference: ModelSpec) -> pd.DataFrame:
         exposure = None if effects is None else effects.exposure
-        found = influence(fit, effects, reference, lambda other: other.effects(exposure, **options))
+        found = influence(
+            fit, effects, reference, lambda other: other.reported_effects(exposure, **options)
+        )
         return found.assign(against=name)
 
     table = against(_WIDER, widened(spec))
@@ -351,6 +365,9 @@ def _conflict(fit: Posterior) -> pd.Series:
         if isinstance(prior, Prior) and prior.proper:  # a learnt scale gives way to the data
             estimates = prior.draw(rng, 20_000) + error * rng.standard_normal(20_000)
             above = (estimates > row @ mode.theta[:size]).mean()
-            is_own = effect is None or effect.is_coefficient
-            chances[name if is_own else f"the average effect of {name}"] = 2 * min(above, 1 - above)
+            if isinstance(effect, ArmRisk):
+                name = effect.contrast
+            elif not (effect is None or effect.is_coefficient):
+                name = f"the average effect of {name}"
+            chances[name] = 2 * min(above, 1 - above)
     return pd.Series(chances, dtype=float, name="chance")

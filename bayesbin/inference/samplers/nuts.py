@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 import nutpie
 import pymc as pm
+import pytensor.tensor as pt
+from pytensor.graph import Apply, Op
 
 from bayesbin._numerics.arrays import NUMPY, Array, Namespace, Tensor
 from bayesbin._numerics.blocks import progress, thread_count
@@ -46,6 +48,7 @@ class _Structure:
     two_sided: bool | None
     transform: type[Soft]
     arrays: tuple[tuple[str, int, str], ...]  # each one's name, rank and type
+    opaque: Likelihood | None  # one that is no sum over rows, which NumPy computes
 
     def rows(self, data: dict[str, Tensor], role: str) -> DesignMatrix:
         terms = range(sum(width for width, _ in self.layout.shapes))
@@ -129,6 +132,24 @@ def _arrays(posterior: LogPosterior, coordinates: Coordinates) -> dict[str, Arra
     return arrays
 
 
+class _CalledBack(Op):
+    """A likelihood's value and its gradient, which NumPy computes."""
+
+    def __init__(self, likelihood: Likelihood) -> None:
+        self.likelihood = likelihood
+
+    def make_node(self, theta: Tensor) -> Apply:
+        return Apply(self, [theta], [pt.dscalar(), theta.type()])
+
+    def perform(self, node: Apply, inputs: Any, outputs: Any) -> None:
+        with np.errstate(all="ignore"):
+            outputs[0][0] = np.asarray(self.likelihood.at(inputs[0]))
+            outputs[1][0] = self.likelihood.rough_gradients(inputs[0][None])[0]
+
+    def pullback(self, inputs: Any, outputs: Any, cotangents: Any) -> list[Tensor]:
+        return [cotangents[0] * outputs[1]]
+
+
 @lru_cache(maxsize=16)
 def _compiled(structure: _Structure) -> Any:
     layout = structure.layout
@@ -137,7 +158,11 @@ def _compiled(structure: _Structure) -> Any:
         whitened = pm.Flat("whitened", shape=layout.size + structure.hyperprior.size)
         position, theta, log_density = structure.theta(whitened, data, PYTENSOR)
         posterior = structure.posterior(data)
-        log_density += posterior.log_density(theta, PYTENSOR)
+        if structure.opaque is None:
+            log_density += posterior.log_density(theta, PYTENSOR)
+        else:
+            log_density += posterior.prior.log_density(theta, PYTENSOR)
+            log_density += _CalledBack(structure.opaque)(theta)[0]
         if structure.blocks:
             log_scales = structure.log_scales(whitened, data)
             log_density += posterior.prior.learning(theta, log_scales, PYTENSOR)
@@ -170,6 +195,7 @@ def sample_nuts(
         None if posterior.region is None else posterior.region.two_sided,
         type(coordinates.transform),
         tuple((name, array.ndim, array.dtype.name) for name, array in arrays.items()),
+        None if posterior.likelihood.is_sum_over_rows else posterior.likelihood,
     )
 
     def initial_point(seed: int | None = None) -> Array:
