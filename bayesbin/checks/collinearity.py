@@ -8,6 +8,7 @@ import pandas as pd
 from bayesbin._numerics.arrays import Array, gram
 from bayesbin._numerics.blocks import numerical_work
 from bayesbin.checks.fitted import fitted
+from bayesbin.checks.imputed import on_one_table
 from bayesbin.checks.result import Pictured
 from bayesbin.design.matrix import Design
 from bayesbin.errors import BayesbinError, listing
@@ -36,6 +37,7 @@ class Inflation(Pictured):
     """
 
 
+@on_one_table
 @numerical_work()
 def vif(fit: Fit) -> Inflation:
     """Measure collinearity by each slope's variance inflation factor (VIF).

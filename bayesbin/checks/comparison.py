@@ -9,8 +9,9 @@ from scipy import optimize, special
 
 from bayesbin._numerics.arrays import Array
 from bayesbin._numerics.blocks import numerical_work
+from bayesbin.checks.imputed import require_own_data
 from bayesbin.checks.leave_one_out import LeaveOneOut, leave_one_out, left_out, total_and_error
-from bayesbin.checks.people import pair_people, require_fit, unit
+from bayesbin.checks.people import pair_people, unit
 from bayesbin.checks.result import Pictured
 from bayesbin.errors import BayesbinError, listing, warn
 from bayesbin.model import Fit
@@ -109,7 +110,10 @@ def _named(fits: Mapping[str, Fit] | Sequence[Fit]) -> dict[str, Fit]:
             "Give two or more fits, as in bb.compare({'simple': fit1, 'full': fit2}). For one, "
             "use bb.checks.loo(fit)."
         )
-    given = [require_fit(fit) for fit in (fits.values() if isinstance(fits, Mapping) else fits)]
+    given = [
+        require_own_data(fit, "compare()")
+        for fit in (fits.values() if isinstance(fits, Mapping) else fits)
+    ]
     if isinstance(fits, Mapping):
         names = list(map(str, fits))
     else:

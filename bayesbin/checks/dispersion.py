@@ -9,6 +9,7 @@ from scipy import special
 from bayesbin._numerics.arrays import Array
 from bayesbin._numerics.blocks import numerical_work
 from bayesbin.checks.fitted import fitted
+from bayesbin.checks.imputed import on_one_table
 from bayesbin.checks.people import used_column
 from bayesbin.checks.result import ALARM, Pictured, p_text
 from bayesbin.checks.smoothing import equal_bins, means
@@ -45,6 +46,7 @@ class Overdispersion(Pictured):
     variances: pd.DataFrame  # in bins of the fitted count: `fitted`, `observed` and `model`
 
 
+@on_one_table
 @numerical_work()
 def overdispersion(fit: Fit) -> Overdispersion:
     """Test whether counts vary more than their family allows.

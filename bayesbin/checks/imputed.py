@@ -6,11 +6,22 @@ from functools import wraps
 from typing import Any, Concatenate
 from weakref import WeakKeyDictionary
 
+from bayesbin.checks.people import require_fit
 from bayesbin.checks.result import Check
 from bayesbin.model import Fit, Model
+from bayesbin.model.imputation.tables import refuse_imputations
 from bayesbin.model.solutions.pooled import Pooled
 
 _ALONE: WeakKeyDictionary[Fit, Fit] = WeakKeyDictionary()
+
+
+def require_own_data(fit: Fit, what: str) -> Fit:
+    advice = (
+        "Tables that were imputed under different models hold different data. Test terms with "
+        "bb.checks.wald_test."
+    )
+    refuse_imputations(require_fit(fit).spec, what, advice)
+    return fit
 
 
 def on_one_table[**P, C: Check](

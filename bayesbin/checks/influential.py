@@ -7,6 +7,7 @@ import numpy as np
 from bayesbin._numerics.arrays import Array, gram
 from bayesbin._numerics.blocks import numerical_work
 from bayesbin.checks.fitted import Fitted, fitted, inverse_root
+from bayesbin.checks.imputed import on_one_table
 from bayesbin.checks.leave_one_out import leave_one_out, people_in
 from bayesbin.checks.people import unit
 from bayesbin.checks.result import Pictured
@@ -49,6 +50,7 @@ class Influence(Pictured):
         return replace(summary, facts=facts, table=largest)
 
 
+@on_one_table
 def influence(fit: Fit) -> Influence:
     """Find the people on whom the fit leans most.
 

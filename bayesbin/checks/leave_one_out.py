@@ -9,6 +9,7 @@ import pandas as pd
 from bayesbin import limits
 from bayesbin._numerics.arrays import Array
 from bayesbin._numerics.blocks import numerical_work
+from bayesbin.checks.imputed import on_one_table
 from bayesbin.checks.people import require_fit, unit
 from bayesbin.checks.result import Check
 from bayesbin.errors import BayesbinError
@@ -99,6 +100,7 @@ def total_and_error(values: Array, people: Array) -> tuple[float, float]:
     return float(total), float(np.sqrt(people.sum() * variance))
 
 
+@on_one_table
 def loo(fit: Fit) -> LeaveOneOut:
     """Estimate how well a posterior predicts people who were left out, one at a time.
 

@@ -11,7 +11,8 @@ from bayesbin._numerics.arrays import NUMPY, Array
 from bayesbin._numerics.blocks import numerical_work
 from bayesbin._numerics.design_matrix import DesignMatrix
 from bayesbin._numerics.parameters import Layout
-from bayesbin.checks.people import pair_people, require_fit, same_rows
+from bayesbin.checks.imputed import require_own_data
+from bayesbin.checks.people import pair_people, same_rows
 from bayesbin.checks.result import Check
 from bayesbin.design.matching import within_sets
 from bayesbin.errors import BayesbinError
@@ -136,7 +137,10 @@ def likelihood_ratio_test(fit: Fit, other: Fit | None = None) -> LikelihoodRatio
     >>> bb.checks.likelihood_ratio_test(full, reduced).df
     1
     """
-    fits = [require_fit(one) for one in ([fit] if other is None else [fit, other])]
+    fits = [
+        require_own_data(one, "A likelihood-ratio test")
+        for one in ([fit] if other is None else [fit, other])
+    ]
     if any(isinstance(one, MaximumLikelihood) and one.solution.options.robust for one in fits):
         raise BayesbinError(
             "A likelihood-ratio test ignores robust and clustered errors. Use "

@@ -9,6 +9,7 @@ from scipy import special
 from bayesbin._numerics.arrays import Array
 from bayesbin._numerics.blocks import numerical_work
 from bayesbin.checks.fitted import Fitted, fitted
+from bayesbin.checks.imputed import on_one_table
 from bayesbin.checks.result import ALARM, Pictured, p_text
 from bayesbin.checks.smoothing import equal_bins, lowess, means
 from bayesbin.design.expressions import quoted
@@ -50,6 +51,7 @@ class Linearity(Pictured):
     points: dict[str, pd.DataFrame]  # the same columns, in bins
 
 
+@on_one_table
 @numerical_work()
 def linearity(fit: Fit, variables: str | list[str] | None = None) -> Linearity:
     """Test whether each numeric variable has the right shape on the link scale.

@@ -11,6 +11,7 @@ from bayesbin._numerics.blocks import numerical_work
 from bayesbin._numerics.design_matrix import DesignMatrix
 from bayesbin._numerics.newton import maximise
 from bayesbin.checks.fitted import inverse_root
+from bayesbin.checks.imputed import on_one_table
 from bayesbin.checks.people import require_fit, unit
 from bayesbin.checks.result import ALARM, Pictured
 from bayesbin.design.columns import as_factor, take
@@ -53,6 +54,7 @@ class Overlap(Pictured):
     histograms: dict[str, pd.DataFrame]  # by contrast: each group's share at each propensity
 
 
+@on_one_table
 @numerical_work()
 def overlap(fit: Fit | Model, exposure: str | None = None) -> Overlap:
     """Check positivity: whether the exposure groups hold comparable people.

@@ -11,6 +11,7 @@ from bayesbin import limits
 from bayesbin._numerics.arrays import NUMPY, Array, distinct_rows
 from bayesbin._numerics.blocks import BLOCK_CELLS, each, numerical_work, slices
 from bayesbin._numerics.draws import thinned
+from bayesbin.checks.imputed import on_one_table
 from bayesbin.checks.people import require_fit, unit, used_column
 from bayesbin.checks.result import ALARM, Pictured
 from bayesbin.checks.smoothing import equal_bins
@@ -52,6 +53,7 @@ class Predictive(Pictured):
     ci_prob: float
 
 
+@on_one_table
 @numerical_work()
 def posterior_predictive(
     fit: Fit,

@@ -8,6 +8,7 @@ import pandas as pd
 from bayesbin._numerics.arrays import NUMPY, Array
 from bayesbin._numerics.blocks import numerical_work
 from bayesbin.checks.fitted import Fitted, fitted
+from bayesbin.checks.imputed import on_one_table
 from bayesbin.checks.people import noun, sampling_facts, unit, used_column
 from bayesbin.checks.result import ALARM, Pictured, p_text
 from bayesbin.checks.smoothing import equal_bins, lowess, means, observed_means, standard_errors
@@ -73,6 +74,7 @@ class Calibration(Pictured):
     p_value: float
 
 
+@on_one_table
 @numerical_work()
 def binned_residuals(
     fit: Fit, by: str | None = None, *, bins: int | None = None
@@ -167,6 +169,7 @@ def _step_test(values: Fitted, x: Array) -> float:
     return values.score_test(place[:, None] == np.arange(1, place.max() + 1))[2]
 
 
+@on_one_table
 @numerical_work()
 def calibration(fit: Fit, *, bins: int = 10, ci_prob: float = 0.95) -> Calibration:
     """Compare the observed outcome with the predicted one, in bins and as a LOWESS line.

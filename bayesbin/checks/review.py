@@ -11,6 +11,7 @@ from scipy import special
 from bayesbin._numerics.blocks import without_progress
 from bayesbin.checks.collinearity import vif
 from bayesbin.checks.dispersion import Overdispersion, overdispersion
+from bayesbin.checks.imputed import on_one_table
 from bayesbin.checks.influential import measure_influence
 from bayesbin.checks.linearity import Linearity, linearity
 from bayesbin.checks.people import require_fit
@@ -71,6 +72,7 @@ class Review(Pictured):
         return Summary(self.title, self.facts, self.table[["check", "result"]], self.problems)
 
 
+@on_one_table
 def review(fit: Fit, exposure: str | None, by: Any = None, random_seed: Seed = None) -> Review:
     (spec := require_fit(fit).spec).require_likelihood()
     exposure = spec.exposure if exposure is None else require_predictor(spec.design, exposure)

@@ -10,6 +10,7 @@ from scipy import special
 from bayesbin._numerics.arrays import Array
 from bayesbin._numerics.blocks import numerical_work
 from bayesbin.checks.fitted import Fitted, fitted
+from bayesbin.checks.imputed import on_one_table
 from bayesbin.checks.likelihoods import Maximised
 from bayesbin.checks.people import sampling_facts, unit
 from bayesbin.checks.result import Check, Pictured
@@ -76,6 +77,7 @@ class Scores(Check):
         return Summary(self.title, self.facts, self.table.assign(value=shown).reset_index())
 
 
+@on_one_table
 @numerical_work()
 def roc(fit: Fit) -> Roc:
     """Trace the ROC curve of the fitted risks, and find the area under it (AUC).
@@ -136,6 +138,7 @@ def _has_both_outcomes(values: Fitted) -> bool:
     return values.spec.frame.is_binary and bool(np.ptp(values.people.outcome))
 
 
+@on_one_table
 @numerical_work()
 def scores(fit: Fit) -> Scores:
     """Score a fit: Brier score, AUC, pseudo R-squared measures, AIC, AICc and BIC.

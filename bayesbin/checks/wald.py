@@ -9,6 +9,7 @@ from scipy import special
 from bayesbin._numerics.blocks import numerical_work
 from bayesbin.checks.people import require_fit
 from bayesbin.checks.result import Check
+from bayesbin.effects.pooling import Rubin
 from bayesbin.errors import BayesbinError, choose, listing, plural
 from bayesbin.model import Fit, MaximumLikelihood
 
@@ -77,7 +78,7 @@ def wald_test(fit: Fit, terms: str | list[str]) -> WaldTest:
             "A Wald test needs terms whose estimates exist, away from the boundary. Merge sparse "
             "levels, or use the logit link."
         )
-    df, of_variance = len(names), tested.df
+    df, of_variance = len(names), tested.joint_df if isinstance(tested, Rubin) else tested.df
     if of_variance < df:
         raise BayesbinError(
             f"The design has {plural(int(of_variance), 'degree')} of freedom, too few to test "

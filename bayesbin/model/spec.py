@@ -12,6 +12,7 @@ from bayesbin.design.formula import Formula, parse_formula
 from bayesbin.design.frame import ModelFrame
 from bayesbin.design.matrix import Design
 from bayesbin.design.sampling import SamplingDesign
+from bayesbin.design.stacked import refuse_stacked
 from bayesbin.design.survey import Survey, SurveyDesign
 from bayesbin.effects.interventions import require_predictor
 from bayesbin.errors import BayesbinError, listing
@@ -61,6 +62,7 @@ class ModelSpec:
         survey: Survey | None = None,
     ) -> "ModelSpec":
         table, codes = coded_table(data)
+        refuse_stacked(table)
         surveyed = None if survey is None else SurveyDesign.read(survey, table)
         apart = (trials, weights, *(survey.columns if survey else ()))
         parsed = parse_formula(formula, tuple(n for n in table.columns if n not in apart))
@@ -210,6 +212,8 @@ class ModelSpec:
             facts["Reference"] = ", ".join(f"{n} = {level}" for n, level in references.items())
         if design.groups:
             facts["Groups"] = ", ".join({f"{g.name}: {len(g.levels):,}": 0 for g in design.groups})
+        if self.imputations is not None:
+            facts |= self.imputations.facts(self.frame, design.formula)
         if design.matched_on:
             facts["Matched on"] = f"{listing(design.matched_on)}, which the sets take up"
         return facts | self.sampling.facts

@@ -108,7 +108,7 @@ def g_compute(
             # A fit that was saved before links were checked keeps its numbers, with a warning.
             if check_link and checked.is_refused and solution.spec.default_prior.follows_estimand:
                 raise checked.refusal
-            (remarks if checked.passed else warnings).append(checked.note)
+            (remarks if checked.passed else warnings).extend(filter(None, [checked.note]))
     notes += [LEARNT] * (refit and source.spec.priors.learnt_for is not None)
     notes += caveats.assumed_alike(solution, exposure, estimand)
     if exposure and not estimand.is_derivative and solution.spec.frame.events.min() < 0:
