@@ -374,4 +374,4 @@ def _mark(route: Route, analysis: Analysis) -> str:
         return "§" if fit.people_above_1 or fit.people_below_0 else "*"
     if link_doubts(fit.solution, analysis.exposure):
         return "‡"
-    return "†" if fit.solution.pressure else "*"
+    return "†" if fit.solution.misfit else "*"

@@ -59,8 +59,8 @@ def _people(found: Findings) -> list[str]:
     spec, labels = found.fit.spec, found.labels
     flow, noun = Flow.of(spec), unit(spec)
     lacking = [f"{labels.variable(name)} in {count:,.0f}" for name, count in flow.missing.items()]
-    left_out = [f"{flow.outside:,.0f} were outside the population studied"] * bool(flow.outside)
-    why = f"{flow.incomplete:,.0f} were excluded for missing values ({in_words(lacking)})"
+    left_out = [f"{_were(flow.outside)} outside the population studied"] * bool(flow.outside)
+    why = f"{_were(flow.incomplete)} excluded for missing values ({in_words(lacking)})"
     left_out += [why] * bool(flow.incomplete)
     sentences = [f"All {flow.everyone:,.0f} {noun} were analysed."]
     if left_out:
@@ -78,6 +78,10 @@ def _people(found: Findings) -> list[str]:
     if spec.sampling.sets is not None and (idle := spec.frame.people[spec.sampling.sets < 0].sum()):
         sentences.append(f"Sets without a case or without a control held {idle:,.0f} of them.")
     return sentences
+
+
+def _were(count: float) -> str:
+    return f"{count:,.0f} {'was' if count == 1 else 'were'}"
 
 
 def _events(found: Findings) -> list[str]:
@@ -240,7 +244,8 @@ def _checks(found: Findings) -> list[str]:
             sentences.append(
                 f"{'Checks' if names[1:] else 'A check'} of {in_words(names)} found {finding}."
             )
-    return sentences
+    on_one = "The checks were made on the first imputed data set."
+    return sentences + [on_one] * ("Checked on" in found.review.facts)
 
 
 def _sensitivity(found: Findings) -> list[str]:

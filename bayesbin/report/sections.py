@@ -154,7 +154,12 @@ def _checks(found: Findings) -> list[Block]:
     verdicts["check"] = verdicts.check.replace(CHECK_NAMES)
     pictured = [check for name, check in review.checks.items() if name not in _UNPICTURED]
     drawn = [picture for check in pictured for picture in pictures.of_check(check)]
-    parts = [Block(Summary("", {"Verdict": review.facts["Verdict"]}, verdicts), drawn)]
+    parts = [
+        Block(
+            Summary("", {n: fact for n, fact in review.facts.items() if n != "Model"}, verdicts),
+            drawn,
+        )
+    ]
     for name, check in review.checks.items():
         summary = replace(printed(check), notes=found.problems[name])
         if name in _ROW_LEVEL:

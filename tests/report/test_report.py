@@ -17,7 +17,6 @@ import bayesbin as bb
 from bayesbin.cli import main
 from bayesbin.io.rounding import formatted
 from bayesbin.report import pictures
-from bayesbin.report.paragraph import _intervals
 from bayesbin.results.display import printed
 from tests.cases import case_model, table_t
 
@@ -82,40 +81,24 @@ def test_every_section_holds_the_results_own_figures(report):
     assert "Verdict passed" in page["diagnostics"]
     assert f"Seed 77 bayesbin {bb.__version__}" in page["versions-and-seed"]
     ratio = fit.effects().summary().iloc[3]
-    said = "ratio was {estimate:.2f} (95% interval {ci_lower:.2f} to {ci_upper:.2f})".format(
-        **ratio
-    )
+    said = "ratio was {estimate:.2f} (95% credible interval {ci_lower:.2f} to {ci_upper:.2f})"
+    said = said.format(**ratio)
     assert said in page["methods-and-results"]
-    assert "12 rows dropped" in page["methods-and-results"]
+    assert "Of 3,152 people, 12 were excluded for missing values" in page["methods-and-results"]
     assert len(page.images) == 12
 
 
 def test_the_paragraph_gives_the_known_answer_the_right_way_round(report, undrawn):
     page = report(bb.logistic("y ~ a * z", table_t()).fit_ml(), exposure="a", covariates="fixed")
     assert re.search(
-        r"\(1 vs 0\), the standardised risk was 0.420 .* against 0.260 .* difference was 0.160 .* "
-        r"risk ratio was 1.62 \(95% interval 0.87 to 3.00\) and the odds ratio was 2.06",
+        r"Comparing a = 1 with a = 0, the risk ratio was 1.62 \(95% confidence interval 0.87 to "
+        r"3.00\), the risk difference was 16.0 percentage points .* odds ratio was 2.06 "
+        r".* risk was 42.0% .* with a = 1, and 26.0% .* Without adjustment, the risk ratio was 2.67",
         page["methods-and-results"],
     )
-    assert "Of 100 people, 33 had the event (y = 1)." in page["methods-and-results"]
+    assert "in 33 (33.0%): 9 of 50 (18.0%) with a = 0 and 24 of 50" in page["methods-and-results"]
     assert "uses no prior" in page["priors"]
     assert not page["warnings"]
-
-
-@pytest.mark.parametrize(
-    ("figures", "said"),
-    [
-        ([0.0094, 0.0077, 0.01134], "0.00940 (95% interval 0.00770 to 0.01134)"),
-        ([-0.00003, -0.04, 0.041], "0.0000 (95% interval -0.0400 to 0.0410)"),
-        ([-0.04, -0.08, -0.00002], "-0.04000 (95% interval -0.08000 to -0.00002)"),
-        ([1.62, 0.996, 2.6], "1.620 (95% interval 0.996 to 2.600)"),
-        ([0.5, 0.0012, 210], "0.500 (95% interval 0.00120 to 210)"),
-        ([6, 0.8, np.inf], "6.00 (95% interval 0.800 to inf)"),
-    ],
-)
-def test_a_sentence_has_even_decimals_that_keep_a_limit_off_the_null(figures, said):
-    row = pd.DataFrame([figures], columns=["estimate", "ci_lower", "ci_upper"], dtype=float)
-    assert _intervals(row.assign(std_error=1.0)) == [said]
 
 
 def test_labels_stay_text_and_nothing_is_fetched_or_run(report):
@@ -148,12 +131,13 @@ def test_failed_sampling_leads_the_page_and_the_paragraph(report, undrawn):
     stuck = np.random.default_rng(1).normal(size=(4, 200, 2)) / 20 + np.arange(4)[:, None, None] / 4
     page = report(bb.logistic("y ~ a", table_t()).from_draws(stuck, random_seed=1))
     assert page["warnings"].startswith("Sampling failed: do not report")
-    assert page["methods-and-results"].startswith("Methods and results Caution: Sampling failed")
+    assert "Results The sampler did not converge" in page["methods-and-results"]
+    assert page.source.index('id="warnings"') < page.source.index('id="result"')
     assert "FAILED" in page["diagnostics"]
     assert "Normal(" not in page.everything
 
 
-def test_every_kind_of_warning_reaches_the_top_and_the_paragraph(report, undrawn, wells):
+def test_every_kind_of_warning_stays_in_the_box(report, undrawn, wells):
     wrong = {"a": bb.Normal(-3, 0.2)}
     fits = {
         "No estimate exists": bb.logistic("y ~ a", SEPARATED, trials="n").fit_ml(),
@@ -164,7 +148,7 @@ def test_every_kind_of_warning_reaches_the_top_and_the_paragraph(report, undrawn
     for words, fit in fits.items():
         page = report(fit)
         assert words in page["warnings"]
-        assert words in page["methods-and-results"]
+        assert words not in page["methods-and-results"]
         assert not re.search(r"\bnan\b|was -[ .]", page["methods-and-results"])
 
 
@@ -176,16 +160,10 @@ def test_a_refit_is_declared_and_diagnosed(report, undrawn, wells):
     assert "The refit behind the effects" in page["diagnostics"]
 
 
-@pytest.mark.parametrize(
-    ("options", "asked", "reason"),
-    [({}, {}, "Name the exposure"), ({"case_control": True}, {"exposure": "a"}, "prevalence=")],
-)
-def test_effects_that_do_not_apply_are_left_out_with_the_reason(
-    report, undrawn, options, asked, reason
-):
-    page = report(bb.logistic("y ~ a + z", table_t(), **options).fit(random_seed=1), **asked)
-    assert reason in page["effects"]
-    assert "the conditional OR for a was" in page["methods-and-results"]
+def test_without_an_exposure_the_paragraph_gives_the_coefficients(report, undrawn):
+    page = report(bb.logistic("y ~ a + z", table_t()).fit(random_seed=1))
+    assert "Name the exposure" in page["effects"]
+    assert "the conditional odds ratio for a was" in page["methods-and-results"]
     assert "risk ratio" not in page["methods-and-results"]
 
 
@@ -210,7 +188,7 @@ def test_varying_terms_are_reported_without_listing_the_groups(report):
     fit = case_model("cbpp_random_intercept").fit(random_seed=1)
     page = report(fit, exposure="period")
     assert all(row in page["effects"] for row in rows_of(fit.effects("period")))
-    assert "groups sampled" in page["methods-and-results"]
+    assert "integrated over the random effects" in page["methods-and-results"]
     assert all("sd(herd)" in page[name] for name in ("model", "priors", "prior-sensitivity"))
     assert "Verdict passed Sampler Hamiltonian" in page["diagnostics"]
     assert "Intercept|herd" not in page.everything

@@ -87,6 +87,8 @@ def pose_estimand(
         facts["Averaged over"] = f"{population.description}, as log odds ratios, all else equal"
     if solution.uses_priors and spec.combinations.given:
         facts["Priors"] = f"your own on {listing(spec.combinations.given, 6)}"
+    if getattr(solution, "sampler", None) == "supplied":
+        facts["Draws"] = "your own; any term of your model that the formula lacks is taken as 0"
     if scope.new_group:
         facts["Group"] = "a new one, drawn from the groups' distribution"
     if isinstance(scope.at, str):

@@ -126,11 +126,16 @@ class PosteriorSample(Solution):
         of_design = () if self.prior_only else self.spec.sampling.cautions
         if self.run.passed:
             return of_design
+        advice = (
+            "Raise draws=; if that does not help, use tighter or lighter-tailed priors, drop "
+            "near-duplicate covariates, or try the logit link."
+        )
+        if self.sampler == "supplied":
+            advice = "Sample for longer, or with a higher target_accept."
         return (
             *of_design,
             f"Sampling failed its diagnostics: {' and '.join(self.run.diagnostics.problems)}. "
-            "Do not report these figures. Raise draws=; if that does not help, use tighter or "
-            "lighter-tailed priors, drop near-duplicate covariates, or try the logit link.",
+            f"Do not report these figures. {advice}",
         )
 
     @cached_property
@@ -144,9 +149,11 @@ class PosteriorSample(Solution):
             centre = spec.scaling.theta(self.coefficients.points.mean(axis=0))
             posterior = at_likely_scales(spec.log_posterior(self.extra_rows))
             posterior, centre = posterior.without_groups(centre), centre[: len(spec.design.names)]
-            return (
-                Pressure.HARD if is_held_back(posterior, centre) else overshoot(posterior, centre)
-            )
+            if is_held_back(posterior, centre):
+                return Pressure.HARD
+            if spec.sampling.survey is not None:  # the rows of whose own likelihood are tempered
+                posterior = replace(posterior, likelihood=spec.data.likelihood)
+            return overshoot(posterior, centre)
 
     @property
     def _share_of_groups_cut_off(self) -> float:
