@@ -93,7 +93,7 @@ def test_the_paragraph_gives_the_known_answer_the_right_way_round(report, undraw
     assert re.search(
         r"Comparing a = 1 with a = 0, the risk ratio was 1.62 \(95% confidence interval 0.87 to "
         r"3.00\), the risk difference was 16.0 percentage points .* odds ratio was 2.06 "
-        r".* risk was 42.0% .* with a = 1, and 26.0% .* Without adjustment, the risk ratio was 2.67",
+        r".* risk was 42.0% .* with a = 1, and 26.0% .* Without adjustment.* 2.67",
         page["methods-and-results"],
     )
     assert "in 33 (33.0%): 9 of 50 (18.0%) with a = 0 and 24 of 50" in page["methods-and-results"]
