@@ -110,6 +110,8 @@ def g_compute(
                 raise checked.refusal
             (remarks if checked.passed else warnings).append(checked.note)
     notes += [LEARNT] * (refit and source.spec.priors.learnt_for is not None)
+    if scope.grid and isinstance(solution, Pooled) and len(solution.numbers) > 1:
+        notes.append("The curve pools all the tables. Any data drawn beside it are the first's.")
     notes += caveats.assumed_alike(solution, exposure, estimand)
     if exposure and not estimand.is_derivative and solution.spec.frame.events.min() < 0:
         notes.append("The outcome can be negative, so a ratio of its means may mean nothing.")

@@ -5,7 +5,7 @@ other covariates, the likelihood of the person's outcome, and that of their auxi
 """
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from math import ceil, log
 
 import numpy as np
@@ -25,6 +25,7 @@ _ROWS_AT_ONCE = 4000  # in all chains. Fewer would leave most of the time to the
 _MOST_CHAINS = 10
 _LEAST_BURN_IN, _MOST_BURN_IN, _MOST_THINNING = 12, 300, 10
 _LARGE_SUBGROUP = 20
+_PROPOSALS, _NEIGHBOURS = 2, 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,8 +140,9 @@ class _Chains:
         counts = frame.events, frame.people * people.has_outcome, people.weights
         self._outcome = OutcomeModel(spec, *counts, people.clusters, frame.columns, count)
         self._incomplete = np.flatnonzero(np.any(list(people.gaps.values()), axis=0))
-        # A yes/no outcome says little about any one value, so most proposals are accepted.
-        self._proposals = 2 if frame.is_binary else 6
+        # A yes/no outcome says little about any one value, so most proposals are accepted. A count
+        # or a measurement can pin a value down, and needs short steps too.
+        self._reaches = () if frame.is_binary else (0.7, 0.2, 0.05)
         self._tiled: dict[tuple[str | None, int], Columns] = {}
 
     def sweep(self) -> None:
@@ -167,43 +169,61 @@ class _Chains:
 
     def _redraw(self, one: Conditional, dependants: list[Conditional]) -> None:
         """New values for one variable's gaps. `dependants` are the models that read it."""
-        variable, rows, rng = one.variable, one.gaps, self._rng
+        variable, rows = one.variable, one.gaps
         features = self._features[..., rows]
-        eta, present = one.eta(features, rows), features[:, one.own].swapaxes(0, 1)
-        if isinstance(one, Levels):
-            log_weights = one.log_odds(eta)
-            codes = np.broadcast_to(np.arange(len(log_weights))[:, None, None], log_weights.shape)
+        if isinstance(one, Continuous):
+            chosen = self._moved(one, dependants, features)
         else:
-            assert isinstance(one, Continuous) and variable.edges is not None
-            # Normal auxiliary columns go into the proposal, which a close proxy would else defeat.
-            precision, total = 1 / one.variance, eta[0] / one.variance
-            folded = [d for d in dependants if isinstance(d, Continuous) and not variable.is_heaped]
-            for other in folded:
-                slope = other.coefficients[0][:, one.own]
-                rest = other.target[:, rows] - other.eta(features, rows)[0] + slope * present[0]
-                precision = precision + slope**2 / other.variance
-                total += slope * rest / other.variance
-            dependants = [other for other in dependants if other not in folded]
-            noise = rng.standard_normal((self._proposals, *total.shape)) * np.sqrt(precision)
-            proposed = variable.edges.searchsorted((total + noise) / precision)
-            codes = np.concatenate([one.codes[None, :, rows], proposed])
-            log_weights = np.zeros(codes.shape)
+            assert isinstance(one, Levels)
+            log_odds = one.log_odds(one.eta(features, rows))
+            codes = np.broadcast_to(np.arange(len(log_odds))[:, None, None], log_odds.shape)
+            chosen = _drawn(log_odds + self._support(one, dependants, features, codes), self._rng)
+        one.codes[:, rows] = chosen
+        self._features[:, one.own, rows] = variable.features[:, chosen].swapaxes(0, 1)
+
+    def _support(
+        self, one: Conditional, dependants: list[Conditional], features: Array, codes: Array
+    ) -> Array:
+        """By candidate, chain and gap, the log-likelihood of the outcome and the `dependants`."""
+        variable, rows, found = one.variable, one.gaps, np.zeros(codes.shape)
         if dependants:
-            changes = variable.features[:, codes] - present[:, None]
+            changes = variable.features[:, codes] - features[:, one.own].swapaxes(0, 1)[:, None]
         for other in dependants:
             moves = np.einsum("lcf,fkcr->lkcr", other.coefficients[..., one.own], changes)
-            log_weights += other.log_density(other.eta(features, rows)[:, None] + moves, rows)
+            found += other.log_density(other.eta(features, rows)[:, None] + moves, rows)
         if one in self.covariates:
             columns = self._values(variable.name, rows, len(codes))
             columns[variable.name] = variable.values[codes.ravel()]
-            log_weights += self._outcome.log_likelihood(columns, rows, len(codes))
-        chosen = (
-            _drawn(log_weights, rng)
-            if isinstance(one, Levels)
-            else _accepted(codes, log_weights, rng)
-        )
-        one.codes[:, rows] = chosen
-        self._features[:, one.own, rows] = variable.features[:, chosen].swapaxes(0, 1)
+            found += self._outcome.log_likelihood(columns, rows, len(codes))
+        return found
+
+    def _moved(self, one: Continuous, dependants: list[Conditional], features: Array) -> Array:
+        """Steps on the variable's normal scale, where each place stands for the nearest value."""
+        rows, rng, edges = one.gaps, self._rng, one.variable.edges
+        assert edges is not None
+        precision, total = 1 / one.variance, one.eta(features, rows)[0] / one.variance
+        # Normal auxiliary columns go into the proposal, which a close proxy would else defeat.
+        folded = [d for d in dependants if isinstance(d, Continuous) and not one.variable.is_heaped]
+        for other in folded:
+            slope = other.coefficients[0][:, one.own]
+            rest = other.eta(features, rows)[0] - slope * features[:, one.own.start]
+            precision = precision + slope**2 / other.variance
+            total += slope * (other.target[:, rows] - rest) / other.variance
+        mean, sd = total / precision, precision**-0.5
+        support = partial(self._support, one, [d for d in dependants if d not in folded], features)
+
+        proposed = mean + sd * rng.standard_normal((_PROPOSALS, *mean.shape))
+        codes = np.concatenate([one.codes[None, :, rows], edges.searchsorted(proposed)])
+        places = np.concatenate([one.places[None], proposed])
+        chosen = _accepted(support(codes), rng)
+        for reach in self._reaches if one in self.covariates else ():
+            # Scattered about a random centre, so that the present place is just one of them.
+            steps = reach * sd * rng.standard_normal((1 + _NEIGHBOURS, *mean.shape))
+            places = np.take_along_axis(places, chosen[None], 0) + steps - steps[0]
+            codes = edges.searchsorted(places)
+            chosen = _drawn(support(codes) - ((places - mean) / sd) ** 2 / 2, rng)
+        one.places = np.take_along_axis(places, chosen[None], 0)[0]
+        return np.take_along_axis(codes, chosen[None], 0)[0]
 
 
 def _drawn(log_weights: Array, rng: np.random.Generator) -> Array:
@@ -212,12 +232,12 @@ def _drawn(log_weights: Array, rng: np.random.Generator) -> Array:
     return (reached[:-1] < reached[-1] * rng.random(reached.shape[1:])).sum(axis=0)
 
 
-def _accepted(codes: Array, log_weights: Array, rng: np.random.Generator) -> Array:
-    """Where Metropolis steps through the candidates lead, from the first."""
-    chosen, height = codes[0], log_weights[0]
-    for code, offered in zip(codes[1:], log_weights[1:], strict=True):
+def _accepted(log_weights: Array, rng: np.random.Generator) -> Array:
+    """The candidate that Metropolis steps through them all lead to, from the first."""
+    chosen, height = np.zeros(log_weights.shape[1:], dtype=int), log_weights[0]
+    for number, offered in enumerate(log_weights[1:], 1):
         moves = offered + rng.standard_exponential(height.shape) > height
-        chosen, height = np.where(moves, code, chosen), np.where(moves, offered, height)
+        chosen, height = np.where(moves, number, chosen), np.where(moves, offered, height)
     return chosen
 
 

@@ -69,6 +69,7 @@ class Continuous(Conditional):
     def _start(self) -> None:
         self.variance = np.ones((len(self.codes), 1))
         self.target = self.variable.features[0][self.codes]
+        self.places = self.target[:, self.gaps]  # of the imputed values, on the normal scale
 
     def update(
         self, features: Array, products: Array, weights: Array, rng: np.random.Generator
@@ -76,6 +77,7 @@ class Continuous(Conditional):
         self.target = features[:, self.own.start]
         if self.variable.is_heaped:
             self.target = self._latent(self.eta(features)[0], rng)
+            self.places = self.target[:, self.gaps]
         (groups,) = self.groups
         within = self.target - sum(group.at() for group in groups)
         precision = products[:, self.reads[:, None], self.reads] / self.variance[..., None]
