@@ -35,10 +35,10 @@ def incomplete_cohort(rng, n):
     return pd.DataFrame({"y": y, "a": a, "x": np.where(is_missing, np.nan, x), "w": w})
 
 
-def coverage(count, n=600, seed=0):
-    """By method: the intervals' coverage and width, and the estimates' bias."""
+def coverage(cohorts, n=600, seed=0):
+    """By method: the intervals' coverage and width, and the estimates' bias, in these `cohorts`."""
     rows, truth = [], true_difference()
-    for number in range(count):
+    for number in cohorts:
         data = incomplete_cohort(np.random.default_rng([seed, number]), n)
         imputed = bb.logistic(FORMULA, data, exposure="a", missing="impute")
         fits = {
@@ -55,4 +55,4 @@ def coverage(count, n=600, seed=0):
 
 
 if __name__ == "__main__":
-    print(coverage(int(sys.argv[1]) if sys.argv[1:] else 500).round(4))
+    print(coverage(range(int(sys.argv[1]) if sys.argv[1:] else 500)).round(4))
