@@ -239,7 +239,8 @@ class MetaAnalysis(Printable):
         at_means = self._studies.moderators.names
         about = [f"The last two rows are at the mean of {', '.join(at_means)}."] * bool(at_means)
         notes = [*about, *self.notes]
-        return plot_meta_analysis(*tables, MEASURES[self.measure], ci_prob, notes, ax)
+        contrast = arms.contrast if (arms := self._studies.arms) else ""
+        return plot_meta_analysis(*tables, MEASURES[self.measure], ci_prob, notes, ax, contrast)
 
     def _exported(self) -> pd.DataFrame:
         table = pd.concat([self.summary(), self.coefficients()]).reset_index()

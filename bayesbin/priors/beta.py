@@ -84,9 +84,9 @@ class LinkedBeta(Prior):
 
     def derivatives(self, x: Array) -> tuple[Array, Array]:
         eta, link = self._eta(x, NUMPY)[0], self.link
-        parts = (self.risk.alpha, link.score_p(eta)), (self.risk.beta, link.score_q(eta))
-        gradient = sum(count * score for count, score in parts)
-        curvature = sum(count * score * (score - link.curvature(eta)) for count, score in parts)
+        a, b, of_p, of_q = self.risk.alpha, self.risk.beta, link.score_p(eta), link.score_q(eta)
+        gradient = a * of_p + b * of_q
+        curvature = a * of_p**2 + b * of_q**2 - gradient * link.curvature(eta)
         return gradient / self.times, np.maximum(curvature, 0) / self.times**2
 
     def draw(self, rng: np.random.Generator, size: int) -> Array:
@@ -121,7 +121,7 @@ def risk_quantiles(prior: Prior, tails: list[float]) -> Array:
     for _ in range(60):
         risk = special.expit(middle := (low + high) / 2)
         below = sum(w * special.betainc(p.alpha, p.beta, risk) for w, p in parts_of(prior))
-        low, high = np.where(below < tails, (middle, high), (low, middle))
+        low, high = np.where(np.less(below, tails), (middle, high), (low, middle))
     return risk
 
 

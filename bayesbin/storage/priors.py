@@ -32,7 +32,7 @@ def archive_priors(spec: ModelSpec) -> Archive:
     given = {name: prior for name, prior in said.given.items() if name not in replaced}
     effects = [effect for name, effect in said.averaged.items() if name not in replaced]
     plain = {n: p for n, p in spec.marginal_priors.items() if isinstance(p, priors.Prior)}
-    record = {
+    record: dict[str, Any] = {
         "priors": {name: _to_json(prior) for name, prior in {**plain, **given}.items()},
         "given_priors": list(given),
         "stated_priors": dict(said.stated),

@@ -49,9 +49,8 @@ def assigned_priors(spec: Any, names: list[str], priors: Priors) -> PriorSpec:
     for risk in risks:
         ((arm, prior, sentence),) = risk.resolve(spec, risk.name)
         _require_free(arm, placed_now)
-        if (earlier := spec.priors.arms.get(risk.name)) and averaged.get(
-            earlier.coefficient
-        ) is earlier:
+        earlier = spec.priors.arms.get(risk.name)
+        if earlier is not None and averaged.get(earlier.coefficient) is earlier:
             del given[earlier.coefficient], averaged[earlier.coefficient]
         given[arm.coefficient], averaged[arm.coefficient] = prior, arm
         stated |= {arm.coefficient: "", risk.name: sentence or ""}
