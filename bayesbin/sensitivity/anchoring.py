@@ -11,7 +11,7 @@ from bayesbin.priors.distributions import Normal
 from bayesbin.sensitivity.marginal_likelihood import Anchor, MarginalLikelihood
 from bayesbin.sensitivity.target import Target
 
-MOST_REFITS = 9
+_MOST_REFITS = 9
 _SLACK = 0.05  # of the fits' span, that a posterior may reach beyond it
 _WIDE_GAP = 4  # posterior SDs
 _TOLERANCE = 0.05  # posterior SDs, of error within a gap
@@ -39,7 +39,9 @@ def spanning(target: Target, measure: str, means: Array, sds: Array) -> Spanned:
         anchors.append(Anchor.of(x, y, prior.mu, prior.sigma))
         notes += effects.notes
         methods.append(method)
-        if tested is not None:
+        if len(anchors) == 1:
+            roughness = _expected_roughness(target) / anchors[0].sd
+        elif tested is not None:
             foretold, width = tested
             roughness = abs(np.median(x) - foretold) / anchors[-1].sd / width**4
         with numerical_work():
@@ -47,17 +49,33 @@ def spanning(target: Target, measure: str, means: Array, sds: Array) -> Spanned:
             limits = likelihood.limits(means, sds, 2)
             beyond = _beyond(likelihood, limits)
             gaps = _gaps(likelihood, limits, roughness)
-            if not (beyond.any() or gaps) or methods.count("refitted") == MOST_REFITS:
+            if not (beyond.any() or gaps) or methods.count("refitted") == _MOST_REFITS:
                 break
             if beyond.any():
                 prior, tested = _reaching(likelihood, means, sds, beyond), None
             else:
                 prior, foretold = _in_gap(likelihood, *gaps[0])
-                tested = foretold, Anchor.gap_to(*gaps[0])
+                tested = None if _is_bent(*gaps[0]) else (foretold, Anchor.gap_to(*gaps[0]))
+        if any((prior.mu, prior.sigma) == (a.prior_mean, a.prior_sd) for a in anchors):
+            break
     is_reached = ~beyond.any(axis=0)
     for lower, higher in gaps:
-        is_reached &= (limits[1] < lower.x[-1]) | (limits[0] > higher.x[0])
+        is_reached &= ~_within(limits, lower, higher)
     return Spanned(likelihood, is_reached, methods.count("refitted"), tuple(dict.fromkeys(notes)))
+
+
+def _expected_roughness(target: Target) -> float:
+    """A cubic's error over a gap of 1, where the likelihood is known to bend as the link does.
+
+    Bounds on the risks, learnt scales, mixtures and missing values can each bend it faster.
+    """
+    spec = target.fit.spec
+    is_plain = spec.frame.is_binary and not (spec.family.link.bounded or spec.imputations)
+    has_rivals = any(prior.rivals() for prior in spec.priors.given.values())
+    if not is_plain or has_rivals or spec.design.groups or spec.combinations.blocks:
+        return np.inf
+    etas = spec.data.likelihood.rows.matrix @ (target.effect.direction * spec.scaling.spread)
+    return float(np.ptp(etas) ** 3 / 384)
 
 
 def _beyond(likelihood: MarginalLikelihood, limits: Array) -> Array:
@@ -74,11 +92,27 @@ def _gaps(
     gaps = [
         (lower, higher)
         for lower, higher in pairwise(likelihood.anchors)
-        if lower.gap_to(higher) > _WIDE_GAP * max(lower.sd, higher.sd)
-        and roughness * lower.gap_to(higher) ** 4 > _TOLERANCE  # as a cubic spline's error grows
-        and ((limits[1] > lower.x[-1]) & (limits[0] < higher.x[0])).any()
+        if _may_hide_error(lower, higher, roughness) and _within(limits, lower, higher).any()
     ]
     return sorted(gaps, key=lambda gap: -gap[0].gap_to(gap[1]))
+
+
+def _within(limits: Array, lower: Anchor, higher: Anchor) -> Array:
+    return (limits[1] > lower.quantile(0.99)) & (limits[0] < higher.quantile(0.01))
+
+
+def _is_bent(lower: Anchor, higher: Anchor) -> bool:
+    """Whether the likelihood is far from normal between them, as in a heavy or a flat tail."""
+    least, most = sorted([lower.curvature, higher.curvature])
+    return most > 0.2 * max(lower.sd, higher.sd) ** -2 and least < most / 5
+
+
+def _may_hide_error(lower: Anchor, higher: Anchor, roughness: float) -> bool:
+    gap = lower.gap_to(higher)
+    if _is_bent(lower, higher) and lower.quantile(0.95) < higher.quantile(0.05):
+        return True
+    # A cubic spline's error grows as the fourth power of its step.
+    return gap > _WIDE_GAP * max(lower.sd, higher.sd) and roughness * gap**4 > _TOLERANCE
 
 
 def _aimed(likelihood: MarginalLikelihood, at: float, sd: float) -> Normal:
@@ -90,7 +124,7 @@ def _reaching(likelihood: MarginalLikelihood, means: Array, sds: Array, beyond: 
     """The prior that reaches farthest, or a wider one with much the same posterior."""
     side, place = np.unravel_index(beyond.argmax(), beyond.shape)
     nearest = likelihood.anchors[-1 if side else 0]
-    precision = max(nearest.sd**-2 - nearest.prior_sd**-2, (5 * nearest.sd) ** -2)
+    precision = max(nearest.curvature, (5 * nearest.sd) ** -2)
     if sds[place] >= (sd := _NARROWEST * precision**-0.5):
         return Normal(means[place], sds[place])
     return _aimed(likelihood, likelihood.modes(means[[place]], sds[[place]]).item(), sd)
@@ -98,7 +132,8 @@ def _reaching(likelihood: MarginalLikelihood, means: Array, sds: Array, beyond: 
 
 def _in_gap(likelihood: MarginalLikelihood, lower: Anchor, higher: Anchor) -> tuple[Normal, float]:
     """A prior whose posterior should lie midway, and the median that is expected of it."""
-    middle = (lower.quantile(0.5) + higher.quantile(0.5)) / 2
-    prior = _aimed(likelihood, middle, 1.5 * max(lower.sd, higher.sd))
+    middle, sds = (lower.quantile(0.95) + higher.quantile(0.05)) / 2, (lower.sd, higher.sd)
+    # In a heavy tail, a wide prior would let the posterior slide to one side.
+    prior = _aimed(likelihood, middle, min(sds) if _is_bent(lower, higher) else 1.5 * max(sds))
     median = likelihood.quantiles(np.array([prior.mu]), np.array([prior.sigma]), np.zeros(1))
     return prior, median.item()

@@ -15,11 +15,12 @@ from bayesbin.effects.margin import Margin, checked_threshold
 from bayesbin.effects.measures import Measure
 from bayesbin.effects.uncertainty import COLUMNS, sorted_summary
 from bayesbin.errors import BayesbinError, choose, finite_number, plural, proportion
+from bayesbin.io.rounding import number
 from bayesbin.model import Fit
 from bayesbin.results.display import Printable, Summary
 from bayesbin.results.effects import Effects
 from bayesbin.results.thresholds import Event, shown_probability
-from bayesbin.sensitivity.anchoring import MOST_REFITS, spanning
+from bayesbin.sensitivity.anchoring import spanning
 from bayesbin.sensitivity.inversion import values_for
 from bayesbin.sensitivity.target import Target
 
@@ -248,7 +249,7 @@ def prior_grid(
     if not found.is_reached.all():
         notes.append(
             f"There is no result for {plural((~found.is_reached).sum(), 'prior')} whose posterior "
-            f"{MOST_REFITS} refits did not reach. Narrow the grid, or use compare_priors()."
+            f"{plural(found.refits, 'refit')} did not reach. Narrow the grid, or use compare_priors()."
         )
     is_found = is_stated.copy()
     is_found[is_stated] = found.is_reached

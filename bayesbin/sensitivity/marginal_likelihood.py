@@ -45,6 +45,16 @@ class Anchor:
     def sd(self) -> float:
         return float(self.x.std())
 
+    @property
+    def curvature(self) -> float:
+        """The likelihood's share of its precision, which is negative in a heavy tail."""
+        return self.sd**-2 - self.prior_sd**-2
+
+    def scaled(self, null: float | None) -> tuple[Array, Array]:
+        """The draws of x and y or, where y must be `null` at 0, of x and y's slope from there."""
+        y = self.y if null is None else (self.y - null) / self.x
+        return self.x[np.isfinite(y)], y[np.isfinite(y)]
+
     def gap_to(self, higher: "Anchor") -> float:
         """How far apart their bulks are, which is negative if they overlap."""
         return higher.quantile(0.025) - self.quantile(0.975)
@@ -146,15 +156,23 @@ class MarginalLikelihood:
         return (low + high) / 2
 
     def limits(self, means: Array, sds: Array, z: float) -> Array:
-        """On each side, where the density has fallen as a normal one does in `z` SDs."""
+        """On each side, where the density has last fallen as a normal one does in `z` SDs."""
         modes = self.modes(means, sds)
-        peak = self._log_density(modes, means, sds)
+        # A likelihood with heavy tails can leave a second mode, which the fits' draws point to.
+        seen = [a.quantile(p) for a in self.anchors for p in (0.02, 0.2, 0.5, 0.8, 0.98)]
+        points = np.vstack([modes, np.broadcast_to(seen, (len(modes), len(seen))).T])
+        heights = np.vstack(
+            [self._log_density(modes, means, sds), self._log_density(np.c_[seen], means, sds)]
+        )
+        floor = heights.max(axis=0) - z**2 / 2
+        inside = np.where(heights > floor, points, np.nan)
+        inner = np.array([np.nanmin(inside, axis=0), np.nanmax(inside, axis=0)])
         sd = (np.maximum(-self.score(modes, 1), 0) + sds**-2) ** -0.5
         reach = z * np.outer([-1, 1], sd)
-        for damping in (0.5, 0.35, 0.25, 0.2, 0.2):
-            fallen = peak - self._log_density(modes + reach, means, sds)
-            reach *= np.clip(z**2 / 2 / np.maximum(fallen, 1e-9), 0.05, 20) ** damping
-        return modes + reach
+        for factor in 32 ** (0.5 ** np.arange(1, 7)):
+            is_short = self._log_density(inner + reach, means, sds) > floor
+            reach *= np.where(is_short, factor, 1 / factor)
+        return inner + reach
 
     def quantiles(self, means: Array, sds: Array, scores: Array) -> Array:
         """Of x, by posterior and normal score."""
@@ -173,36 +191,40 @@ class MarginalLikelihood:
         A `null` is the value that y must have where x is 0.
         """
         x = self.quantiles(means, sds, _SCORES)
-        centre, log_spread, residuals = self._measure_given_effect(null)
+        pairs = [anchor.scaled(null) for anchor in self.anchors]
+        centre, log_spread = self._regression(*map(np.concatenate, zip(*pairs, strict=True)))
+
+        def spread(at: Array) -> Array:
+            return np.exp(log_spread(np.clip(at, *self.basis.x[[1, -2]])))
+
         factor = 1 if null is None else x
-        spread = np.exp(log_spread(np.clip(x, *self.basis.x[[1, -2]])))
-        parts = np.hstack([(null or 0) + factor * centre(x), factor * spread])
-        places = np.arange(_LATTICE) * _STRIDE % _LATTICE + 0.5
-        noise = residuals[(places / _LATTICE * len(residuals)).astype(int)]
-        lattice = np.vstack([_interpolation(), _interpolation() * noise])
-        draws = parts.astype(np.float32) @ lattice.astype(np.float32)  # these sort twice as fast
+        # Single precision sorts twice as fast.
+        parts = np.hstack([(null or 0) + factor * centre(x), factor * spread(x)], dtype=np.float32)
+        medians = [anchor.quantile(0.5) for anchor in self.anchors]
+        nearest = np.abs(x[:, [len(_SCORES) // 2]] - medians).argmin(axis=1)
+        draws = np.empty((len(x), _LATTICE), np.float32)
+        shares = (np.arange(_LATTICE) * _STRIDE % _LATTICE + 0.5) / _LATTICE
+        for place, (own, y) in enumerate(pairs):  # the skew of y is that of the nearest fit
+            residuals = np.sort((y - centre(own)) / spread(own))
+            noise = residuals[(shares * len(residuals)).astype(int)]
+            lattice = np.vstack([_interpolation(), _interpolation() * noise], dtype=np.float32)
+            draws[nearest == place] = parts[nearest == place] @ lattice
         draws.sort()
         return draws
 
-    def _measure_given_effect(self, null: float | None) -> tuple[PPoly, PPoly, Array]:
-        """The mean and the log SD of y, or of its ratio to x, and the sorted scaled residuals."""
-        x = np.concatenate([anchor.x for anchor in self.anchors])
-        y = np.concatenate([anchor.y for anchor in self.anchors])
-        y = y if null is None else (y - null) / x
-        x, y = x[np.isfinite(y)], y[np.isfinite(y)]
+    def _regression(self, x: Array, y: Array) -> tuple[PPoly, PPoly]:
+        """The mean of y, and the log of its spread."""
         order = x.argsort(kind="stable")
         x, y = x[order], y[order]
         rows = self.basis(_grouped(x))
-        weights = np.ones(len(rows))
+        weights, least = np.ones(len(rows)), 1e-12 * np.abs(y).mean() + 1e-300
         for _ in range(2):  # a rate's difference can be far noisier at one end than at the other
             weighted = np.linalg.lstsq(rows * weights[:, None], _grouped(y) * weights)[0]
             centre = _combined(self.basis, weighted)
-            residuals = y - centre(x)
-            logs = np.log(_grouped(np.abs(residuals)) + 1e-12 * np.abs(y).mean() + 1e-300)
+            logs = np.log(_grouped(np.abs(y - centre(x))) + least)
             fitted = np.linalg.lstsq(rows, logs)[0]
-            weights = np.exp(-rows @ fitted + logs.mean())
-        log_spread = _combined(self.basis, fitted)
-        return centre, log_spread, np.sort(residuals / np.exp(log_spread(x)))
+            weights = np.exp(logs.mean() - rows @ fitted)
+        return centre, _combined(self.basis, fitted)
 
 
 @cache
