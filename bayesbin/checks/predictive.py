@@ -1,6 +1,5 @@
 """Predictive checks: data simulated from the model, beside the data seen."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +11,7 @@ from bayesbin import limits
 from bayesbin._numerics.arrays import NUMPY, Array, distinct_rows
 from bayesbin._numerics.blocks import BLOCK_CELLS, each, numerical_work, slices
 from bayesbin._numerics.draws import thinned
+from bayesbin.checks.imputed import on_one_table
 from bayesbin.checks.people import require_fit, unit, used_column
 from bayesbin.checks.result import ALARM, Pictured
 from bayesbin.checks.smoothing import equal_bins
@@ -53,6 +53,7 @@ class Predictive(Pictured):
     ci_prob: float
 
 
+@on_one_table
 @numerical_work()
 def posterior_predictive(
     fit: Fit,
@@ -152,7 +153,9 @@ def _check(
     title: str, fit: Fit, by: Any, draws: int | None, ci_prob: float, seed: Seed
 ) -> Predictive:
     spec, frame = fit.spec, fit.spec.frame
-    spec.sampling.require_independent_people("A predictive check", "It simulates people one by one.")
+    spec.sampling.require_independent_people(
+        "A predictive check", "It simulates people one by one."
+    )
     proportion("ci_prob", ci_prob)
     seed = resolve_seed(getattr(fit, "random_seed", 0) if seed is None else seed)
     subgroup, names = _subgroups(spec, by)
