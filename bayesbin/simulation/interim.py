@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from bayesbin._numerics.arrays import NUMPY, Array
-from bayesbin._numerics.blocks import slices, tracked
+from bayesbin._numerics.blocks import BLOCK_CELLS, slices, tracked
 from bayesbin.design.columns import distinct
 from bayesbin.effects.interventions import choose_exposure, contrasts
 from bayesbin.effects.measures import MEASURES
@@ -23,7 +23,7 @@ from bayesbin.simulation.quadrature import Pair, Quadrature, TwoArms
 from bayesbin.simulation.rule import Rule, require_rule
 from bayesbin.simulation.truth import MOST_PEOPLE
 
-_FUTURES = 2000
+_FITTED_ENDS, _DRAWN_ENDS = 500, 8000
 _MOST_TABLES = 20_000
 _NEGLIGIBLE = 1e-5
 _DRAWS_FOR_FEW_FUTURES = 100_000
@@ -42,6 +42,8 @@ def predictive_success(fit: Fit, rule: Rule, n: int, random_seed: Seed = None) -
             f"{n:,}. For {n:,} more people, give n={seen + n:,}."
         )
     rng, draws = np.random.default_rng(resolve_seed(random_seed)), max(rule.draws_needed, 1000)
+    if exposure is not None:
+        posterior.effects(exposure)  # refuses a link that cannot describe the data
     with quietly():
         chance = _of_two_arms(spec, rule, n - seen, rng)
         if chance is not None:
@@ -57,10 +59,10 @@ def _continuable(fit: Fit) -> Posterior:
         raise BayesbinError("Predictive success needs a posterior. Use fit(), not fit_ml().")
     spec, sampling = fit.spec, fit.spec.sampling
     obstacles = {
-        "a survey, whose people stand for others": getattr(sampling, "survey", None) is not None,
+        "a survey, whose people stand for others": sampling.survey is not None,
         "imputed data": spec.imputations is not None,
+        "matched sets": sampling.sets is not None,
         "case-control data, which are sampled by their outcome": sampling.by_outcome,
-        "matched sets": not sampling.has_risks,
         "counts or measurements": spec.family.outcome != "binary",
         "varying terms, such as (1 | site)": bool(spec.design.groups),
         "draws from the prior alone": fit.prior_only,
@@ -132,6 +134,11 @@ def _of_two_arms(spec: ModelSpec, rule: Rule, more: int, rng: np.random.Generato
     return min(chance, 1.0) if unsettled < 0.001 else None
 
 
+def _evenly(scores: Array, count: int) -> Array:
+    """The places of some that stand for all. The more a score foretells, the less they err."""
+    return scores.argsort(kind="stable")[(len(scores) * (np.arange(count) + 0.5) // count).astype(int)]
+
+
 def _pair(counts: Array) -> Pair:
     return int(counts[0]), int(counts[1])
 
@@ -142,8 +149,9 @@ def _future_tables(
     """The newcomers' events in each arm, with their chances: all, or if too many a sample."""
     drawn = rng.binomial(added, risks[:, rng.choice(len(masses), _MOST_TABLES, p=masses)].T)
     if np.prod(np.ptp(drawn, axis=0) + 1) > _MOST_TABLES or added.max() > 2000:
-        tables, counts = np.unique(drawn, axis=0, return_counts=True)
-        return tables, counts / _MOST_TABLES
+        chosen = drawn[_evenly(np.diff(drawn / np.maximum(added, 1))[:, 0], _MOST_TABLES // 10)]
+        tables, counts = np.unique(chosen, axis=0, return_counts=True)
+        return tables, counts / counts.sum()
     from scipy.stats import binom
 
     joint = np.zeros(added + 1)
@@ -172,10 +180,11 @@ def _of_any_model(
     if not more:
         ends, shares = [spec], np.ones(1)
     elif spec.design.formula.predictors:
-        ends, shares = _futures(fit, more, rng), np.full(_FUTURES, 1 / _FUTURES)
+        ends = _futures(spec, *_draws_of(fit, exposure, rule), more, rng)
+        shares = np.full(_FITTED_ENDS, 1 / _FITTED_ENDS)
     else:
         ends, shares = _futures_of_one_arm(fit, more, rng)
-    if len(shares) < _FUTURES:  # each of which counts for so much that noise must not decide it
+    if len(shares) < _FITTED_ENDS:  # each of which counts for so much that noise must not decide it
         draws = max(draws, _DRAWS_FOR_FEW_FUTURES)
     method, remaining = Bayes(effective_draws=draws), iter(ends)
 
@@ -192,16 +201,20 @@ def _of_any_model(
 
 
 def _probability(fit: Any, exposure: str | None, rule: Rule) -> float:
-    values: Draws = fit.solution.coefficients
     if not fit.solution.run.passed:
         return np.nan
+    return _draws_of(fit, exposure, rule)[1].probability(*rule.span)[0]
+
+
+def _draws_of(fit: Any, exposure: str | None, rule: Rule) -> tuple[Array, Draws]:
+    """Of the coefficients, and of the rule's quantity. An effect's may come from a refit."""
+    coef, names = fit.solution.coefficients, fit.spec.design.names
     if exposure is not None:
-        values = fit.effects(exposure).measure(rule.quantity)
-    elif rule.quantity in MEASURES:
-        values = values.map(lambda eta: fit.spec.family.link.inverse(eta, NUMPY))
-    else:
-        values = values.map(lambda coef: coef[:, [fit.spec.design.names.index(rule.quantity)]])
-    return values.probability(*rule.span)[0]
+        effects = fit.effects(exposure)
+        return effects.fit.solution.coefficients.points, effects.measure(rule.quantity)
+    if rule.quantity in MEASURES:
+        return coef.points, coef.map(lambda eta: fit.spec.family.link.inverse(eta, NUMPY))
+    return coef.points, coef.map(lambda points: points[:, [names.index(rule.quantity)]])
 
 
 def _with_newcomers(spec: ModelSpec, people: Array, events: Array) -> ModelSpec:
@@ -215,22 +228,36 @@ def _with_newcomers(spec: ModelSpec, people: Array, events: Array) -> ModelSpec:
     )
 
 
-def _futures(fit: Posterior, more: int, rng: np.random.Generator) -> Iterator[ModelSpec]:
+def _futures(
+    spec: ModelSpec, points: Array, values: Draws, more: int, rng: np.random.Generator
+) -> Iterator[ModelSpec]:
     """Newcomers are like the people so far. Arms keep their shares, and other covariates vary."""
-    spec, points = fit.spec, fit.solution.coefficients.points
-    frame, name = spec.frame, spec.combinations.exposure
+    frame, name, link = spec.frame, spec.combinations.exposure, spec.family.link
     arms = np.zeros(len(frame.people), dtype=int)
     if name is not None and spec.design.levels(name):
         arms = distinct([frame.columns[name]], len(arms))[1]
-    added = _newcomers(np.bincount(arms, frame.people), more)
-    for index in np.linspace(0, len(points) - 1, _FUTURES).round().astype(int):
+    added, seed = _newcomers(np.bincount(arms, frame.people), more), int(rng.integers(2**62))
+
+    def risks(coef: Array) -> Array:
+        return np.clip(link.inverse(spec.data.rows.eta(coef), NUMPY), 1e-12, 1 - 1e-12)
+
+    def newcomers(end: int) -> tuple[Array, Array]:
+        own = np.random.default_rng([seed, end])
         # The covariates' distribution is uncertain too, which the Bayesian bootstrap allows for.
-        weights, people = rng.gamma(frame.people), np.zeros(len(arms), dtype=int)
+        weights, people = own.gamma(frame.people), np.zeros(len(arms), dtype=int)
         for arm, count in enumerate(added):
-            own = arms == arm
-            people[own] = rng.multinomial(count, weights[own] / weights[own].sum())
-        risks = spec.family.link.inverse(spec.data.rows.eta(points[index]), NUMPY)
-        yield _with_newcomers(spec, people, rng.binomial(people, np.clip(risks, 0, 1)))
+            people[arms == arm] = own.multinomial(count, (w := weights[arms == arm]) / w.sum())
+        return people, own.binomial(people, risks(points[order[end % len(order)]]))
+
+    # New data move the quantity by about its covariance with their log-likelihood. That is cheap to
+    # work out for very many ends, of which only a few then need fitting.
+    order, ranks = rng.permutation(len(points)), values.points[:, 0].argsort().argsort()
+    centred, pulls = ranks - ranks.mean(), np.zeros((2, len(arms)))
+    for block in slices(len(points), BLOCK_CELLS // len(arms)):
+        some = risks(points[block])
+        pulls += centred[block] @ np.array([np.log1p(-some), np.log(some / (1 - some))])
+    scores = np.array([np.vdot(pulls, newcomers(end)) for end in range(_DRAWN_ENDS)])
+    return (_with_newcomers(spec, *newcomers(int(end))) for end in _evenly(scores, _FITTED_ENDS))
 
 
 def _futures_of_one_arm(
@@ -239,6 +266,6 @@ def _futures_of_one_arm(
     spec, first = fit.spec, np.arange(len(fit.spec.frame.people)) == 0
     ample = fit.model.fit(draws=_DRAWS_FOR_FEW_FUTURES // 4, random_seed=rng)
     risks = spec.family.link.inverse(ample.solution.coefficients.points[:, 0], NUMPY)
-    # Evenly spaced quantiles leave out the rarest ends, each of which would cost a fit.
-    events, counts = np.unique(np.sort(rng.binomial(more, risks))[50::100], return_counts=True)
+    drawn = rng.binomial(more, risks)
+    events, counts = np.unique(drawn[_evenly(drawn, _FITTED_ENDS)], return_counts=True)
     return (_with_newcomers(spec, more * first, y * first) for y in events), counts / counts.sum()

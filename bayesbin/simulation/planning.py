@@ -88,8 +88,9 @@ class Chances(Printable):
         """Everything about these trials that needs care."""
         reasons = self.results.failure[self.results.failure != ""]
         if reasons.empty:
-            return ()
+            return self.rule.doubts
         return (
+            *self.rule.doubts,
             f"{len(reasons):,} of the simulated trials had no posterior, and count as not reaching "
             f"the rule. The commonest reason: {reasons.mode()[0]}",
         )

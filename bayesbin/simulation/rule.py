@@ -97,6 +97,19 @@ class Rule:
             raise BayesbinError(f"A rule's probability can be at most {STRICTEST}. Lower it.")
         return ceil(round(_DRAWS_IN_THE_TAIL / (1 - self.probability), 6))
 
+    @property
+    def doubts(self) -> tuple[str, ...]:
+        """As a rule for success.
+
+        :meta private:
+        """
+        if self.probability >= 0.5:
+            return ()
+        return (
+            f"The rule counts a trial as a success even when {self.claim} is improbable. Its "
+            f"probability is not a significance level: did you mean {1 - self.probability:g}?",
+        )
+
     def __str__(self) -> str:
         return f"P({self.claim}) >= {self.probability:g}"
 

@@ -195,7 +195,7 @@ class SequentialTrial(Printable):
     @property
     def notes(self) -> tuple[str, ...]:
         """Everything about these trials that needs care."""
-        history, notes = self._history, list(self._cautions)
+        history, notes = self._history, [*self.success.doubts, *self._cautions]
         if len(reasons := history.failure[history.failure != ""]):
             notes.append(
                 f"{len(reasons):,} of the {len(history):,} analyses gave no estimate. Such a look "

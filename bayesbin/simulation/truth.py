@@ -329,6 +329,7 @@ class Regression(Scenario):
         facts = super().facts | {"True model": f"{self.formula} ({self.link} link)"}
         if self.design_prior:
             priors = "; ".join(belief.words for belief in self.design_prior)
+            facts["Scenario"] += ", but for what the design prior replaces"
             facts["Design prior"] = priors + ", cut off to valid risks" * LINKS[self.link].bounded
         return facts
 
