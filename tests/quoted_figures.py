@@ -7,7 +7,9 @@ _NUMBER = r"(?<![\w.])([-\N{MINUS SIGN}]?)(\d{1,3}(?:,\d{3})+(?!\d)|\d[\d_]*)(\.
 _IN_OUTPUT = re.compile(_NUMBER + r"(e[-+]?\d+)?")
 _IN_PROSE = re.compile(_NUMBER + r"(?!\w|\.\d)")
 # Code, formulas, links' targets and the numbers of a list.
-_NOT_PROSE = re.compile(r"```.*?```|`[^`]*`|\$[^$]*\$|\]\([^)]*\)|^[ #*]*\d+\.\**(?= )", re.S | re.M)
+_NOT_PROSE = re.compile(
+    r"```.*?```|`[^`]*`|\$[^$]*\$|\]\([^)]*\)|^[ #*]*\d+\.\**(?= )", re.S | re.M
+)
 _HEDGED = re.compile(r"\b(about|some|nearly|roughly|around)\s+$", re.I)
 _RANGE = r"(%?\s+(to|or|and)\s+-?[\d.]+)?"
 _OUT_OF = {

@@ -16,8 +16,7 @@ from bayesbin.inference.density import LogPosterior
 
 _RIDGE = 1e-3  # gives a separated likelihood a maximum, and moves no other visibly
 _DEPTH = 3.8  # in standard errors, where the likelihood is under a thousandth of its peak
-_MOST_STEPS = 24  # on each side
-_TOLERANCE = 0.003
+_MOST_STEPS = 30  # on each side
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,10 +40,12 @@ class _Search:
 
         # Starting a little way in keeps the interior-point method from sticking to the boundary.
         start = start if self.flat.region is None else 0.98 * start + 0.02 * origin
-        return maximise(value, derivatives, start, self.flat.inequalities, _TOLERANCE)
+        # Elsewhere only the height counts, but the place of the peak does too.
+        tolerance = 0.003 if width < np.inf else 1e-5
+        return maximise(value, derivatives, start, self.flat.inequalities, tolerance)
 
     def away_from(self, peak: Array, step: float, end: float) -> Iterator[tuple[float, float]]:
-        """Values and log likelihoods, about a standard error apart, as far as `end`."""
+        """Values and log likelihoods, closest together near the peak, as far as `end`."""
         theta, here, top = peak, self.function(peak)[0], self.flat.likelihood.at(peak)
         depth = 0.0
         for _ in range(_MOST_STEPS):
@@ -54,10 +55,11 @@ class _Search:
             found = self.highest(theta, here + step, abs(step) / 6).theta
             value, height = self.function(found)[0], self.flat.likelihood.at(found)
             fall = np.sqrt(2 * max(top - height, 0)) - depth
-            if fall < 1.7 and (value - here) * step > 0:
+            wanted = 0.4 + 0.25 * depth
+            if fall < 1.6 * wanted and (value - here) * step > 0:
                 theta, here, depth = found, value, depth + fall
                 yield value, height
-            step /= np.clip(fall / 0.9, 0.6, 4)
+            step /= np.clip(fall / wanted, 0.6, 4)
 
 
 def profile_path(
@@ -75,7 +77,7 @@ def profile_path(
     centre, slope = function(peak.theta)
     step = np.clip(np.sqrt(slope @ solve(peak.curvature, slope)), *steps)
     below, above = (
-        [*search.away_from(peak.theta, sign * step, end)]
+        [*search.away_from(peak.theta, sign * step / 2, end)]
         for sign, end in zip((-1, 1), ends, strict=True)
     )
     values, heights = np.transpose([*below[::-1], (centre, flat.likelihood.at(peak.theta)), *above])

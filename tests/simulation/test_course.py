@@ -89,6 +89,52 @@ def test_the_curves_agree_with_the_fits(example):
     assert median == pytest.approx(fits["informative"].summary().estimate["x"], abs=0.04)
 
 
+def test_fresh_data_follow_the_seed_and_the_courses_own_do_not():
+    def slope(seed, **options):
+        found = bb.simulation.course_example(seed, sizes=100, **options)
+        return found.fits[100]["ml"].summary().estimate["x"], repr(found)
+
+    assert slope(1)[0] == slope(2)[0] != slope(1, fresh=True)[0] != slope(2, fresh=True)[0]
+    assert slope(1, fresh=True) == slope(1, fresh=True)
+    assert "the course's own" in slope(1)[1] and "from the seed" in slope(1, fresh=True)[1]
+
+
+def test_the_example_takes_sizes_and_a_prior():
+    example = bb.simulation.course_example(1, sizes=[20_000, 2], prior=bb.Normal(-1, 0.1))
+    few, many = (example.fits[n] for n in (2, 20_000))
+    assert few["informative"].summary().estimate["x"] == pytest.approx(-1, abs=0.02)
+    np.testing.assert_allclose(many["ml"].summary().estimate, [-2, 0.8], atol=0.12)
+    assert "At n = 2 there is no maximum-likelihood estimate" in repr(example)
+    assert [ax.get_title() for ax in example.plot()] == ["n = 2", "n = 20,000"]
+
+
+def test_the_study_takes_the_users_priors():
+    priors = {"certain": bb.Normal(0.3, 0.001), "same": {"x": bb.Normal(0.5, 0.5)}}
+    mine, usual = (bb.prior_study([50], 10, 1, priors=p).summary() for p in (priors, None))
+    mine, usual = (
+        table.query("quantity == 'slope'").set_index("method") for table in (mine, usual)
+    )
+    assert list(mine.index) == ["ml", "certain", "same"]
+    assert mine.bias["certain"] == pytest.approx(-0.5, abs=0.001)
+    assert mine.rmse["same"] == pytest.approx(usual.rmse["informative"], abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("call", "options", "advice"),
+    [
+        (bb.prior_study, {"priors": bb.Normal(0, 1)}, "a name"),
+        (bb.prior_study, {"priors": {"x": bb.Normal(0, 1)}}, "a name"),
+        (bb.prior_study, {"priors": {"ml": bb.Normal(0, 1)}}, "maximum likelihood"),
+        (bb.simulation.course_example, {"prior": (0, 1)}, "bb.Normal"),
+        (bb.simulation.course_example, {"sizes": [10, 10**9]}, "A size"),
+        (bb.simulation.course_example, {"sizes": []}, "number of sizes"),
+    ],
+)
+def test_bad_options_are_refused(call, options, advice):
+    with pytest.raises(bb.BayesbinError, match=advice):
+        call(**options)
+
+
 def test_the_command_prints_the_summary_and_nothing_else(capsys, tmp_path):
     options = ["--sizes", "10,30", "40", "--replicates", "6", "--folder", str(tmp_path)]
     assert main(["study", *options, "--seed", "2", "--format", "csv"]) == 0
