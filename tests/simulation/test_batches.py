@@ -21,6 +21,7 @@ from tests.cases import FIGURES, two_arms
 GIVEN = {"Intercept": bb.Normal(0, 2.5), "x": bb.Normal(0.5, 1)}
 TRIAL = sim.two_arm_trial(0.3, 0.15, treated_share=0.4)
 LINE = sim.regression("y ~ x", {"Intercept": -2, "x": 0.4}, {"x": stats.norm(1, 2)}, values=(0, 1))
+COIN = sim.regression("y ~ x", {"Intercept": -1, "x": 0.4}, {"x": stats.bernoulli(0.5)})
 SHARES = np.array([0.5, 0.025, 0.975])
 
 
@@ -55,6 +56,20 @@ def test_a_studys_limits_are_those_found_by_integration(n):
                 values[row.quantity][:, None] < [row.estimate, row.ci_lower, row.ci_upper]
             )
             assert (np.abs(below - SHARES) < 2 * np.sqrt(SHARES * (1 - SHARES) / 1000)).all()
+
+
+@pytest.mark.parametrize("scenario", [TRIAL, COIN])
+@pytest.mark.parametrize("link", ["logit", "cloglog", "log"])
+def test_betas_on_the_risks_give_a_study_the_conjugate_limits(scenario, link):
+    method = sim.Bayes({"risk0": bb.Beta(11, 32), "risk1": bb.Beta(1, 1)}, link=link)
+    options = {"sizes": 40, "replicates": 4, "quantities": ["risk0", "risk1"], "random_seed": 1}
+    study = bb.simulate(scenario, {"betas": method}, **options)
+    for row in study.results.itertuples():
+        data, arm = study.data(40, row.replicate), int(row.quantity[-1])
+        y, (a, b) = data.y[data[scenario.exposure] == arm], [(11, 32), (1, 1)][arm]
+        exact = stats.beta(a + y.sum(), b + len(y) - y.sum())
+        below = exact.cdf([row.estimate, row.ci_lower, row.ci_upper])
+        assert (np.abs(below - SHARES) < 3 * np.sqrt(SHARES * (1 - SHARES) / 1000)).all()
 
 
 def test_saturated_posteriors_are_the_betas_that_flat_priors_give():
@@ -105,6 +120,8 @@ def test_a_gauss_rule_gives_the_likelihood_and_knows_where_it_does_not(events):
         (TRIAL, sim.Bayes()),
         (TRIAL, sim.Bayes({"treated": bb.StudentT(4, 0.2, 1)}, link="cloglog")),
         (LINE, sim.Bayes(GIVEN, link="probit")),
+        (TRIAL, sim.Bayes({"risk0": bb.Beta(11, 32)})),
+        (COIN, sim.Bayes({"risk0": bb.Beta(11, 32), "risk1": bb.Beta(2, 3)}, link="probit")),
     ],
 )
 def test_bare_arrays_give_the_log_posterior_of_the_data_sets_own_model(scenario, method):
