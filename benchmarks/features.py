@@ -43,6 +43,13 @@ def _of_a_posterior(fit, data, variable, folder):
         "compare_priors, five": lambda: fit.compare_priors(priors),
         "power_scale": fit.power_scale,
         "tipping_point": fit.tipping_point,
+        "probabilities": lambda: fit.effects().probabilities(RR=[1, 0.9], rope=("OR", 0.9, 1.1)),
+        "odds_ratios by five subgroups": lambda: fit.odds_ratios(by="band"),
+        "dose-response curve": lambda: fit.curve(variable, reference=data[variable].median()),
+        "bb.table, two fits": lambda: bb.table(
+            {"Logit": fit, "Log": other.effects(model.exposure, check_link=False)}
+        ),
+        "plot_updating": lambda: fit.plot_updating().figure.savefig(f"{folder}/plot.png"),
         "check": fit.check,
         "compare, two links": lambda: bb.compare({"logit": fit, "log": other}),
         "effects().plot": lambda: fit.effects().plot()[0].figure.savefig(f"{folder}/plot.png"),

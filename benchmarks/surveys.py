@@ -1,6 +1,7 @@
-"""A survey's posterior and its effects, beside R's svyglm with marginaleffects."""
+"""Surveys beside R's svyglm with marginaleffects, and matched sets beside its clogit."""
 
 import numpy as np
+import pandas as pd
 
 import bayesbin as bb
 from benchmarks.calibration.surveys import DESIGN, surveyed
@@ -35,4 +36,17 @@ def surveys():
         yield _compared(f"{len(data):,} rows", "y ~ a + x + u + v + w", "a", data)
 
 
-CASES = [surveys]
+def matched_sets():
+    rng, formula = np.random.default_rng(6), "y ~ x0 + x1 + x2 + x3 + strata(set)"
+    for count, size, cases in [(200, 4, 1), (10_000, 4, 1), (500, 8, 3), (10, 300, 60)]:
+        x = rng.normal(size=(count, size, 4))
+        ranks = (x @ [0.5, 0.3, 0, -0.2] + rng.gumbel(size=(count, size))).argsort().argsort()
+        data = pd.DataFrame(x.reshape(-1, 4)).add_prefix("x")
+        data = data.assign(y=1 * (ranks >= size - cases).ravel(), set=data.index // size)
+        theirs = r_seconds(f"clogit({formula}, d)", data, "survival")
+        for name, fit in {"maximum likelihood": bb.Model.fit_ml, "posterior": bb.Model.fit}.items():
+            ours = timed(lambda fit=fit, data=data: fit(bb.logistic(formula, data)).summary(), 1)
+            yield row(f"{count:,} sets, {cases} of {size}, {name}", ours, "clogit", theirs)
+
+
+CASES = [surveys, matched_sets]
