@@ -11,8 +11,6 @@ from bayesbin._numerics.arrays import NUMPY, Array, Namespace, Tensor
 from bayesbin.links import Link
 from bayesbin.priors.distributions import Beta, Prior, mixture_of, parts_of
 
-__all__ = ["Beta"]
-
 _WALL = 1e12  # the slope of the log density beyond the valid risks
 _NODES = 400
 
