@@ -49,9 +49,9 @@ def assigned_priors(spec: Any, names: list[str], priors: Priors) -> PriorSpec:
     for risk in risks:
         ((arm, prior, sentence),) = risk.resolve(spec, risk.name)
         _require_free(arm, placed_now)
-        earlier = spec.priors.arms.get(risk.name)
-        if earlier is not None and averaged.get(earlier.coefficient) is earlier:
-            del given[earlier.coefficient], averaged[earlier.coefficient]
+        # The same risk of another exposure may have had another coefficient's place.
+        for name in [name for name, one in averaged.items() if one and one.contrast == risk.name]:
+            del given[name], averaged[name]
         given[arm.coefficient], averaged[arm.coefficient] = prior, arm
         stated |= {arm.coefficient: "", risk.name: sentence or ""}
     averaged = {name: effect for name, effect in averaged.items() if effect}
