@@ -20,6 +20,7 @@ formulas, as in R:
   y ~ a + b             main effects        y ~ a * b              with their interaction
   y ~ factor(site)      numbers as levels   y ~ log(x) + I(x^2)    transforms
   y ~ ns(age, 3)        a natural spline    cbind(y, n - y) ~ a    y events out of n
+  y ~ a + strata(set)   matched sets        y ~ a + (1 | site)     a varying intercept
   y ~ `blood pressure`  a name with spaces (put such a formula in 'single quotes')
 
 examples:
@@ -29,7 +30,6 @@ examples:
   bayesbin fit wcgs "chd69 ~ dibpat + age" --exposure age --shift 10 --format csv
   bayesbin fit indo_rct "outcome ~ rx + risk" --exposure rx --seed 1 --report trial.html
   bayesbin fit pbc "dead ~ hepato + log(chol)" --exposure hepato --impute --auxiliary bili
-  bayesbin fit infert "case ~ induced + spontaneous + strata(set)" --exposure induced
 """
 
 
@@ -158,6 +158,13 @@ def register(commands: Any) -> None:
         help="csv prints only the table of effects; notes go to standard error",
     )
     running("--report", metavar="PAGE.html", help="also write the whole analysis as one web page")
+    running("--title", metavar="TEXT", help="of the report")
+    running(
+        "--label",
+        metavar="COLUMN[:LEVEL]=TEXT",
+        help="what the report calls a column or a level, as in rx:1=Drug. Repeatable",
+        **several,
+    )
 
 
 def rows(text: str) -> list[int]:
@@ -179,6 +186,8 @@ def run(arguments: argparse.Namespace) -> None:
 
     if arguments.ml and arguments.prior:
         raise BayesbinError("Maximum likelihood uses no prior. Drop --ml or --prior.")
+    if arguments.report is None and (arguments.title or arguments.label):
+        raise BayesbinError("--title and --label are for the report. Add --report PAGE.html.")
     page = None if arguments.report is None else destination(arguments.report, arguments.file)
     survey, imputations = _survey(arguments), arguments.imputations
     if arguments.impute and imputations and imputations.isdecimal():
@@ -202,6 +211,7 @@ def run(arguments: argparse.Namespace) -> None:
         imputations=imputations,
         survey=survey,
     )
+    wording = {"title": arguments.title, "labels": _labels(arguments.label, model.spec.frame.table)}
     asked = {name: getattr(arguments, name) for name in ("values", "shift", "by", "margin")}
     wants_effects = (
         arguments.format == "csv"
@@ -214,9 +224,24 @@ def run(arguments: argparse.Namespace) -> None:
     how = {"covariates": arguments.covariates, "check_link": arguments.check_link}
     options = {} if exposure is None else asked | how
     if page is not None:
-        print(f"Wrote {fit.report(page, exposure=exposure, **options)}", file=sys.stderr)
+        print(f"Wrote {fit.report(page, exposure, **wording, **options)}", file=sys.stderr)
     effects = None if exposure is None else fit.reported_effects(exposure, **options)
     _show(fit, effects, arguments.format)
+
+
+def _labels(given: list[str], table: Any) -> dict[str, Any]:
+    names: dict[str, str] = {}
+    levels: dict[str, dict[str, str]] = {}
+    for entry in given:
+        key, _, text = entry.partition("=")
+        if not key or not text:
+            raise BayesbinError(f'Cannot read the label "{entry}". Write it as "rx=Treatment".')
+        if key in table.columns or ":" not in key:
+            names[key] = text
+        else:
+            column, _, level = key.partition(":")
+            levels.setdefault(column, {})[level] = text
+    return names | {n: (names[n], own) if n in names else own for n, own in levels.items()}
 
 
 def _survey(arguments: argparse.Namespace) -> Any:

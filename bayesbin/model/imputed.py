@@ -96,25 +96,6 @@ class Imputations:
             fact += f"; effects also average over {plural(lacking, 'row')} without an outcome"
         return {"Imputed": fact}
 
-    def sentence(self, frame: ModelFrame, formula: Formula, *, is_bayesian: bool) -> str:
-        """For a paper's methods."""
-        lacking = self.without_outcome(frame)
-        kept = f"The {plural(lacking, 'row')} without an outcome were averaged over but not fitted."
-        if self.count == 1:
-            return kept
-        how = "by other software"
-        if not self.is_supplied:
-            how = "by chained equations that were compatible with the outcome model"
-            how += f", with the auxiliary variables {', '.join(self.auxiliary)}" * bool(
-                self.auxiliary
-            )
-        pooled = "their posterior draws were pooled" if is_bayesian else "pooled by Rubin's rules"
-        return (
-            f"Assuming that they were missing at random, {self._values(frame, formula)} were "
-            f"imputed {self.count:,} times {how}; the completed tables were fitted one by one, and "
-            f"{pooled}.{f' {kept}' * bool(lacking)}"
-        )
-
     def _values(self, frame: ModelFrame, formula: Formula) -> str:
         variables = {*formula.outcome_columns, *formula.predictors}
         counts = {name: count for name, count in self.counts(frame).items() if name in variables}

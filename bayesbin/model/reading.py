@@ -40,8 +40,7 @@ def read_model(
     if isinstance(imputations, str):
         return read_stack(read, data, imputations)
     if missing == "drop":
-        refuse_stacked((spec := read(data)).frame.table)
-        return spec
+        return read(data)
     count = (
         TABLES if imputations is None else whole_number("imputations", imputations, 2, MOST_TABLES)
     )

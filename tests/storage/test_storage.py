@@ -335,8 +335,8 @@ def test_a_truncated_file_is_refused(tmp_path_factory, share):
 def test_a_newer_file_asks_for_an_upgrade(path):
     made("ml").save(path)
     with h5py.File(path, "r+") as file:
-        file.attrs["bayesbin_format"] = 3
-    with pytest.raises(bb.BayesbinError, match=r"version 3, from a newer bayesbin.*Upgrade"):
+        file.attrs["bayesbin_format"] = 4
+    with pytest.raises(bb.BayesbinError, match=r"version 4, from a newer bayesbin.*Upgrade"):
         bb.load(path)
 
 
