@@ -9,6 +9,7 @@ from bayesbin._numerics.arrays import Array
 from bayesbin._numerics.blocks import numerical_work
 from bayesbin.priors.distributions import Normal
 from bayesbin.sensitivity.marginal_likelihood import Anchor, MarginalLikelihood
+from bayesbin.sensitivity.reweighting import fixed_tables
 from bayesbin.sensitivity.target import Target
 
 _MOST_REFITS = 9
@@ -36,7 +37,7 @@ def spanning(target: Target, measure: str, means: Array, sds: Array) -> Spanned:
     while True:
         effects, method = target.effects_under(prior, refit=bool(anchors))
         x, y = target.draws(effects, measure)
-        anchors.append(Anchor.of(x, y, prior.mu, prior.sigma))
+        anchors.append(Anchor.of(x, y, prior.mu, prior.sigma, fixed_tables(effects.fit)))
         notes += effects.notes
         methods.append(method)
         if len(anchors) == 1:

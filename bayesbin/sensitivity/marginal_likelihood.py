@@ -26,17 +26,25 @@ _SCORES = np.linspace(-3.5, 3.5, 21)  # the normal scores at which x's quantiles
 
 @dataclass(frozen=True, eq=False)
 class Anchor:
-    """Draws of x, in rising order, and of y, under a normal prior on x."""
+    """Draws under a normal prior on x."""
 
-    x: Array
-    y: Array
+    x: Array  # in rising order, less any differences between fixed tables
+    pairs: tuple[Array, Array]  # of x and y, as they were drawn
+    between: float  # the variance of the likelihood's slope between those tables
     prior_mean: float
     prior_sd: float
 
     @classmethod
-    def of(cls, x: Array, y: Array, prior_mean: float, prior_sd: float) -> "Anchor":
-        order = x.argsort()
-        return cls(x[order], y[order], prior_mean, prior_sd)
+    def of(cls, x: Array, y: Array, prior_mean: float, prior_sd: float, tables: Array | None = None) -> "Anchor":
+        """`tables` has each draw's, if the posterior is an equal mixture of several tables'."""
+        if tables is None:
+            return cls(np.sort(x), (x, y), 0.0, prior_mean, prior_sd)
+        counts = np.bincount(tables)
+        apart = (np.bincount(tables, x) / counts)[tables] - x.mean()
+        within = (x - apart).var() * len(x) / (len(x) - len(counts))
+        spread = (x - apart - x.mean()) * np.sqrt(within / (x - apart).var())
+        between = max(x.var() - within, 0) / within**2
+        return cls(np.sort(x.mean() + spread), (x, y), between, prior_mean, prior_sd)
 
     def quantile(self, probability: float) -> float:
         return float(self.x[int(probability * len(self.x))])
@@ -52,8 +60,9 @@ class Anchor:
 
     def scaled(self, null: float | None) -> tuple[Array, Array]:
         """The draws of x and y or, where y must be `null` at 0, of x and y's slope from there."""
-        y = self.y if null is None else (self.y - null) / self.x
-        return self.x[np.isfinite(y)], y[np.isfinite(y)]
+        x, y = self.pairs
+        y = y if null is None else (y - null) / x
+        return x[np.isfinite(y)], y[np.isfinite(y)]
 
     def gap_to(self, higher: "Anchor") -> float:
         """How far apart their bulks are, which is negative if they overlap."""
@@ -178,12 +187,18 @@ class MarginalLikelihood:
         """Of x, by posterior and normal score."""
         low, high = self.limits(means, sds, 4.5)
         x = np.linspace(low, high, _NODES, axis=1)
-        log_density = self._log_density((x[:, 1:] + x[:, :-1]) / 2, means[:, None], sds[:, None])
+        middles = (x[:, 1:] + x[:, :-1]) / 2
+        log_density = self._log_density(middles, means[:, None], sds[:, None])
         masses = special.softmax(log_density, axis=1)
         below = special.ndtri(np.clip(masses.cumsum(axis=1), 1e-12, 1 - 1e-12))
         # Each posterior has a stretch of its own, so that one interpolation serves them all.
         apart = 20 * np.arange(len(x))[:, None]
-        return np.interp(scores + apart, (below + apart).ravel(), x[:, 1:].ravel())
+        found = np.interp(scores + apart, (below + apart).ravel(), x[:, 1:].ravel())
+        # A table's own slope moves its posterior by that slope times the posterior's variance.
+        between = max(self.anchors, key=lambda anchor: anchor.sd).between
+        mean = np.vecdot(masses, middles)[:, None]
+        variance = np.vecdot(masses, (middles - mean) ** 2)[:, None]
+        return mean + (found - mean) * np.sqrt(1 + between * variance)
 
     def measure_draws(self, means: Array, sds: Array, null: float | None) -> Array:
         """By posterior, evenly spread values of y in rising order.

@@ -185,14 +185,16 @@ class PowerScaling(Printable):
         fit, exposure = self.effects.fit, self.effects.exposure
         log_weights = (prior - 1) * self.log_prior + (likelihood - 1) * self.log_likelihood
         several_modes = any(p.rivals() for p in fit.spec.priors.given.values())
+        is_imputed = fit.spec.imputations is not None
         effects, method = effects_under(
             self.effects,
             fit.spec.tempered(prior, likelihood),
-            None if several_modes and (prior, likelihood) != (1, 1) else log_weights,
+            None if (several_modes or is_imputed) and (prior, likelihood) != (1, 1) else log_weights,
             lambda refit: refit.reported_effects(exposure, **self.options),
         )
         powers = f"prior to the power {prior:g}, likelihood to the power {likelihood:g}; {method}"
         powers += "; the learnt scales' priors take no power" * bool(fit.spec.combinations.shrunken)
+        powers += "; the power acts within each completed table" * (is_imputed and likelihood != 1)
         return replace(effects, facts=effects.facts | {"Scaled": powers})
 
     def by_power(self, component: str, powers: Sequence[float], ci_prob: float) -> pd.DataFrame:

@@ -16,10 +16,12 @@ from bayesbin.inference.samplers.independence.proposal import effective_size, no
 from bayesbin.inference.samplers.learnt_scale import at_likely_scales
 from bayesbin.model import ModelSpec, Posterior
 from bayesbin.model.estimation.link_check import unchecked
+from bayesbin.model.solutions.pooled import PooledSample
 from bayesbin.priors.joint import JointPrior
 from bayesbin.results.effects import Effects
 
 _LEAST_SHARE_KEPT = 0.5
+_LEAST_IN_A_TABLE = 30  # draws, for weights to be scaled within it
 
 
 def require_posterior(fit: Any) -> Posterior:
@@ -47,10 +49,32 @@ def log_prior(fit: Posterior) -> Array:
 @numerical_work()
 def log_likelihood(fit: Posterior) -> Array:
     """At each draw, by the same route as the sampler took."""
+    if fit.spec.imputations is not None:
+        # No one table's likelihood is the observed data's, so a normal posterior stands in for it.
+        theta = fit.spec.scaling.theta(fit.solution.coefficients.points)
+        theta = theta[:, : fit.spec.design.layout.with_priors]
+        whitened = np.linalg.svd(theta - theta.mean(axis=0), full_matrices=False)[0]
+        return -len(theta) * (whitened**2).sum(axis=1) / 2 - log_prior(fit)
     posterior = fit.spec.log_posterior(fit.solution.extra_rows)
     if not (fit.spec.design.groups or posterior.prior.blocks):
         posterior = expanded(posterior, find_modes(posterior))
     return posterior.likelihood.at_each(fit.spec.scaling.theta(fit.solution.coefficients.points))
+
+
+def fixed_tables(fit: Posterior) -> Array | None:
+    """Each draw's completed table, if those were imputed elsewhere and no prior can change them."""
+    solution, imputations = fit.solution, fit.spec.imputations
+    if not (isinstance(solution, PooledSample) and imputations and imputations.is_supplied):
+        return None
+    return np.unique(solution.owners, return_inverse=True)[1]
+
+
+def balanced(fit: Posterior, log_weights: Array) -> Array:
+    """Weights under which any fixed tables count equally, as they do in a refit."""
+    if (tables := fixed_tables(fit)) is None:
+        return log_weights
+    totals = np.bincount(tables, normalised(log_weights)) / np.bincount(tables)
+    return log_weights - np.log(np.maximum(totals, 1e-300))[tables]
 
 
 def trusted(log_weights: Array) -> bool:
@@ -90,13 +114,15 @@ def prior_change(fit: Posterior, spec: ModelSpec) -> Array | None:
     old, new = fit.spec.combinations.joint, spec.combinations.joint
     if not _share_blocks(old, new):
         return None
+    if (tables := fixed_tables(fit)) is not None and np.bincount(tables).mean() < _LEAST_IN_A_TABLE:
+        return None
     log_weights = _log_density(fit, spec) - _log_density(fit, fit.spec)
     if not np.isfinite(log_weights).all():
         return None
     # A mixture or a heavy tail can raise a second mode where no draw lies, which no weight shows.
     if _with_rivals(old) != _with_rivals(new) and not _has_one_mode_here(fit, spec):
         return None
-    return log_weights
+    return balanced(fit, log_weights)
 
 
 def _share_blocks(first: JointPrior, second: JointPrior) -> bool:

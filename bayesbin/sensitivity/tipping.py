@@ -19,6 +19,7 @@ from bayesbin.results.display import Printable, Summary
 from bayesbin.sensitivity.implied import implied, implied_in_words, percent, worth, worth_in_words
 from bayesbin.sensitivity.influence import null_in_words
 from bayesbin.sensitivity.reweighting import (
+    balanced,
     prior_change,
     refitted_under,
     trusted,
@@ -254,7 +255,8 @@ def _reweighted(target: Target, fit: Posterior, prior: Normal) -> list[tuple[flo
         averages = fit.solution.paired(effects.estimand, effects.contrasts)
         is_above = effects.measures[event.measure].across(averages).points[:, 0] > event.below
     for width in prior.sigma * 0.93 ** np.arange(200):
-        if not trusted(log_weights := first + (prior.sigma**-2 - width**-2) * values**2 / 2):
+        log_weights = balanced(fit, first + (prior.sigma**-2 - width**-2) * values**2 / 2)
+        if not trusted(log_weights):
             break
         above = normalised(log_weights) @ is_above
         found.append((width, float(np.maximum(above, 1 - above))))

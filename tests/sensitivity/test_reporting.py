@@ -223,3 +223,42 @@ def test_a_surveys_sensitivity_rests_on_its_designs_spread():
     assert np.log(halved.draws.OR).std() == pytest.approx(error / 0.6**0.5, rel=0.08)
     row = fit.prior_grid("OR", means=[-centre], sds=[error]).summary().iloc[0]
     assert np.log(row.estimate) == pytest.approx(0, abs=0.1 * error)
+
+
+def test_tables_imputed_elsewhere_count_equally_under_every_prior():
+    events = [150, 170, 190, 210]
+    tables = [two_arms([250, e], 1000).assign(table=k) for k, e in enumerate(events, 1)]
+    model = bb.logistic("y ~ a", pd.concat(tables), trials="n", imputations="table")
+    fit = model.fit(random_seed=1)
+    estimates = special.logit(np.divide(events, 1000)) - special.logit(0.25)
+    precisions = 1 / (1 / 187.5 + 1000 / np.multiply(events, np.subtract(1000, events)))
+
+    def below(value, mean, sd):
+        """The equal mixture of the tables' posteriors, each taken to be normal."""
+        total = precisions + sd**-2
+        centres = (precisions * estimates + mean / sd**2) / total
+        return stats.norm.cdf(value, centres, total**-0.5).mean()
+
+    compared = fit.compare_priors({"mild": bb.Normal(0, 0.3)})
+    assert compared.methods == {"mild": "reweighted"}
+    found = compared.probabilities(OR=np.exp(-0.4)).probability.item()
+    assert found == pytest.approx(below(-0.4, 0, 0.3), abs=0.025)
+    for row in fit.prior_grid("OR", means=[-1, 0.5], sds=[0.05, 0.5]).summary().itertuples():
+        figures = np.log([row.ci_lower, row.estimate, row.ci_upper])
+        shares = [below(value, row.prior_mean, row.prior_sd) for value in figures]
+        np.testing.assert_allclose(shares, [0.025, 0.5, 0.975], rtol=0.08, atol=0.01)
+    assert below(0, 0, fit.tipping_point().prior.sigma) == pytest.approx(0.975, abs=0.004)
+
+
+def test_imputed_values_that_add_nothing_leave_the_sensitivity_of_the_complete_cases():
+    people = bb.load_data("indo_rct")
+    holed = pd.concat([people, people.iloc[::2].assign(rx=np.nan)], ignore_index=True)
+    fit = bb.logistic("outcome ~ rx", holed, missing="impute").fit(random_seed=1)
+    # The complete cases' log OR and its standard error, which a prior as precise halves.
+    estimate, error = np.log(27 * 255 / (268 * 52)), np.sqrt(1 / 27 + 1 / 255 + 1 / 268 + 1 / 52)
+    table = fit.prior_grid("OR", means=[0], sds=[error]).summary()
+    assert np.log(table.estimate.item()) == pytest.approx(estimate / 2, abs=0.04)
+    scaling = fit.power_scale()
+    assert scaling.passed
+    assert np.isfinite(scaling.summary().likelihood).all()
+    assert "within each completed table" in scaling.scaled(likelihood=0.9).facts["Scaled"]
