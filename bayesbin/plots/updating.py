@@ -103,6 +103,7 @@ def draw_updating(
         lines["truth"] = ax.axvline(at, color="black", linestyle=":", linewidth=1, label="truth")
     for line in ax.lines[len(curves) :]:  # these stop short of the key
         line.set_ydata([0, 0.88])
+    tops["prior"] = min(tops["prior"], 3 * tops["posterior"])  # a spike may run off the top
     ax.set(ylim=(0, 1.2 * max(tops.values()) or 1), yticks=[])
     ax.spines["left"].set_visible(False)
     return lines
@@ -115,9 +116,10 @@ def _view(updating: Updating) -> tuple[float, float]:
     for density in (updating.prior, updating.likelihood):
         least, most = density.quantile([0.005, 0.995])
         levels_off = density.heights[[0, -1]].max() > density.heights.max() / 2
-        room = width / 3 if levels_off or most - least > 2 * width else np.inf
+        is_wide = levels_off or most - least > 2 * width
+        room = width / 3 if is_wide and least < high and most > low else np.inf
         low, high = np.clip(least, low - room, low), np.clip(most, high, high + room)
     if low - (high - low) < 0 < high + (high - low):
-        low, high = min(low, 0), max(high, 0)
+        low, high = min(low, -0.12 * high), max(high, -0.12 * low)
     margin = 0.04 * (high - low)
     return low - margin, high + margin

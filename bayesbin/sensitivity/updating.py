@@ -15,6 +15,7 @@ from bayesbin.effects.interventions import choose_exposure, contrasts
 from bayesbin.effects.measures import MEASURES, Measure, name_for_role
 from bayesbin.errors import BayesbinError, choose, listing
 from bayesbin.inference.profile_path import profile_path
+from bayesbin.links import Link
 from bayesbin.model import Fit, ModelSpec, Posterior
 from bayesbin.model.estimation.link_check import unchecked
 from bayesbin.model.priors.average_effect import average_effects
@@ -25,7 +26,7 @@ from bayesbin.sensitivity.reweighting import refitted_under
 from bayesbin.sensitivity.translation import Translation, translations
 
 CONDITIONAL_OR = replace(MEASURES["OR"], title="Conditional odds ratio")
-_FURTHEST_LOG = 16.0  # of a ratio whose likelihood never falls
+_USUAL_LOG, _FURTHEST_LOG = 7.0, 30.0  # of a ratio
 _POINTS = 601
 
 
@@ -105,8 +106,11 @@ class Conversion:
 
     @classmethod
     def of(cls, found: Translation | None, measure: Measure, on_log_odds: bool = False) -> Self:
-        if found is None:  # a conditional odds ratio's log is the effect on the link's scale
-            return cls(interpolate.CubicSpline(*[[-_FURTHEST_LOG, _FURTHEST_LOG]] * 2))
+        # A conditional odds ratio needs none. Nor does a bounded link's own measure, whose prior
+        # is better known as it was stated than as cut off at any one risk.
+        if found is None or (_is_own(measure, found.spec.family.link) and not on_log_odds):
+            ends = np.clip([-_FURTHEST_LOG, _FURTHEST_LOG], *measure.bounds)
+            return cls(interpolate.CubicSpline(ends, ends))
         people = found.spec.frame.people.sum()
         reach = np.arcsinh(4 * np.sqrt(people))
         values = np.sqrt(found.variance / people) * np.sinh(np.linspace(-reach, reach, 41))
@@ -120,7 +124,7 @@ class Conversion:
             effect = measure.scale.apply(measure.of(*risks))
         kept = np.flatnonzero(np.isfinite(given + effect))
         kept = kept[given[kept].argsort()]
-        kept = kept[_steady(given[kept], effect[kept])]
+        kept = kept[_steady(given[kept], np.gradient(effect[kept], given[kept]))]
         rarer = found.spec.sampling.outcome_totals.min() if measure is MEASURES["RD"] else np.inf
         return cls(interpolate.CubicSpline(given[kept], effect[kept]), (rarer + 1) ** -0.5)
 
@@ -135,7 +139,7 @@ class Conversion:
             inner = np.quantile(drawn, np.linspace(0.005, 0.995, 100))
             around = np.linspace(*inner[[0, -1]] + np.ptp(inner) * np.array([-1, 1]), _POINTS)
             values = np.unique(np.clip(np.concatenate([values, inner, around]), *self.ends))
-        values = values[_steady(values, self.spline(values))]
+        values = values[_steady(values, self.spline(values, 1))]
         logs = prior.log_density(values) - np.log(np.abs(self.spline(values, 1)))
         found = TabulatedDensity.of(self.spline(values), np.exp(logs - logs.max()))
         if not self.error or found.heights[[0, -1]].max() * np.ptp(found.points) < 0.05:
@@ -145,14 +149,16 @@ class Conversion:
         return found.times(factors, MEASURES["RD"].bounds)
 
 
-def _steady(given: Array, effect: Array) -> slice:
+def _is_own(measure: Measure, link: Link) -> bool:
+    return link.bounded and bool(measure.role) and measure.scale.name == link.name
+
+
+def _steady(given: Array, slopes: Array) -> slice:
     """The stretch around no effect before the measure levels off, as a difference of risks must."""
-    slopes, centre = np.diff(effect) / np.diff(given), np.abs(given[:-1]).argmin()
+    centre = np.abs(given).argmin()
     level = np.flatnonzero(slopes / slopes[centre] < 0.01)
-    return slice(
-        level[level < centre].max(initial=-1) + 1,
-        level[level > centre].min(initial=len(slopes)) + 1,
-    )
+    before, after = level[level < centre], level[level > centre]
+    return slice(before.max(initial=-1) + 1, after.min(initial=len(slopes)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -220,15 +226,15 @@ def likelihood_of(
         or spec.imputations
     ):
         return _integrated(fit, subject)
-    spread = np.ptp(np.nanquantile(draws, [0.16, 0.84])) / 2
-    if subject.measure.log_scale:
-        ends, longest = (-_FURTHEST_LOG, _FURTHEST_LOG), 1.0
-    else:
-        ends, longest = subject.measure.bounds, np.ptp(subject.measure.bounds) / 10
+    ends, step = subject.measure.bounds, np.ptp(np.nanquantile(draws, [0.16, 0.84])) / 4
+    if subject.measure.log_scale:  # where the likelihood may never fall
+        reach = max(_USUAL_LOG, np.nanquantile(np.abs(draws), 0.999) + 8 * step)
+        ends, step = (-reach, reach), min(step, 0.5)
     with numerical_work():
         flat = spec.data.log_likelihood(fit.solution.extra_rows)
+        start = spec.scaling.theta(fit.solution.coefficients.points.mean(axis=0))
         function = _with_gradient(found, subject.measure)
-        values, roots = profile_path(flat, function, ends, (min(spread, longest) / 2, longest))
+        values, roots = profile_path(flat, function, start, step, ends)
     points = np.interp(np.linspace(0, len(values) - 1, _POINTS), np.arange(len(values)), values)
     roots = interpolate.PchipInterpolator(values, roots)(points)
     return TabulatedDensity.of(points, np.exp(-(roots**2) / 2))
