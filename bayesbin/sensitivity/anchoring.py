@@ -13,6 +13,7 @@ from bayesbin.sensitivity.reweighting import fixed_tables
 from bayesbin.sensitivity.target import Target
 
 _MOST_REFITS = 9
+_REACH = 2.75  # SDs of each posterior that the fits must cover, which leaves 0.3% on each side
 _SLACK = 0.05  # of the fits' span, that a posterior may reach beyond it
 _WIDE_GAP = 4  # posterior SDs
 _TOLERANCE = 0.05  # posterior SDs, of error within a gap
@@ -47,7 +48,7 @@ def spanning(target: Target, measure: str, means: Array, sds: Array) -> Spanned:
             roughness = abs(np.median(x) - foretold) / anchors[-1].sd / width**4
         with numerical_work():
             likelihood = MarginalLikelihood.of(anchors)
-            limits = likelihood.limits(means, sds, 2)
+            limits = likelihood.limits(means, sds, _REACH)
             beyond = _beyond(likelihood, limits)
             gaps = _gaps(likelihood, limits, roughness)
             if not (beyond.any() or gaps) or methods.count("refitted") == _MOST_REFITS:
@@ -81,8 +82,8 @@ def _expected_roughness(target: Target) -> float:
 
 def _beyond(likelihood: MarginalLikelihood, limits: Array) -> Array:
     """By side and prior, how far its posterior reaches past the fits."""
-    low = min(anchor.quantile(0.02) for anchor in likelihood.anchors)
-    high = max(anchor.quantile(0.98) for anchor in likelihood.anchors)
+    low = min(anchor.quantile(0.003) for anchor in likelihood.anchors)
+    high = max(anchor.quantile(0.997) for anchor in likelihood.anchors)
     return np.maximum(np.array([low - limits[0], limits[1] - high]) - _SLACK * (high - low), 0)
 
 

@@ -256,9 +256,10 @@ def prior_grid(
     with numerical_work():
         null = shown.scale.apply(shown.null) if target.vanishes_at_zero else None
         draws = found.likelihood.measure_draws(centres[is_stated], widths[is_stated], null)
-        draws = np.clip(shown.scale.inverse(draws, NUMPY), *shown.bounds)
-    quantiles = np.full((len(centres), draws.shape[1]), np.nan, draws.dtype)
-    quantiles[is_found] = draws[found.is_reached]
+        quantiles = draws = np.clip(shown.scale.inverse(draws, NUMPY), *shown.bounds)
+    if not is_found.all():
+        quantiles = np.full((len(centres), draws.shape[1]), np.nan, draws.dtype)
+        quantiles[is_found] = draws[found.is_reached]
     return PriorGrid(measure, means, sds, effects, found.refits, (*found.notes, *notes), quantiles)
 
 

@@ -20,8 +20,8 @@ from bayesbin._numerics.arrays import Array
 _GROUP = 10  # neighbouring draws that are averaged before a spline is fitted
 _LEAST_SHARE = 0.25  # of one fit's draws, between two knots
 _NODES = 48  # of the quadrature for one posterior
-_LATTICE, _STRIDE = 610, 377  # Fibonacci numbers, whose lattice fills a square most evenly
-_SCORES = np.linspace(-3.5, 3.5, 21)  # the normal scores at which x's quantiles are found
+_LATTICE, _STRIDE = 377, 233  # Fibonacci numbers, whose lattice fills a square most evenly
+_SCORES = np.linspace(-3.2, 3.2, 17)  # the normal scores at which x's quantiles are found
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +35,9 @@ class Anchor:
     prior_sd: float
 
     @classmethod
-    def of(cls, x: Array, y: Array, prior_mean: float, prior_sd: float, tables: Array | None = None) -> "Anchor":
+    def of(
+        cls, x: Array, y: Array, prior_mean: float, prior_sd: float, tables: Array | None = None
+    ) -> "Anchor":
         """`tables` has each draw's, if the posterior is an equal mixture of several tables'."""
         if tables is None:
             return cls(np.sort(x), (x, y), 0.0, prior_mean, prior_sd)
@@ -84,16 +86,17 @@ def _basis(anchors: Sequence[Anchor]) -> PPoly:
         if lower.gap_to(higher) > lower.sd + higher.sd:
             wanted = [x for x in wanted if not lower.quantile(0.5) < x < higher.quantile(0.5)]
     size = min(len(anchor.x) for anchor in anchors)
-    tail, apart = size // 100, _LEAST_SHARE * size
+    tail, apart = size // 50, _LEAST_SHARE * size
     ranks = [tail]
     for rank in np.sort(pooled.searchsorted(wanted)):
         if min(rank - ranks[-1], len(pooled) - tail - rank) > apart:
             ranks.append(rank)
     knots = np.unique(pooled[[*ranks, -1 - tail]])
     spline = CubicSpline(knots, np.eye(len(knots)))
-    # A straight piece at each end, which is what is extrapolated.
+    # Beyond each end it goes straight on, along the last chord, which is steadier than the tangent.
     reach, ends = np.ptp(knots), np.zeros((4, 2, len(knots)))
-    ends[2], ends[3] = spline(knots[[0, -1]], 1), spline(knots[[0, -1]])
+    ends[3] = spline(knots[[0, -1]])
+    ends[2] = (ends[3] - spline(knots[[1, -2]])) / (knots[[0, -1]] - knots[[1, -2]])[:, None]
     ends[3, 0] -= reach * ends[2, 0]
     pieces = np.concatenate([ends[:, :1], spline.c, ends[:, 1:]], axis=1)
     return PPoly(pieces, np.concatenate([[knots[0] - reach], knots, [knots[-1] + reach]]))

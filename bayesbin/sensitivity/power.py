@@ -189,7 +189,9 @@ class PowerScaling(Printable):
         effects, method = effects_under(
             self.effects,
             fit.spec.tempered(prior, likelihood),
-            None if (several_modes or is_imputed) and (prior, likelihood) != (1, 1) else log_weights,
+            None
+            if (several_modes or is_imputed) and (prior, likelihood) != (1, 1)
+            else log_weights,
             lambda refit: refit.reported_effects(exposure, **self.options),
         )
         powers = f"prior to the power {prior:g}, likelihood to the power {likelihood:g}; {method}"
