@@ -33,7 +33,8 @@ def plot_prior_grid(grid: PriorGrid, ax: Any, ci_prob: float) -> Any:
     bar = one.figure.colorbar(bands, ax=one, label=text(f"Posterior {grid.event}"))
     bar.set_ticks(levels, labels=[f"{level:g}" for level in _LEVELS])
     z, marks = special.ndtri((1 + ci_prob) / 2), {}
-    for edge, side, style in ((z, "below", "-"), (-z, "above", ":")):
+    edges: list[tuple[float, str, Any]] = [(z, "below", "-"), (-z, "above", ":")]
+    for edge, side, style in edges:
         if scores.min() < edge < scores.max():
             one.contour(x, sds, scores, [edge], colors="black", linewidths=1.8, linestyles=style)
             null = null_in_words(grid.effects.margin)

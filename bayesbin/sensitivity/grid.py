@@ -27,6 +27,7 @@ from bayesbin.sensitivity.target import Target
 MOST_PRIORS = 10_000
 _Z = special.ndtri(0.975)  # a prior is converted through its 95% limits
 _WIDEST = 60.0  # on a log scale, past which a ratio overflows
+_HIGHEST_CI_PROB = 0.99
 _SHOWN = 7  # means, and SDs, in the printed map
 
 
@@ -101,7 +102,7 @@ class PriorGrid(Printable):
         Parameters
         ----------
         ci_prob : float, default 0.95
-            The probability of the intervals.
+            The probability of the intervals, up to 0.99.
 
         Returns
         -------
@@ -117,9 +118,14 @@ class PriorGrid(Printable):
         >>> fit.prior_grid("RR", means=[0], sds=[0.1, 1]).summary().estimate.round(1).tolist()
         [0.9, 0.6]
         """
+        if proportion("ci_prob", ci_prob) > _HIGHEST_CI_PROB:
+            raise BayesbinError(
+                f"A map holds its tails up to ci_prob={_HIGHEST_CI_PROB}. For wider intervals, use "
+                "compare_priors()."
+            )
         size = self.quantiles.shape[1]
         # These values stand at the middles of equal shares, and draws at their ends.
-        widened = min(proportion("ci_prob", ci_prob) * size / (size - 1), 1)
+        widened = ci_prob * size / (size - 1)
         figures = np.full((len(self.quantiles), len(COLUMNS)), np.nan)
         if (is_found := ~np.isnan(self.quantiles[:, 0])).all():
             figures = sorted_summary(self.quantiles, widened)
@@ -166,10 +172,11 @@ class PriorGrid(Printable):
         shares = np.vectorize(shown_probability)(self.below_null[np.ix_(rows, columns)])
         table = pd.DataFrame(shares, columns=[f"sd {self.sds[j]:.3g}" for j in columns])
         table.insert(0, "prior_mean", [f"{self.means[i]:.3g}" for i in rows])
-        priors = f"normal on the {self.subject}, {len(self.means)} means by {len(self.sds)} SDs"
+        sizes = f"{plural(len(self.means), 'mean')} by {plural(len(self.sds), 'SD')}"
+        priors = f"normal on the {self.subject}, {sizes}"
         if self.effects.measures[self.measure].log_scale:
             low, high = map(number, np.exp([self.means.min(), self.means.max()]))
-            priors += f", with medians from {self.measure} {low} to {high}"
+            priors += f", centred on {self.measure} {low}" + f" to {high}" * (low != high)
         some = "" if shares.size == len(self.quantiles) else ", for some of the priors"
         facts = self.effects.stated_facts | {
             "Priors": priors,
@@ -244,13 +251,11 @@ def prior_grid(
         why = f"95% limits that no {measure} can reach {target.translation.where}"
         if not is_stated.any():
             raise BayesbinError(f"Every prior has {why}. Give smaller means= and sds=.")
-        notes.append(f"There is no result for {plural((~is_stated).sum(), 'prior')} with {why}.")
+        notes.append(_no_result(is_stated, f"with {why}."))
     found = spanning(target, measure, centres[is_stated], widths[is_stated])
     if not found.is_reached.all():
-        notes.append(
-            f"There is no result for {plural((~found.is_reached).sum(), 'prior')} whose posterior "
-            f"{plural(found.refits, 'refit')} did not reach. Narrow the grid, or use compare_priors()."
-        )
+        why = f"whose posterior {plural(found.refits, 'refit')} did not reach."
+        notes.append(_no_result(found.is_reached, f"{why} Use compare_priors() for those."))
     is_found = is_stated.copy()
     is_found[is_stated] = found.is_reached
     with numerical_work():
@@ -261,6 +266,10 @@ def prior_grid(
         quantiles = np.full((len(centres), draws.shape[1]), np.nan, draws.dtype)
         quantiles[is_found] = draws[found.is_reached]
     return PriorGrid(measure, means, sds, effects, found.refits, (*found.notes, *notes), quantiles)
+
+
+def _no_result(has_one: Array, why: str) -> str:
+    return f"There is no result for {plural(int((~has_one).sum()), 'prior')} {why}"
 
 
 def _axis(name: str, given: Any, *, positive: bool = False) -> Array:

@@ -136,7 +136,8 @@ class MarginalLikelihood:
         its variance, since a narrow one says little about the likelihood's slope.
         """
         anchors = sorted(anchors, key=lambda anchor: anchor.quantile(0.5))
-        basis, gram, moments = _basis(anchors), 0.0, 0.0
+        basis = _basis(anchors)
+        gram, moments = np.zeros((basis.c.shape[2],) * 2), np.zeros(basis.c.shape[2])
         for anchor in anchors:
             x = _grouped(anchor.x)
             values, pull = basis(x), (x - anchor.prior_mean) / anchor.prior_sd**2

@@ -114,8 +114,8 @@ class Target:
         return self.fit.spec.with_priors({self.effects.exposure: self.placed(prior)})
 
     def placed(self, prior: Normal) -> NormalOnEffect:
-        where = {"exposure": self.effects.exposure, "contrast": self.contrast}
-        return NormalOnEffect(prior.mu, prior.sigma, **where)
+        exposure = self.effects.exposure
+        return NormalOnEffect(prior.mu, prior.sigma, exposure=exposure, contrast=self.contrast)
 
     def effects_of(self, fit: Posterior) -> Effects:
         exposure, margin = self.effects.exposure, self.effects.margin

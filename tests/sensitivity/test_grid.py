@@ -97,6 +97,8 @@ def test_a_margin_takes_the_place_of_no_effect(trial):
     grid = trial.prior_grid("RR", **priors, margin=("RR", limit))
     assert grid.below_null[0, 0] == pytest.approx(0.9, abs=0.002)
     assert f"P(RR < {limit:.6g})" in repr(grid)
+    with pytest.raises(bb.BayesbinError, match="up to ci_prob"):
+        grid.summary(0.999)
 
 
 def test_the_conclusions_edge_passes_through_the_tipping_point(trial):
