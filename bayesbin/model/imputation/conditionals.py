@@ -122,7 +122,7 @@ class Levels(Conditional):
         for number, (fit, groups) in enumerate(zip(self._fits, self.groups, strict=True)):
             events = weights * (self.codes == self.levels[number])
             derivatives = logistic_derivatives(events, weights)
-            rivals = 0.0
+            rivals: Array | float = 0.0
             if odds is not None:
                 odds[number] = 0
                 rivals = np.log1p(odds.sum(axis=0))

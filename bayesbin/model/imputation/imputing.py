@@ -81,8 +81,8 @@ def compatible(spec: ModelSpec, *, uses_priors: bool, count: int | None = None) 
     # Cells of the rows that are dropped all the same go on holding their stand-ins.
     for name, stand_ins in before.cells.items():
         cells[name] = _merged(cells.get(name), stand_ins, count)
-    changes = {"drawn_under": basis, "cautions": tuple(_cautions(people))}
-    return with_imputations(spec, replace(before, count=count, cells=cells, **changes))
+    drawn = replace(before, count=count, cells=cells, drawn_under=basis)
+    return with_imputations(spec, replace(drawn, cautions=tuple(_cautions(people))))
 
 
 def _basis(spec: ModelSpec) -> str:

@@ -83,7 +83,7 @@ class OutcomeModel:
         if np.isfinite(gradient).all() and np.isfinite(curvature).all():
             fit.precision = curvature + 1e-6 * np.eye(size) / self._unit**2
             fit.pull = gradient + centre @ fit.precision
-        groups = [
+        groups: list[tuple[GroupEffects, Array | float]] = [
             *zip(self._varying, self._loadings, strict=True),
             *((group, 1.0) for group in self._clusters),
         ]
