@@ -1,8 +1,7 @@
 """From what a user gives as data, a file or a table with gaps or a stack, to a specification."""
 
 import os
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import pandas as pd
@@ -28,15 +27,15 @@ def read_model(
 ) -> ModelSpec:
     """`options` are those of `ModelSpec.read`."""
     require_option("choice for missing values", missing, ["drop", "impute"])
-    helpers = list(auxiliary) if pd.api.types.is_list_like(auxiliary) else [auxiliary]
-    helpers = [name for name in helpers if name is not None]
+    given: Any = auxiliary if pd.api.types.is_list_like(auxiliary) else [auxiliary]
+    helpers = [name for name in given if name is not None]
     _refuse_mixtures(missing, helpers, imputations)
     if isinstance(data, str | os.PathLike):
         from bayesbin.io.reading import read_data
 
         others = [*_design_columns(options), *helpers, imputations]
         data = read_data(data, formula=formula, columns=[n for n in others if isinstance(n, str)])
-    read = partial(ModelSpec.read, formula, **options)
+    read = _reader(formula, options)
     if isinstance(imputations, str):
         return read_stack(read, data, imputations)
     if missing == "drop":
@@ -59,9 +58,11 @@ def with_stand_ins(
     survey, apart = options["survey"], _design_columns(options)
     within = None if survey is None else SurveyDesign.read(survey, table).weights > 0
     parsed = parse_formula(formula, tuple(name for name in table.columns if name not in apart))
-    return read_incomplete(
-        partial(ModelSpec.read, formula, **options), parsed, table, auxiliary, within
-    )
+    return read_incomplete(_reader(formula, options), parsed, table, auxiliary, within)
+
+
+def _reader(formula: str, options: dict[str, Any]) -> Callable[[Any], ModelSpec]:
+    return lambda table: ModelSpec.read(formula, table, **options)
 
 
 def _design_columns(options: dict[str, Any]) -> list[str | None]:

@@ -88,7 +88,7 @@ def _pattern(ax: Axes, gaps: pd.DataFrame) -> None:
     ax.set_xticks(np.arange(len(names)) + 0.5, names, rotation=0 if len(names) < 4 else 90)
     ax.set_yticks(np.arange(len(order)) + 0.5, [f"{count:,}" for count in counts[order]])
     ax.set(ylim=(len(order), 0), ylabel="Rows")
-    if rest := counts.sum() - counts[order].sum():
+    if rest := int(counts.sum() - counts[order].sum()):
         ax.set_xlabel(f"and {plural(rest, 'row')} in rarer patterns")
     ax.set_title("Patterns, with missing values in colour", size="medium")
     ax.tick_params(length=0)
@@ -115,7 +115,9 @@ def _levels(ax: Axes, column: Column, observed: int, picks: Array) -> dict[str, 
     places = np.arange(len(factor.categories))
 
     def shares(codes: Array) -> Array:
-        return np.bincount(codes[codes >= 0], minlength=len(places)) / max((codes >= 0).sum(), 1)
+        return np.bincount(codes[codes >= 0], minlength=len(places)) / max(
+            int((codes >= 0).sum()), 1
+        )
 
     by_table = np.array([shares(codes) for codes in factor.codes[observed:][picks]])
     mean = by_table.mean(axis=0)

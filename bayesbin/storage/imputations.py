@@ -55,7 +55,7 @@ def with_saved_imputations(archive: Archive, spec: ModelSpec) -> ModelSpec:
         if min(rows.min(), picks.min()) < 0 or picks.max() >= len(values):
             raise BayesbinError(f"The saved imputations of '{name}' are damaged. Fit it again.")
         cells[name] = Cells(rows, values, picks)
-    said = {
+    said: dict[str, Any] = {
         "drawn_under": str(record["drawn_under"]),
         "cautions": tuple(map(str, record["cautions"])),
     }

@@ -194,7 +194,11 @@ class PooledSample(Pooled, PosteriorSample):
         else:
             points, run = sample_tables(spec, partial(self._to_fit, spec), owners, settings)
         points.flags.writeable = False
-        found = {"coefficients": Draws(points, settings.chains), "run": run, "extra_rows": rows}
+        found: dict[str, Any] = {
+            "coefficients": Draws(points, settings.chains),
+            "run": run,
+            "extra_rows": rows,
+        }
         return replace(self, spec=spec, table_of=owners_by_draw(points, owners), **found)
 
     @cached_property
@@ -212,7 +216,7 @@ class PooledSample(Pooled, PosteriorSample):
         return PosteriorSample(spec, draws, rows, replace(self.run, settings=settings))
 
     def pool(self, answers: list[Uncertain]) -> Draws:
-        return pooled_draws(answers, self.owners, self.coefficients.chains)
+        return pooled_draws(answers, self.owners, self.run.settings.chains)
 
     def split(self, pooled: Uncertain) -> list[Draws]:
         return [Draws(pooled.points[self.owners == number]) for number in self.numbers]
@@ -313,7 +317,8 @@ class PooledMaximum(Pooled, LikelihoodMaximum):
             maxima.append(found)
 
         tracked(map(solve, range(count)), "Fitting each table", count)
-        first = _fields_of(maxima[0], LikelihoodMaximum) | {"spec": spec}
+        first = _fields_of(maxima[0], LikelihoodMaximum)
+        first["spec"] = spec
         pooled = replace(self, **first, maxima=tuple(maxima))
         # What has no estimate in one table has none when they are pooled.
         separation = np.hstack([one.maximum.separation for one in maxima])

@@ -45,7 +45,7 @@ def sample_tables(
         for found in _with_one_proposal(spec, table, counts, settings):
             if found[1].passed:
                 return found
-    solved = (_solved(table, number, count, settings) for number, count in enumerate(counts))
+    solved = (_solved(table, number, int(count), settings) for number, count in enumerate(counts))
     draws, runs = zip(*tracked(solved, "Fitting each table", len(counts)), strict=True)
     if failed := next((run for run in runs if not run.passed), None):
         return np.vstack(draws), replace(failed, settings=settings, statistics={})
