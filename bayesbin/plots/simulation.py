@@ -93,7 +93,7 @@ def plot_stopping(trials: SequentialTrial, ax: Any) -> Any:
     """At each look, a bar of the trials that have stopped by then, and of those that have not."""
     (one,) = panels(ax, size=(7.2, 4.0))
     table, places = trials.summary(), np.arange(len(trials.looks))
-    success, futility = table.success.cumsum(), table.futility.cumsum()
+    success, futility = table.success.cumsum().round(12), table.futility.cumsum()
     rest, is_last = 1 - success - futility, places == places[-1]
     parts = [
         ("Stopped for success", success, 0, colour(0)),

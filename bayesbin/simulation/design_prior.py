@@ -64,7 +64,12 @@ def with_design_prior(scenario: Scenario, given: Any) -> Scenario:
         for name in parameters_of(design, key)
     }
     beliefs = {
-        name: Belief(f"{name} ~ {plain[name]} on the {scenario.link} scale", unit[[j]], unit[[j]], plain[name])
+        name: Belief(
+            f"{name} ~ {plain[name]} on the {scenario.link} scale",
+            unit[[j]],
+            unit[[j]],
+            plain[name],
+        )
         for j, name in enumerate(design.names)
         if name in plain
     }

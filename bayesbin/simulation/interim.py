@@ -136,7 +136,9 @@ def _of_two_arms(spec: ModelSpec, rule: Rule, more: int, rng: np.random.Generato
 
 def _evenly(scores: Array, count: int) -> Array:
     """The places of some that stand for all. The more a score foretells, the less they err."""
-    return scores.argsort(kind="stable")[(len(scores) * (np.arange(count) + 0.5) // count).astype(int)]
+    return scores.argsort(kind="stable")[
+        (len(scores) * (np.arange(count) + 0.5) // count).astype(int)
+    ]
 
 
 def _pair(counts: Array) -> Pair:

@@ -117,7 +117,7 @@ def success_threshold(
 ) -> SuccessThreshold:
     """Find the probability that a success rule needs, for a stated type I error over all looks.
 
-    One set of trials serves every threshold, so this costs as much as one `sequential_trial`.
+    One set of trials serves every threshold, so this costs little more than `sequential_trial`.
 
     Parameters
     ----------

@@ -71,7 +71,11 @@ def test_an_earlier_fit_with_covariates_gives_its_coefficients():
         (TRIAL, lambda: {"risk0": bb.Beta(1, 1), "Intercept": bb.Normal()}, "both settle"),
         (TRIAL, lambda: bb.Normal(0, 1), "or a dict"),
         (TRIAL, lambda: bb.logistic("died ~ drug", EARLIER, trials="n").fit_ml(), "fit_ml"),
-        (ADJUSTED, lambda: bb.logistic("died ~ drug", EARLIER, trials="n").fit(), "only its effect"),
+        (
+            ADJUSTED,
+            lambda: bb.logistic("died ~ drug", EARLIER, trials="n").fit(),
+            "only its effect",
+        ),
     ],
 )
 def test_a_design_prior_that_does_not_fit_is_refused(scenario, prior, message):

@@ -57,10 +57,15 @@ def with_a_gap():
         (lambda: so_far().sample_prior(), "prior alone"),
         (lambda: so_far(case_control=True).fit(), "case-control"),
         (lambda: bb.Model("y ~ treated", CASE["data"], family="poisson").fit(), "counts"),
-        (lambda: bb.logistic("case ~ induced + strata(set)", bb.load_data("infert")).fit(), "matched"),
+        (
+            lambda: bb.logistic("case ~ induced + strata(set)", bb.load_data("infert")).fit(),
+            "matched",
+        ),
         (
             lambda: bb.logistic(
-                "y ~ treated", sim.two_arm_trial(0.3, 0.2).draw(80, 1).assign(w=2), survey=bb.Survey("w")
+                "y ~ treated",
+                sim.two_arm_trial(0.3, 0.2).draw(80, 1).assign(w=2),
+                survey=bb.Survey("w"),
             ).fit(),
             "survey",
         ),

@@ -79,14 +79,18 @@ def test_narrow_and_spiked_priors_are_resolved(link, baseline, prior, parts):
 def test_the_median_and_limits_are_the_betas():
     flat = dict.fromkeys(["risk0", "risk1"], bb.Beta(1, 1))
     found = integrated((80, 60), (30, 7), {"risk1": []}, priors=flat)["risk1"].summary(0.95)[0]
-    np.testing.assert_allclose(stats.beta(8, 54).cdf(found[[0, 2, 3]]), [0.5, 0.025, 0.975], atol=0.005)
+    np.testing.assert_allclose(
+        stats.beta(8, 54).cdf(found[[0, 2, 3]]), [0.5, 0.025, 0.975], atol=0.005
+    )
 
 
 def test_an_improper_posterior_is_a_counted_failure():
     flat = sim.Bayes({"Intercept": bb.Flat(), "treated": bb.Flat()})
     trial, rule = sim.two_arm_trial(0.3, 0.1), sim.Rule("RR", below=1)
     with pytest.warns(bb.BayesbinWarning, match="improper"):
-        found = sim.chance_of_success(trial, rule, sizes=20, method=flat, replicates=20, random_seed=1)
+        found = sim.chance_of_success(
+            trial, rule, sizes=20, method=flat, replicates=20, random_seed=1
+        )
     assert set(found.results.query("failure == ''").sampler) == {"quadrature"}
 
 

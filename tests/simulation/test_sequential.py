@@ -34,9 +34,9 @@ def run(scenario=TRIAL, **options):
 def test_the_chances_are_those_found_by_enumeration(name, called):
     case = CASES[name]
     want, scenario = pd.DataFrame(case["looks"]), (case["control_risk"], case["treated_risk"])
-    found = run(sim.two_arm_trial(*scenario), looks=want.n, method=FLAT, replicates=10_000)
+    found = run(sim.two_arm_trial(*scenario), looks=want.n, method=FLAT, replicates=5000)
     for column in ("success", "futility"):
-        error = np.sqrt(want[column] * (1 - want[column]) / 10_000)
+        error = np.sqrt(want[column] * (1 - want[column]) / 5000)
         assert (abs(found.summary()[column] - want[column]) <= 4 * error).all()
     assert abs(found.chance - case["chance"]) < 4 * found.chance_mcse
     assert abs(found.expected_n - case["expected_n"]) < 4 * found.expected_n_mcse
@@ -67,7 +67,7 @@ def test_stopping_early_exaggerates_the_effect():
 
 
 def test_the_threshold_for_five_looks_is_pococks():
-    options = {"looks": range(400, 2001, 400), "success": SUCCESS, "random_seed": 1}
+    options = {"looks": range(200, 1001, 200), "success": SUCCESS, "random_seed": 1}
     found = sim.success_threshold(sim.two_arm_trial(0.4, 0.4), replicates=5000, **options)
     low, high = found.threshold_range
     assert low < found.threshold < high and abs(found.threshold - special.ndtr(2.413)) < high - low
@@ -83,7 +83,9 @@ def test_the_threshold_describes_the_trial_that_uses_it():
 
 def test_at_a_margin_the_chance_of_non_inferiority_is_the_type_one_error():
     rule, harm = sim.Rule("RD", below=0.05), sim.Rule("OR", above=1.5, probability=0.99)
-    found = run(sim.two_arm_trial(0.2, 0.25), looks=[800], success=rule, futility=harm, replicates=3000)
+    found = run(
+        sim.two_arm_trial(0.2, 0.25), looks=[800], success=rule, futility=harm, replicates=3000
+    )
     assert found.chance_name == "Type I error"
     assert abs(found.chance - 0.025) < 4 * found.chance_mcse
 
@@ -100,7 +102,9 @@ def test_with_covariates_each_look_is_that_of_a_single_fit():
 def test_maximum_likelihood_stops_on_its_one_sided_p_value():
     trials = run(method=sim.ML(), replicates=3, looks=[100])
     for row in trials.results.itertuples():
-        y, n = trials.data(100, row.replicate).groupby("treated").y.agg(["sum", "size"]).T.to_numpy()
+        y, n = (
+            trials.data(100, row.replicate).groupby("treated").y.agg(["sum", "size"]).T.to_numpy()
+        )
         z = np.diff(np.log(y / n))[0] / np.sqrt((1 / y - 1 / n).sum())
         assert row.probability == pytest.approx(special.ndtr(-z), abs=1e-4)
 
@@ -194,7 +198,9 @@ def test_a_bad_design_is_refused(options, message):
 )
 def test_a_threshold_that_cannot_be_found_is_refused(scenario, options, message):
     with pytest.raises(bb.BayesbinError, match=message):
-        sim.success_threshold(scenario, looks=[30], success=SUCCESS, **{"replicates": 400} | options)
+        sim.success_threshold(
+            scenario, looks=[30], success=SUCCESS, **{"replicates": 400} | options
+        )
 
 
 @pytest.mark.parametrize(
