@@ -109,7 +109,7 @@ def plot_stopping(trials: SequentialTrial, ax: Any) -> Any:
     shown = places[::-1][:: ceil(len(places) / _MOST_LABELS)][::-1]
     for place in shown:
         height = min(success[place], 0.93)
-        style = {"ha": "center", "va": "bottom", "size": "small"}
+        style: dict[str, Any] = {"ha": "center", "va": "bottom", "size": "small"}
         shade = "white" if height < success[place] else "black"
         one.text(place, height + 0.005, f"{success[place]:.3f}", color=shade, **style)
     one.set_xticks(shown, [f"{trials.looks[place]:,}" for place in shown])

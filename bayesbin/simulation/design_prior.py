@@ -149,9 +149,7 @@ def _of_statements(
             # A model's intercept is at the columns' means, and a scenario's is at zero.
             row, prior = row + spec.scaling.centre, prior.affine(1, -spec.scaling.mean_offset)
             words = f"{effect.contrast} ~ {said.risks[effect.contrast]}"
-        if isinstance(effect, ArmRisk) and effect.contrast == "risk0":
-            direction = spec.data.constant
-        else:
+        if not (isinstance(effect, ArmRisk) and effect.contrast == "risk0"):
             direction = _holding_the_reference(scenario, spec, direction)
         found.append((name, Belief(words, row[None], direction[None], prior)))
     return found

@@ -268,6 +268,6 @@ def _futures_of_one_arm(
     spec, first = fit.spec, np.arange(len(fit.spec.frame.people)) == 0
     ample = fit.model.fit(draws=_DRAWS_FOR_FEW_FUTURES // 4, random_seed=rng)
     risks = spec.family.link.inverse(ample.solution.coefficients.points[:, 0], NUMPY)
-    drawn = rng.binomial(more, risks)
+    drawn = np.asarray(rng.binomial(more, risks))
     events, counts = np.unique(drawn[_evenly(drawn, _FITTED_ENDS)], return_counts=True)
     return (_with_newcomers(spec, more * first, y * first) for y in events), counts / counts.sum()

@@ -100,7 +100,7 @@ class OwnMethod(Method):
         """Differs if the function's code does or, where a seed repeats them, if its answers do."""
         data = self.tried(scenario, n, targets)
         first, again = (
-            [np.ravel(getattr(one, "points", one)).tobytes() for one in found.values()]
+            [(x.points if isinstance(x, Uncertain) else x).tobytes() for x in found.values()]
             for found in (self.answers(data, targets, 0.95) for _ in range(2))
         )
         code = _code(getattr(self.function, "__code__", None))

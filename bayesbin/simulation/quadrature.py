@@ -139,7 +139,7 @@ class TwoArms:
         for j, row in enumerate(prior.matrix @ self.to_theta):
             shape, at, unit = prior.shapes[j], prior.location[j], prior.scale[j]
             parts = [part.standard()[1:] for _, part in parts_of(shape.mixture or shape)]
-            widest = shape.proper * min(1.5 * np.linalg.norm(row * errors), np.abs(row).max())
+            widest = shape.proper * np.minimum(1.5 * np.hypot(*row * errors), np.abs(row).max())
             placed = [(at + unit * centre, abs(unit) * scale) for centre, scale in parts]
             found.append(Ridges(row, [part for part in placed if part[1] < widest]))
         return found

@@ -98,4 +98,4 @@ class TwoArmTables:
             spec = self._model(people, events).spec if min(people) else None
         except FAILURES:
             return None
-        return spec and TwoArms.of(spec, spec.data.rows.matrix, people)
+        return None if spec is None else TwoArms.of(spec, spec.data.rows.matrix, people)
