@@ -195,8 +195,8 @@ def _extent(nodes: Array, masses: Array) -> tuple[float, ...]:
     reached = masses.cumsum(axis=1)
     edges = np.append(nodes[0], (nodes + np.append(nodes[1:], nodes[-1])) / 2)
     low, high = np.array([np.interp([0.05, 0.95], np.append(0, r), edges) for r in reached]).T
-    first = max((reached.max(axis=0) > _TAIL).argmax() - 1, 0)
-    last = min((reached.min(axis=0) > 1 - _TAIL).argmax() + 1, len(nodes) - 1)
+    first = max(int((reached.max(axis=0) > _TAIL).argmax()) - 1, 0)
+    last = min(int((reached.min(axis=0) > 1 - _TAIL).argmax()) + 1, len(nodes) - 1)
     spreads = (high.max() - low.min()) / 3.29, (high - low).min() / 3.29
     return (high.max() + low.min()) / 2, *spreads, nodes[first], nodes[last]
 
