@@ -139,7 +139,7 @@ class TwoArms:
         for j, row in enumerate(prior.matrix @ self.to_theta):
             shape, at, unit = prior.shapes[j], prior.location[j], prior.scale[j]
             parts = [part.standard()[1:] for _, part in parts_of(shape.mixture or shape)]
-            widest = shape.proper * min(1.5 * np.linalg.norm(row * errors), np.abs(row).max())
+            widest = shape.proper * np.minimum(1.5 * np.hypot(*row * errors), np.abs(row).max())
             placed = [(at + unit * centre, abs(unit) * scale) for centre, scale in parts]
             found.append(Ridges(row, [part for part in placed if part[1] < widest]))
         return found
@@ -195,8 +195,8 @@ def _extent(nodes: Array, masses: Array) -> tuple[float, ...]:
     reached = masses.cumsum(axis=1)
     edges = np.append(nodes[0], (nodes + np.append(nodes[1:], nodes[-1])) / 2)
     low, high = np.array([np.interp([0.05, 0.95], np.append(0, r), edges) for r in reached]).T
-    first = max((reached.max(axis=0) > _TAIL).argmax() - 1, 0)
-    last = min((reached.min(axis=0) > 1 - _TAIL).argmax() + 1, len(nodes) - 1)
+    first = max(int((reached.max(axis=0) > _TAIL).argmax()) - 1, 0)
+    last = min(int((reached.min(axis=0) > 1 - _TAIL).argmax()) + 1, len(nodes) - 1)
     spreads = (high.max() - low.min()) / 3.29, (high - low).min() / 3.29
     return (high.max() + low.min()) / 2, *spreads, nodes[first], nodes[last]
 
