@@ -40,14 +40,14 @@ class Ran:
 def run(source, namespace):
     """Run a cell, and show its last value as a notebook would."""
     *body, last = ast.parse(source).body
-    is_shown = isinstance(last, ast.Expr)
+    is_shown = isinstance(last, ast.Expr) and not source.rstrip().endswith(";")
     with redirect_stdout(io.StringIO()) as printed:
         module = ast.Module(body if is_shown else [*body, last], [])
         exec(compile(module, "cell", "exec"), namespace)
         if is_shown:
             value = eval(compile(ast.Expression(last.value), "cell", "eval"), namespace)
             assert getattr(value, "_repr_html_", value.__repr__)()
-            print(repr(value) * (not source.rstrip().endswith(";")))
+            print(repr(value))
     figures = [plt.figure(number) for number in plt.get_fignums()]
     for figure in figures:
         figure.draw_without_rendering()
