@@ -53,7 +53,7 @@ class TabulatedDensity:
     def times(self, factors: Array, bounds: tuple[float, float]) -> Self:
         """That of the variable times any one of some positive factors, within bounds."""
         reach = np.clip(self.points[[0, -1]] * factors.max(), *bounds)
-        edges = np.linspace(*reach, 300)
+        edges = np.linspace(reach[0], reach[1], 300)
         edges = np.union1d(edges[edges < self.points[0]], edges[edges > self.points[-1]])
         edges = np.union1d(edges, np.linspace(self.points[0], self.points[-1], 150))
         below = np.interp(edges / factors[:, None], self.points, self._below).mean(axis=0)

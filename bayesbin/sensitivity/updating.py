@@ -67,10 +67,10 @@ class Subject:
         compared, found = contrasts(spec.design, exposure, values, shift, False), []
         for pair, label in zip(compared.pairs, compared.labels, strict=True):
             first, second = (compared.interventions[j] for j in pair)
-            asked = (
-                (None, second.plus) if second.value is None else ((first.value, second.value), None)
-            )
-            found.append(cls(exposure, *asked, label, name, measure))
+            if second.value is None:
+                found.append(cls(exposure, None, second.plus, label, name, measure))
+            else:
+                found.append(cls(exposure, (first.value, second.value), None, label, name, measure))
         return found
 
     def effects(self, fit: Fit) -> Effects | None:
@@ -133,11 +133,11 @@ class Conversion:
         return self.spline.x[[0, -1]]
 
     def density(self, prior: Prior) -> TabulatedDensity:
-        values = np.linspace(*self.ends, _POINTS)
+        values = _between(self.ends)
         if prior.proper:  # which may be far narrower, or have narrow parts
             drawn = prior.draw(np.random.default_rng(0), 2000)
             inner = np.quantile(drawn, np.linspace(0.005, 0.995, 100))
-            around = np.linspace(*inner[[0, -1]] + np.ptp(inner) * np.array([-1, 1]), _POINTS)
+            around = _between(inner[[0, -1]] + np.ptp(inner) * np.array([-1, 1]))
             values = np.unique(np.clip(np.concatenate([values, inner, around]), *self.ends))
         values = values[_steady(values, self.spline(values, 1))]
         logs = prior.log_density(values) - np.log(np.abs(self.spline(values, 1)))
@@ -147,6 +147,10 @@ class Conversion:
         # A wide prior reaches the edge of that room, which is only as sharp as the risk is known.
         factors = np.exp(self.error * special.ndtri(np.linspace(0.002, 0.998, 250)))
         return found.times(factors, MEASURES["RD"].bounds)
+
+
+def _between(ends: Array) -> Array:
+    return np.linspace(ends[0], ends[1], _POINTS)
 
 
 def _is_own(measure: Measure, link: Link) -> bool:
@@ -242,6 +246,7 @@ def likelihood_of(
 
 def _with_gradient(found: Translation, measure: Measure) -> Callable[[Array], tuple[float, Array]]:
     """The marginal effect as a function of the standardised parameters."""
+    assert found.stratum is not None
     link, shares = found.spec.family.link, found.stratum.people * found.stratum.weights
     shares = shares / shares.sum()
 
@@ -269,6 +274,6 @@ def _integrated(fit: Posterior, subject: Subject) -> TabulatedDensity:
             fit = refitted_under(fit, spec.replace(priors=spec.priors.without_given()))
         effects = subject.effects(fit)
     posterior = TabulatedDensity.of_draws(subject.draws(fit, effects))
-    points = np.linspace(*posterior.quantile([0.0005, 0.9995]), _POINTS)
+    points = _between(posterior.quantile([0.0005, 0.9995]))
     prior = _prior(fit, subject, subject.translation(fit.spec)).at(points)
     return TabulatedDensity.of(points, posterior.at(points) / np.where(prior > 0, prior, np.inf))

@@ -28,7 +28,7 @@ SIZES = (10, 100, 1000)
 TRUTH = {"Intercept": -2.0, "x": 0.8}
 CONTRAST = (0, 1)
 INTERCEPT_PRIOR = Normal(0, 2.5)
-SLOPE_PRIORS = {
+SLOPE_PRIORS: dict[str, Normal] = {
     "informative": Normal(0.5, 0.5),
     "weak": Normal(0, 2.5),
     "wrong": Normal(-0.5, 0.25),

@@ -49,7 +49,8 @@ def full_idata(solution: PosteriorSample) -> xr.DataTree:
     coords, groups = _sample_coords(draws), {}
     sizes = {name: len(values) for name, values in coords.items()}
     # What each predictive group is simulated from.
-    sources = {"prior" if solution.prior_only else "posterior": partial(np.asarray, draws.points)}
+    own = "prior" if solution.prior_only else "posterior"
+    sources: dict[str, Callable[[], Array]] = {own: partial(np.asarray, draws.points)}
 
     # Draws that were made elsewhere may rest on any prior.
     if not solution.prior_only and solution.sampler != "supplied":
