@@ -67,11 +67,11 @@ def stored_text(cell):
 
 
 def unfounded(cells, outputs, facts, slack):
-    """The figures in the prose that neither the output beside it nor the code so far gives."""
+    """The figures in the prose that neither their section's output nor the code so far gives."""
     runs = [list(run) for _, run in groupby(range(len(cells)), lambda j: cells[j].cell_type)]
-    known, missing = list(facts), []
+    known, missing, section = list(facts), [], 0
     for place, indices in enumerate(runs):
-        near = [j for run in runs[max(place - 1, 0) : place + 2] for j in run]
+        near = [j for run in runs[section : place + 2] for j in run]
         known += [x for j in near for code in code_of(cells[j]) for x in numbers(code)]
         shown = [x for j in near for x in numbers(outputs[j])]
         for cell in (cells[j] for j in indices if cells[j].cell_type == "markdown"):
@@ -81,6 +81,7 @@ def unfounded(cells, outputs, facts, slack):
                     known += [figure.value / scale for scale in figure.scales]
                 else:
                     missing.append(f"{figure.text} in {cell.source[:50]!r}")
+            section = place if re.search("^#+ ", cell.source, re.MULTILINE) else section
     return missing
 
 
