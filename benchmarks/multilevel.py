@@ -1,21 +1,10 @@
 """Multilevel models beside plain nutpie, with its compile left out, and beside lme4's estimate."""
 
-import shutil
-import subprocess
-import tempfile
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 
 import bayesbin as bb
-from benchmarks.harness import least_ess, row, timed
-
-_GLMER = """
-suppressMessages(library(lme4))
-d <- read.csv("{path}")
-cat(system.time(glmer({formula}, d, binomial))[["elapsed"]])
-"""
+from benchmarks.harness import least_ess, r_seconds, row, timed
 
 
 def clustered_cohort(groups, size, slope):
@@ -49,35 +38,39 @@ def nutpie_seconds(data, slope):
     return found.seconds * 1000 / least_ess(found.result.posterior.to_dataset()[["coef", "sd"]])
 
 
-def glmer_seconds(data, formula):
-    """None where R or lme4 is absent."""
-    if shutil.which("Rscript") is None:
-        return None
-    with tempfile.TemporaryDirectory() as folder:
-        data.to_csv(path := Path(folder, "data.csv"), index=False)
-        script = _GLMER.format(path=path.as_posix(), formula=formula)
-        done = subprocess.run(["Rscript", "-e", script], capture_output=True, text=True)
-    return None if done.returncode else float(done.stdout)
-
-
 def _compared(groups, size, slope=False):
     data, formula = clustered_cohort(groups, size, slope), f"y ~ a + x + (1{' + a' * slope} | g)"
     bb.logistic(formula, data[: 3 * size + 40]).fit(random_seed=1)
-    ours = timed(lambda: bb.logistic(formula, data).fit(random_seed=1), 1, False)
-    ours = ours.times(1000 / ours.result.summary().ess.min())
+
+    def for_1000_draws(seed):
+        found = timed(lambda: bb.logistic(formula, data).fit(random_seed=seed), 1, False)
+        return found.times(1000 / found.result.summary().ess.min())._replace(result=None)
+
+    # The ESS varies with the seed, so this is the middle of three.
+    ours = sorted(map(for_1000_draws, (1, 2, 3)))[1]
     work = f"{groups:,} groups of {size:,}{', with a slope' * slope}, per 1,000 effective draws"
-    yield row(work, ours, "glmer", glmer_seconds(data, formula))
+    yield row(work, ours, "glmer", r_seconds(f"glmer({formula}, d, binomial)", data, "lme4"))
     yield row(work, ours, "plain nutpie", nutpie_seconds(data, slope))
 
 
-def groups():
-    for shape in [(6, 100), (2000, 5), (40, 50, True)]:
-        yield from _compared(*shape)
+def few_groups():
+    return _compared(6, 100)
 
 
 def large_groups():
-    for shape in [(30, 1000), (10_000, 3)]:
-        yield from _compared(*shape)
+    return _compared(30, 1000)
 
 
-CASES = [groups, large_groups]
+def small_groups():
+    return _compared(2000, 5)
+
+
+def varying_slope():
+    return _compared(40, 50, slope=True)
+
+
+def most_groups():
+    return _compared(10_000, 3)
+
+
+CASES = [few_groups, large_groups, small_groups, varying_slope, most_groups]

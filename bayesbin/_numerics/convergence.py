@@ -7,11 +7,11 @@ that mix well need only the first few. Arrays here have the axes series, chain a
 from functools import lru_cache
 
 import numpy as np
-from scipy import special
+from scipy import fft, special
 
 from bayesbin._numerics.arrays import Array
 
-_MOST_LAGS = 40
+_DIRECT_LAGS = 16
 _TAILS = np.array([0.05, 0.95])
 
 
@@ -71,28 +71,39 @@ def _effective_size(split: Array) -> Array:
     # A constant is worth all its draws.
     time = np.where(total > 0, -1.0, np.where(total == 0, 1.0, np.nan))
     (left,) = np.nonzero(total > 0)
-    deviations, least = deviations[left], np.full(len(left), np.inf)
-
-    def correlation(lag: int) -> Array:
-        products = np.vecdot(deviations[..., lag:], deviations[..., :-lag]).sum(axis=1)
-        return 1 - (within[left] - products / size) / total[left]
-
-    for lag in range(0, min(_MOST_LAGS, draws - 4), 2):
-        even = correlation(lag) if lag else np.ones(len(left))
-        least = np.minimum(least, even + correlation(lag + 1))
-        goes_on = least > 0
-        time[left] += np.where(goes_on, 2 * least, np.maximum(even, 0))
-        if not goes_on.all():
-            left, deviations, least = left[goes_on], deviations[goes_on], least[goes_on]
+    least, sums = np.full(len(left), np.inf), _LaggedSums(deviations)
+    lags = range(0, max(draws - 2, 1), 2)
+    for lag in lags:
+        even, odd = 1 - (within[left] - sums.pair(lag, left) / size) / total[left]
+        even = even if lag else np.ones(len(left))
+        least = np.minimum(least, even + odd)
+        goes_on = (least > 0) & (lag < lags[-1])
+        time[left] += np.where(goes_on, 2 * least, np.where(least > 0, even, np.maximum(even, 0)))
+        left, least = left[goes_on], least[goes_on]
         if not len(left):
             break
-    sizes = size / np.maximum(time, 1 / np.log10(size))
-    if len(left):
-        from arviz_stats.base import array_stats
+    return size / np.maximum(time, 1 / np.log10(size))
 
-        rejoined = split[left].reshape(len(left), -1, 2 * draws)
-        sizes[left] = array_stats.ess(rejoined, method="mean")
-    return sizes
+
+class _LaggedSums:
+    """Of each series' products: directly for the first lags, and then by Fourier's transform."""
+
+    def __init__(self, deviations: Array) -> None:
+        self._deviations, self._table = deviations, np.empty(0)
+
+    def pair(self, lag: int, which: Array) -> Array:
+        """At this lag and the next. A later call must ask for no new series."""
+        draws = self._deviations.shape[2]
+        if lag < _DIRECT_LAGS:
+            some = self._deviations[which]
+            products = [np.vecdot(some[..., k:], some[..., : draws - k]) for k in (lag, lag + 1)]
+            return np.sum(products, axis=2)
+        if not self._table.size:
+            length = fft.next_fast_len(2 * draws, real=True)
+            power = (np.abs(fft.rfft(self._deviations[which], length)) ** 2).sum(axis=1)
+            self._table = np.empty((draws, len(self._deviations)))
+            self._table[:, which] = fft.irfft(power, length)[:, :draws].T
+        return self._table[lag : lag + 2, which]
 
 
 @lru_cache(maxsize=1)

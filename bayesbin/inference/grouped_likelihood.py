@@ -28,6 +28,9 @@ class Quadratic(NamedTuple):
     score: Array
     centre: Array  # of the points where it was made
 
+    def at_each(self, theta: Array) -> Array:
+        return np.vecdot(theta, self.score - theta @ self.information / 2)
+
 
 @dataclass(frozen=True, eq=False)
 class RowBlock:

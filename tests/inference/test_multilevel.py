@@ -6,9 +6,13 @@ import pytest
 from scipy import special
 
 import bayesbin as bb
+from bayesbin._numerics.blocks import numerical_work
+from bayesbin.inference.grouped_likelihood import GroupedLikelihood
 from bayesbin.inference.modes import find_modes
 from bayesbin.inference.samplers.hmc.multilevel import multilevel_chains
+from bayesbin.inference.samplers.learnt_scale import at_likely_scales
 from benchmarks.calibration import group_ranks
+from benchmarks.multilevel import clustered_cohort
 from tests.cases import assert_quantile, coefficient_draws
 
 EVENTS, PEOPLE = np.array([[1, 3], [2, 4], [0, 2]]), 4
@@ -16,6 +20,23 @@ EVENTS, PEOPLE = np.array([[1, 3], [2, 4], [0, 2]]), 4
 
 def with_slopes(link, **options):
     return group_ranks.model(link, EVENTS, PEOPLE, slopes=True).fit(random_seed=1, **options)
+
+
+def warmed_up(model):
+    with numerical_work():
+        posterior = at_likely_scales(model.spec.log_posterior())
+        mode = find_modes(posterior.without_groups())[0]
+        return multilevel_chains(posterior, mode, 16, np.random.default_rng(0))
+
+
+def assert_matches_rejection_sampling(fit, link, events, slopes):
+    rng = np.random.default_rng(0)
+    prior, risks = group_ranks.prior_draws(link, 3, slopes, 1_000_000, rng)
+    likelihood = (risks**events * (1 - risks) ** (PEOPLE - events)).prod(axis=(1, 2))
+    exact = prior[rng.random(len(prior)) < likelihood / likelihood.max()]
+    for name, draws in group_ranks.posterior_draws(fit, exact.columns).items():
+        for q in (0.025, 0.5, 0.975):
+            assert_quantile(draws, q, exact[name].quantile(q))
 
 
 @pytest.mark.parametrize(
@@ -28,14 +49,20 @@ def with_slopes(link, **options):
     ],
 )
 def test_correlated_slopes_match_rejection_sampling(link, sampler):
-    rng, fit = np.random.default_rng(0), with_slopes(link, sampler=sampler)
-    prior, risks = group_ranks.prior_draws(link, 3, True, 1_000_000, rng)
-    likelihood = (risks**EVENTS * (1 - risks) ** (PEOPLE - EVENTS)).prod(axis=(1, 2))
-    exact = prior[rng.random(len(prior)) < likelihood / likelihood.max()]
+    fit = with_slopes(link, sampler=sampler)
     assert fit.sampler == {"auto": "hamiltonian"}.get(sampler, sampler)
-    for name, draws in group_ranks.posterior_draws(fit, exact.columns).items():
-        for q in (0.025, 0.5, 0.975):
-            assert_quantile(draws, q, exact[name].quantile(q))
+    assert_matches_rejection_sampling(fit, link, EVENTS, slopes=True)
+
+
+@pytest.mark.parametrize(
+    ("link", "events"), [("log", [[4, 4], [3, 4], [1, 2]]), ("identity", [[0, 0], [0, 1], [2, 1]])]
+)
+def test_intercepts_that_press_on_the_boundary_match_rejection_sampling(link, events):
+    model = group_ranks.model(link, np.array(events), PEOPLE, slopes=False)
+    assert warmed_up(model)[1].truncation is not None
+    fit = model.fit(draws=2500, random_seed=1)
+    assert fit.sampler == "hamiltonian"
+    assert_matches_rejection_sampling(fit, link, np.array(events), slopes=False)
 
 
 @pytest.mark.parametrize("link", ["log", pytest.param("identity", marks=pytest.mark.slow)])
@@ -119,6 +146,45 @@ def test_the_coordinates_are_invertible_and_have_the_gradient_of_their_density()
     np.testing.assert_allclose(coordinates.positions(coordinates.theta(points)), points, atol=1e-7)
     rise = (coordinates.log_density(points + step) - coordinates.log_density(points - step)) / 2
     np.testing.assert_allclose(np.vecdot(chains.steering(points.T)[0].T, step), rise, atol=2e-4)
+
+
+def small_model(formula, **options):
+    rng = np.random.default_rng(3)
+    data = pd.DataFrame(rng.uniform(-1, 1, (30, 3)), columns=["u", "v", "w"])
+    data = data.assign(g=np.arange(30) % 5, h=rng.integers(3, size=30), a=rng.integers(2, size=30))
+    data = data.assign(y=1 * (rng.random(30) < data.g / 4), k=rng.poisson(1 + data.g))
+    return bb.Model(formula, data, **options)
+
+
+@pytest.mark.parametrize(
+    ("formula", "options"),
+    [
+        ("y ~ u + (1 + u + v | g)", {}),
+        ("y ~ u + (1 | g) + (1 + u | h)", {"link": "log"}),
+        ("y ~ a + (1 | g)", {"link": "identity", "exposure": "a"}),
+        ("y ~ u + v + w + (1 | g)", {"priors": {("u", "v", "w"): bb.Shrinkage()}}),
+        ("k ~ u + (1 | g) + (1 | h)", {"family": "negative_binomial"}),
+        ("w ~ u + offset(v) + (1 + u | g)", {"family": "gaussian"}),
+    ],
+)
+def test_every_kind_of_model_is_steered_by_its_gradient(formula, options):
+    chains, coordinates = warmed_up(small_model(formula, **options))
+    points = chains.theta
+    step = 1e-6 * np.random.default_rng(0).standard_normal(points.shape)
+    np.testing.assert_allclose(coordinates.positions(coordinates.theta(points)), points, atol=1e-7)
+    rise = (coordinates.log_density(points + step) - coordinates.log_density(points - step)) / 2
+    slope = np.vecdot(chains.steering(points.T)[0].T, step)
+    np.testing.assert_allclose(slope, rise, rtol=1e-3, atol=1e-10)
+
+
+def test_large_groups_are_steered_by_a_quadratic_and_judged_by_every_row():
+    model = bb.logistic("y ~ a + x + (1 | g)", clustered_cohort(10, 1000, slope=False))
+    chains, coordinates = warmed_up(model)
+    assert len(chains.steering.rough.rows) < 3000
+    data, theta = model.spec.log_posterior().likelihood, coordinates.theta(chains.theta)
+    eta = data.rows.eta(theta)
+    exact = eta @ data.events - np.logaddexp(0, eta) @ data.people
+    np.testing.assert_allclose(GroupedLikelihood.of(data).at_each(theta), exact, atol=1e-3)
 
 
 def test_a_slope_with_too_many_values_is_refused_under_a_bounded_link():

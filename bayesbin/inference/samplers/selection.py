@@ -11,6 +11,7 @@ from bayesbin.inference.coordinates import Coordinates
 from bayesbin.inference.density import LogPosterior
 from bayesbin.inference.diagnostics import LEAST_ESS_SHARE, Diagnostics, pareto_k
 from bayesbin.inference.modes import Mode, are_too_many, find_modes
+from bayesbin.inference.samplers.conjugate import conjugate_posterior
 from bayesbin.inference.samplers.hmc.chains import Chains
 from bayesbin.inference.samplers.hmc.multilevel import multilevel_chains
 from bayesbin.inference.samplers.hmc.warm_up import warmed_up_chains
@@ -36,6 +37,8 @@ def sample_posterior(
 ) -> tuple[Array, Run]:
     """Coefficients (chain, draw, coefficient), and the record of the run."""
     rng = np.random.default_rng(settings.seed)
+    if settings.sampler == "auto" and (exact := conjugate_posterior(posterior)):
+        return _direct(exact.draw(rng, settings.total), scaling, settings)
     posterior = at_likely_scales(posterior)
     modes = find_modes(posterior.without_groups())
     handover = ""
@@ -60,12 +63,16 @@ def sample_prior(
         kept.append(theta if posterior.region is None else theta[posterior.region.contains(theta)])
         count = sum(map(len, kept))
         if count >= settings.total:
-            theta = np.vstack(kept)[: settings.total].reshape(settings.chains, settings.draws, -1)
-            coef = scaling.coefficients(theta)
-            return coef, Run(settings, Diagnostics.of("direct", coef), {})
+            return _direct(np.vstack(kept)[: settings.total], scaling, settings)
         if count < attempt * len(theta) / 400:
             break
     return sample_posterior(posterior, scaling, settings)
+
+
+def _direct(theta: Array, scaling: Scaling, settings: Settings) -> tuple[Array, Run]:
+    """For independent draws."""
+    coef = scaling.coefficients(theta.reshape(settings.chains, settings.draws, -1))
+    return coef, Run(settings, Diagnostics.of("direct", coef), {})
 
 
 def _without_compiling(

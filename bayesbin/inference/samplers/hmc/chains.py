@@ -96,8 +96,8 @@ class Chains(ABC):
             for path in range(draws):
                 chance = offer(*self._path(theta, step, rng))
                 if adapt:
-                    step *= np.exp(2 * (chance - self.acceptance) / (1 + path) ** 0.5)
-                    step = min(step, self.longest_step)
+                    excess = max(0.6 * (chance - self.acceptance) / (1 - self.acceptance), -1.5)
+                    step = min(step * np.exp(excess / (1 + path) ** 0.5), self.longest_step)
                 for leap in self._leaps:
                     offer(*leap(theta, rng))
                 kept[:, path] = theta

@@ -20,6 +20,7 @@ from bayesbin.inference.samplers.hmc.group_coordinates import GroupCoordinates
 from bayesbin.inference.samplers.hmc.steering import straight_scores
 
 _MANY_ROWS = 1000
+_MOST_ERROR = 0.08  # SD of the log-likelihood's. More would reject paths, however small their steps
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,14 +39,7 @@ class GroupSteering:
         points: Array,
     ) -> Self:
         """For parameters that are spread as the rows of `points` are."""
-        layout, rough, smooth = coordinates.posterior.layout, data, None
-        if len(data.rows) >= _MANY_ROWS and not layout.has_auxiliary:
-            middle, spread = eta_moments(data.rows, points)
-            together = max(len(data.rows) / layout.size, 1)
-            if (lines := straight_scores(data, middle, spread, together)) is not None:
-                scores = lines.level + lines.weights * (middle - data.rows.offset)
-                smooth = data.summed(lines.weights, scores, points.mean(axis=0))
-                rough = GroupedLikelihood.of(data, ~lines.is_smooth)
+        rough, smooth = _with_smooth_rows_summed(data, points[:, : coordinates.posterior.size])
         block = None if walls is None else RowBlock.of(walls, data.precision)
         return cls(coordinates.astype(data.precision), rough, smooth, block)
 
@@ -69,3 +63,23 @@ class GroupSteering:
         # A wall's normal takes nothing from the effects' prior.
         weight = (~beyond).astype(theta.dtype) if beyond.any() else 1.0
         return self.coordinates.gradient(mapped, gradient, weight), beyond
+
+
+def _with_smooth_rows_summed(
+    data: GroupedLikelihood, points: Array
+) -> tuple[GroupedLikelihood, Quadratic | None]:
+    """The rough rows, and a quadratic for the others if one is accurate at the points."""
+    if len(data.rows) < _MANY_ROWS or data.family.auxiliary_name is not None:
+        return data, None
+    middle, spread = eta_moments(data.rows, points)
+    together = max(len(data.rows) / points.shape[1], 1)
+    for caution in (1, 5):
+        if (lines := straight_scores(data, middle, spread, caution * together)) is None:
+            break
+        scores = lines.level + lines.weights * (middle - data.rows.offset)
+        smooth = data.summed(lines.weights, scores, points.mean(axis=0))
+        rough = GroupedLikelihood.of(data, ~lines.is_smooth)
+        errors = data.at_each(points) - rough.at_each(points) - smooth.at_each(points)
+        if errors.std() < _MOST_ERROR:
+            return rough, smooth
+    return data, None

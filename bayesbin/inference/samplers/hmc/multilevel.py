@@ -66,7 +66,10 @@ def _first_chains(
     coordinates, steering = _steered(coordinates, data, coordinates.theta(positions))
     if coordinates.funnel is not None:
         valid = np.append(valid, coordinates.funnel.anchor)
-    positions[~np.isfinite(coordinates.log_density(positions))] = coordinates.positions(valid[None])
+    # A typical draw lies below the mode by half the number of dimensions.
+    safe = coordinates.positions(valid[None])
+    lowest = coordinates.log_density(safe) - coordinates.width - 10
+    positions[~(coordinates.log_density(positions) > lowest)] = safe
     chains = RotatingChains(
         positions,
         centre,

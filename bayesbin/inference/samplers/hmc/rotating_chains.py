@@ -16,7 +16,7 @@ from bayesbin._numerics.arrays import Array
 from bayesbin.inference.samplers.hmc.chains import Chains
 from bayesbin.inference.samplers.independence.proposal import matched
 
-_DURATION = 1.7  # a quarter turn, which takes pi / 2, forgets where it began
+_DURATION = 1.8  # a quarter turn, which takes pi / 2, forgets where it began
 _MOST_STEPS = 100
 
 
@@ -29,7 +29,7 @@ class RotatingChains(Chains):
     steering: Callable[[Array], tuple[Array, Array]]
     precision: type = np.float64  # of the paths
 
-    acceptance, longest_step, tuning_paths = 0.85, _DURATION, 8
+    acceptance, longest_step, tuning_paths = 0.87, _DURATION, 8
 
     def _log_density(self, theta: Array) -> Array:
         return self.log_density(theta)

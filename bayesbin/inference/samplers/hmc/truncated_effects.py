@@ -18,6 +18,7 @@ from bayesbin.inference.grouped_likelihood import RowBlock
 from bayesbin.inference.samplers.hmc.conditional_effects import ConditionalEffects
 
 _FAR = 1e4  # in SDs, for an end that nothing limits
+_LEAST_SD = 0.2  # of an effect, over that of the rest of the linear predictor
 _SIGNS = np.array([-1, 1])[:, None, None]  # of the low end and the high one
 
 
@@ -56,7 +57,10 @@ class Truncation:
     def of(
         cls, effects: ConditionalEffects, rows: DesignMatrix, limits: Array, points: Array
     ) -> Self | None:
-        """For parameters that are spread as `points` are. None unless the term is an intercept."""
+        """For parameters that are spread as `points` are.
+
+        None unless the term is an intercept, and wide enough to give way to the boundary.
+        """
         own = [pair for pair in rows.groups if pair[0][0] in effects.term.effects]
         if len(own) != 1 or (own[0][1] != 1).any():
             return None
@@ -71,7 +75,9 @@ class Truncation:
         order = np.argsort(own[0][0], kind="stable")
         wider = 2 * points - points.mean(axis=1, keepdims=True)
         is_binding = of_rows(order)._extremes(wider)[1][np.isfinite(limits)]
-        return of_rows(order[is_binding.any(axis=(0, 2))])
+        found = of_rows(order[is_binding.any(axis=(0, 2))])
+        others_sd, own_sd = found.rows.eta(points).std(axis=1), found._interval(points).sd
+        return found if np.median(own_sd) > _LEAST_SD * np.median(others_sd) else None
 
     @property
     def _groups(self) -> Array:
