@@ -10,13 +10,21 @@ import warnings
 
 from bayesbin._numerics.blocks import without_progress
 from bayesbin.io.rounding import number
-from benchmarks import cases, features, multilevel, study, surveys
+from benchmarks import (
+    cases,
+    features,
+    imputation,
+    multilevel,
+    sensitivity,
+    sequential,
+    study,
+    surveys,
+)
 from benchmarks.harness import HEADINGS
 
-CASES = {
-    case.__name__: case
-    for case in (*cases.CASES, *multilevel.CASES, study.study, *features.CASES, *surveys.CASES)
-}
+_MODULES = cases, multilevel, features, sensitivity, surveys, imputation
+_ALL = [*(case for module in _MODULES for case in module.CASES), study.study, sequential.sequential]
+CASES = {case.__name__: case for case in _ALL}
 
 
 def run(name):

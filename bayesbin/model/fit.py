@@ -37,7 +37,7 @@ if TYPE_CHECKING:
     from bayesbin.sensitivity.grid import PriorGrid
     from bayesbin.sensitivity.power import PowerScaling
     from bayesbin.sensitivity.tipping import TippingPoint
-    from bayesbin.simulation.planning import Rule
+    from bayesbin.simulation.rule import Rule
 
 
 @dataclass(frozen=True, eq=False, repr=False)
