@@ -10,7 +10,7 @@ from bayesbin._numerics.blocks import numerical_work
 from bayesbin.priors.distributions import Normal
 from bayesbin.sensitivity.marginal_likelihood import Anchor, MarginalLikelihood
 from bayesbin.sensitivity.reweighting import fixed_tables
-from bayesbin.sensitivity.target import Target
+from bayesbin.sensitivity.target import PriorTarget
 
 _MOST_REFITS = 9
 _REACH = 2.75  # SDs of each posterior that the fits must cover, which leaves 0.3% on each side
@@ -28,7 +28,7 @@ class Spanned:
     notes: tuple[str, ...]  # those of all the fits
 
 
-def spanning(target: Target, measure: str, means: Array, sds: Array) -> Spanned:
+def spanning(target: PriorTarget, measure: str, means: Array, sds: Array) -> Spanned:
     """Refit at each end that these priors' posteriors reach, and then in the gaps between.
 
     A fit in a gap is also a test: how far the others missed it shows the error in any other gap.
@@ -66,7 +66,7 @@ def spanning(target: Target, measure: str, means: Array, sds: Array) -> Spanned:
     return Spanned(likelihood, is_reached, methods.count("refitted"), tuple(dict.fromkeys(notes)))
 
 
-def _expected_roughness(target: Target) -> float:
+def _expected_roughness(target: PriorTarget) -> float:
     """A cubic's error over a gap of 1, where the likelihood is known to bend as the link does.
 
     Bounds on the risks, learnt scales, mixtures and missing values can each bend it faster.

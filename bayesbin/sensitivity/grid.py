@@ -22,7 +22,7 @@ from bayesbin.results.effects import Effects
 from bayesbin.results.thresholds import Event, shown_probability
 from bayesbin.sensitivity.anchoring import spanning
 from bayesbin.sensitivity.inversion import values_for
-from bayesbin.sensitivity.target import Target
+from bayesbin.sensitivity.target import PriorTarget
 
 MOST_PRIORS = 10_000
 _Z = special.ndtri(0.975)  # a prior is converted through its 95% limits
@@ -240,7 +240,7 @@ def prior_grid(
     limits.enforce(
         len(means) * len(sds), MOST_PRIORS, "Means x SDs", "A map needs about 40 of each."
     )
-    target = Target.of(fit, exposure, values, shift, check_link, margin)
+    target = PriorTarget.of(fit, exposure, values, shift, check_link, margin)
     effects = target.effects
     contrasts = {name: m for name, m in effects.measures.items() if m.null is not None}
     shown = choose("measure", measure, contrasts)
@@ -301,7 +301,7 @@ def _require_in_range(
             checked_threshold("A prior mean", mean, name, measure)
 
 
-def _converted(target: Target, name: str, means: Array, sds: Array) -> tuple[Array, Array]:
+def _converted(target: PriorTarget, name: str, means: Array, sds: Array) -> tuple[Array, Array]:
     """Means and SDs on the link's scale, or NaN for a prior whose limits cannot be reached."""
     ends, step = means + np.outer([-_Z, _Z], sds), target.effect.step
     if target.fit.spec.sampling.has_risks:

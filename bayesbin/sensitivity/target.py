@@ -58,7 +58,7 @@ class NormalOnEffect(Normal, Statement):
 
 
 @dataclass(frozen=True, eq=False)
-class Target:
+class PriorTarget:
     """Its priors and its `values` are those of the combination `effect.row`."""
 
     effects: Effects  # under the fit's own priors
@@ -68,7 +68,7 @@ class Target:
     @classmethod
     def of(
         cls, fit: Fit, exposure: str | None, values: Any, shift: Any, check_link: bool, margin: Any
-    ) -> "Target":
+    ) -> "PriorTarget":
         spec = require_posterior(fit).spec
         exposure = choose_exposure(spec.design, exposure, spec.exposure)
         effect, *others = average_effects(spec.data, exposure, values, shift)

@@ -24,7 +24,7 @@ from bayesbin.sensitivity.reweighting import (
     refitted_under,
     trusted,
 )
-from bayesbin.sensitivity.target import NormalOnEffect, Target
+from bayesbin.sensitivity.target import NormalOnEffect, PriorTarget
 from bayesbin.sensitivity.translation import Translation
 
 _FEW_COEFFICIENTS = 10
@@ -203,7 +203,7 @@ def tipping_point(
     """
     needed = (1 + proportion("ci_prob", ci_prob)) / 2
     # The conclusion is that of the effects, which may come from a refit with more risks kept valid.
-    target = Target.of(fit, exposure, values, shift, check_link, margin)
+    target = PriorTarget.of(fit, exposure, values, shift, check_link, margin)
     found, effects = target.translation, target.effects
     against = effects.margin
     centre = 0.0 if against is None else found.value_for(against.measure, against.value)
@@ -244,7 +244,7 @@ def _longer_run(fit: Posterior, spec: ModelSpec) -> Posterior:
 
 
 @numerical_work()
-def _reweighted(target: Target, fit: Posterior, prior: Normal) -> list[tuple[float, float]]:
+def _reweighted(target: PriorTarget, fit: Posterior, prior: Normal) -> list[tuple[float, float]]:
     """Ever narrower priors from this one, each with its probability, while weights are safe."""
     values, effects, found = target.values(fit) - prior.mu, target.effects, []
     if (first := prior_change(fit, target.spec_under(prior))) is None:
@@ -270,7 +270,7 @@ def _precision_error(fit: Posterior, draws: Array, needed: float) -> float:
     return float(2 * error * np.sqrt(2 * np.pi) / z * (draws.mean() / draws.var() / z) ** 2)
 
 
-def _normal_guess(target: Target, fit: Posterior, centre: float, needed: float) -> float:
+def _normal_guess(target: PriorTarget, fit: Posterior, centre: float, needed: float) -> float:
     """The tipping point if the likelihood were normal."""
     draws, prior = (
         target.values(fit) - centre,

@@ -198,6 +198,8 @@ def _other_priors(fit: Posterior, subject: Subject) -> list[str]:
     own = np.compress(np.any(spec.data.columns_of(subject.exposure), axis=0), spec.design.names)
     arms = {arm.coefficient: name for name, arm in spec.priors.arms.items()}
     others = [arms.get(name, name) for name in spec.combinations.given if name not in own]
+    if "risk1" in spec.priors.arms:  # then the drawn prior comes from both arms' own
+        others = [name for name in others if name not in arms.values()]
     note = f"The posterior rests on the priors for {listing(others, 4)} too, which are not drawn."
     return [note] * bool(others)
 

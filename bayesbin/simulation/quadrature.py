@@ -89,7 +89,7 @@ class Axis(NamedTuple):
         return x, 1 / self._density(x)
 
 
-class Layout(NamedTuple):
+class GridLayout(NamedTuple):
     frame: Frame
     axes: list[Axis]
 
@@ -128,7 +128,7 @@ class TwoArms:
         """The arms' risks at each node of one table's posterior, and the nodes' masses."""
         if (layout := self.layout((events,))) is None:
             return None
-        grid = Grid(self, layout, 2, {})
+        grid = RiskGrid(self, layout, 2, {})
         masses = grid.masses(events)
         risks = np.nan_to_num(np.exp(grid.log_p)).clip(0, 1).reshape(2, -1)
         return (risks, masses) if masses @ grid.edge < _AGREEMENT else None
@@ -144,7 +144,7 @@ class TwoArms:
             found.append(Ridges(row, [part for part in placed if part[1] < widest]))
         return found
 
-    def layout(self, tables: tuple[Pair, ...]) -> Layout | None:
+    def layout(self, tables: tuple[Pair, ...]) -> GridLayout | None:
         """One that holds the tables' posteriors. None if one has no end, as an improper one."""
         events, people = np.mean(tables, axis=0) + 0.5, np.add(self.people, 1.0)
         risks = events / people
@@ -163,7 +163,9 @@ class TwoArms:
 
         for _ in range(_MOST_PILOTS):
             bulks = map(_Peak, centres, 1.5 * widths, [_PILOT_STEP] * 2)
-            grid = Grid(self, Layout(frame, list(map(axis, range(2), bulks, widths))), 1, {})
+            grid = RiskGrid(
+                self, GridLayout(frame, list(map(axis, range(2), bulks, widths))), 1, {}
+            )
             masses = np.array([grid.masses(table) for table in tables])
             if not (masses @ grid.edge < 0.01).all():
                 return None
@@ -172,7 +174,7 @@ class TwoArms:
             centres, spreads, narrowest, lows, highs = np.array(found).T
             if (narrowest > 0.55 * widths).all():
                 bulks = map(_Peak, centres, 2 * spreads, _SPACING * narrowest / (2 * spreads))
-                return Layout(frame, list(map(axis, range(2), bulks, narrowest, lows, highs)))
+                return GridLayout(frame, list(map(axis, range(2), bulks, narrowest, lows, highs)))
             if not ((widths := narrowest) > 0).all():
                 break
         return None
@@ -201,8 +203,8 @@ def _extent(nodes: Array, masses: Array) -> tuple[float, ...]:
     return (high.max() + low.min()) / 2, *spreads, nodes[first], nodes[last]
 
 
-class Grid:
-    def __init__(self, arms: TwoArms, layout: Layout, fineness: int, asked: Asked) -> None:
+class RiskGrid:
+    def __init__(self, arms: TwoArms, layout: GridLayout, fineness: int, asked: Asked) -> None:
         self.arms, self.asked = arms, asked
         (a, a_gaps), (b, b_gaps) = (axis.nodes(fineness) for axis in layout.axes)
         self.nodes, self.shape, link = (a, b), (len(a), len(b)), arms.link
@@ -311,8 +313,8 @@ class Quadrature:
 
     def __init__(self, asked: Asked) -> None:
         self.asked = asked
-        self._layouts: dict[tuple, Layout | None] = {}
-        self._grids: dict[tuple, Grid | None] = {}
+        self._layouts: dict[tuple, GridLayout | None] = {}
+        self._grids: dict[tuple, RiskGrid | None] = {}
 
     def posterior(self, arms: TwoArms, events: Pair) -> dict[str, Integrated] | None:
         """Each target's, or None if no grid settles them."""
@@ -321,7 +323,7 @@ class Quadrature:
                 return found
         return None
 
-    def _ever_finer(self, arms: TwoArms, events: Pair) -> Iterator[Grid | None]:
+    def _ever_finer(self, arms: TwoArms, events: Pair) -> Iterator[RiskGrid | None]:
         if (shared := (arms, arms.tile(events))) not in self._layouts:
             self._layouts[shared] = arms.layout(shared[1])
         for fineness in (1, 2):
@@ -334,7 +336,7 @@ class Quadrature:
         own = arms.layout((events,))
         yield from (self._grid(arms, own, fineness) for fineness in (2, 4, 8, 16))
 
-    def _grid(self, arms: TwoArms, layout: Layout | None, fineness: int) -> Grid | None:
+    def _grid(self, arms: TwoArms, layout: GridLayout | None, fineness: int) -> RiskGrid | None:
         if layout is None or np.prod([a.length * fineness for a in layout.axes]) > _MOST_NODES:
             return None
-        return Grid(arms, layout, fineness, self.asked)
+        return RiskGrid(arms, layout, fineness, self.asked)
