@@ -93,7 +93,7 @@ def plot_stopping(trials: SequentialTrial, ax: Any) -> Any:
     """At each look, a bar of the trials that have stopped by then, and of those that have not."""
     (one,) = panels(ax, size=(7.2, 4.0))
     table, places = trials.summary(), np.arange(len(trials.looks))
-    success, futility = table.success.cumsum(), table.futility.cumsum()
+    success, futility = table.success.cumsum().round(12), table.futility.cumsum()
     rest, is_last = 1 - success - futility, places == places[-1]
     parts = [
         ("Stopped for success", success, 0, colour(0)),
@@ -109,7 +109,7 @@ def plot_stopping(trials: SequentialTrial, ax: Any) -> Any:
     shown = places[::-1][:: ceil(len(places) / _MOST_LABELS)][::-1]
     for place in shown:
         height = min(success[place], 0.93)
-        style = {"ha": "center", "va": "bottom", "size": "small"}
+        style: dict[str, Any] = {"ha": "center", "va": "bottom", "size": "small"}
         shade = "white" if height < success[place] else "black"
         one.text(place, height + 0.005, f"{success[place]:.3f}", color=shade, **style)
     one.set_xticks(shown, [f"{trials.looks[place]:,}" for place in shown])

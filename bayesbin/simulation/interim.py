@@ -136,7 +136,9 @@ def _of_two_arms(spec: ModelSpec, rule: Rule, more: int, rng: np.random.Generato
 
 def _evenly(scores: Array, count: int) -> Array:
     """The places of some that stand for all. The more a score foretells, the less they err."""
-    return scores.argsort(kind="stable")[(len(scores) * (np.arange(count) + 0.5) // count).astype(int)]
+    return scores.argsort(kind="stable")[
+        (len(scores) * (np.arange(count) + 0.5) // count).astype(int)
+    ]
 
 
 def _pair(counts: Array) -> Pair:
@@ -266,6 +268,6 @@ def _futures_of_one_arm(
     spec, first = fit.spec, np.arange(len(fit.spec.frame.people)) == 0
     ample = fit.model.fit(draws=_DRAWS_FOR_FEW_FUTURES // 4, random_seed=rng)
     risks = spec.family.link.inverse(ample.solution.coefficients.points[:, 0], NUMPY)
-    drawn = rng.binomial(more, risks)
+    drawn = np.asarray(rng.binomial(more, risks))
     events, counts = np.unique(drawn[_evenly(drawn, _FITTED_ENDS)], return_counts=True)
     return (_with_newcomers(spec, more * first, y * first) for y in events), counts / counts.sum()
