@@ -18,7 +18,7 @@ MOST_TABLES = 1000
 
 
 @dataclass(frozen=True, eq=False)
-class Cells:
+class ImputedCells:
     """One column's imputed cells. Table m has `values[picks[m]]` in the `rows`."""
 
     rows: Array  # positions in the table
@@ -41,7 +41,7 @@ class Imputations:
     """A specification that has these holds the first completed table as its own data."""
 
     count: int
-    cells: Mapping[str, Cells]
+    cells: Mapping[str, ImputedCells]
     column: str | None = None  # that numbered the tables, if they were made elsewhere
     auxiliary: tuple[str, ...] = ()
     # The people of the population, if it has any who lack the outcome and so are not fitted.

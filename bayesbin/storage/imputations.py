@@ -11,7 +11,7 @@ from bayesbin.errors import BayesbinError, whole_number
 from bayesbin.model import ModelSpec
 from bayesbin.model.imputation.supplied import unstacked
 from bayesbin.model.imputation.tables import with_imputations
-from bayesbin.model.imputed import MOST_TABLES, Cells, Imputations
+from bayesbin.model.imputed import MOST_TABLES, Imputations, ImputedCells
 from bayesbin.storage.archive import Archive, checked_array
 from bayesbin.storage.tables import pack, reunited, unpack
 
@@ -54,7 +54,7 @@ def with_saved_imputations(archive: Archive, spec: ModelSpec) -> ModelSpec:
         picks = checked_array(group, "picks", count, len(rows))
         if min(rows.min(), picks.min()) < 0 or picks.max() >= len(values):
             raise BayesbinError(f"The saved imputations of '{name}' are damaged. Fit it again.")
-        cells[name] = Cells(rows, values, picks)
+        cells[name] = ImputedCells(rows, values, picks)
     said: dict[str, Any] = {
         "drawn_under": str(record["drawn_under"]),
         "cautions": tuple(map(str, record["cautions"])),

@@ -18,7 +18,7 @@ from bayesbin.design.survey import SurveyDesign
 from bayesbin.errors import BayesbinError, listing
 from bayesbin.model.imputation.chains import Incomplete, donors
 from bayesbin.model.imputation.tables import imputations_of, with_imputations
-from bayesbin.model.imputed import Cells, Imputations
+from bayesbin.model.imputed import Imputations, ImputedCells
 from bayesbin.model.spec import ModelSpec
 
 TABLES = 50
@@ -95,13 +95,13 @@ def _basis(spec: ModelSpec) -> str:
     return f"{spec.link} {sha256(said.encode()).hexdigest()[:16]}"
 
 
-def _donated(series: pd.Series, rows: Array, sources: Array) -> Cells:
+def _donated(series: pd.Series, rows: Array, sources: Array) -> ImputedCells:
     distinct, picks = np.unique(sources, return_inverse=True)
     values = series.iloc[distinct].reset_index(drop=True)
-    return Cells(rows, values, picks.reshape(sources.shape).astype(np.int32))
+    return ImputedCells(rows, values, picks.reshape(sources.shape).astype(np.int32))
 
 
-def _merged(drawn: Cells | None, before: Cells, count: int) -> Cells:
+def _merged(drawn: ImputedCells | None, before: ImputedCells, count: int) -> ImputedCells:
     picks = np.tile(before.picks[0], (count, 1))
     if drawn is None:
         return replace(before, picks=picks)
@@ -111,7 +111,7 @@ def _merged(drawn: Cells | None, before: Cells, count: int) -> Cells:
     picks = picks.reshape(count, -1).astype(np.int32) + len(drawn.values)
     picks[:, np.isin(before.rows, drawn.rows)] = drawn.picks
     values = pd.concat([drawn.values, before.values.iloc[kept]], ignore_index=True)
-    return Cells(before.rows, values, picks)
+    return ImputedCells(before.rows, values, picks)
 
 
 def _gaps_to_impute(formula: Formula, table: pd.DataFrame, within: Array) -> dict[str, Array]:

@@ -11,7 +11,7 @@ from bayesbin.design.columns import as_table, label, pick
 from bayesbin.design.stacked import is_bookkeeping, row_numbers
 from bayesbin.errors import BayesbinError, plural
 from bayesbin.model.imputation.tables import with_imputations
-from bayesbin.model.imputed import MOST_TABLES, Cells, Imputations
+from bayesbin.model.imputed import MOST_TABLES, Imputations, ImputedCells
 from bayesbin.model.spec import ModelSpec
 
 _FEW_TABLES = 20
@@ -25,7 +25,7 @@ def read_stack(read: Callable[[pd.DataFrame], ModelSpec], data: object, column: 
     )
 
 
-def unstacked(data: object, column: str) -> tuple[pd.DataFrame, int, dict[str, Cells]]:
+def unstacked(data: object, column: str) -> tuple[pd.DataFrame, int, dict[str, ImputedCells]]:
     """The first completed table, the number of tables, and the cells that were imputed."""
     stack = as_table(data)
     rows, original = _rows_of_tables(stack, column)
@@ -104,7 +104,7 @@ def _comparable(stack: pd.DataFrame, names: list[str]) -> Iterable[str]:
         yield name
 
 
-def _cells(stack: pd.DataFrame, name: str, rows: Array, original: Array | None) -> Cells:
+def _cells(stack: pd.DataFrame, name: str, rows: Array, original: Array | None) -> ImputedCells:
     series = pick(stack, name)
     codes = pd.factorize(series)[0]
     differs = (codes[rows] != codes[rows[0]]).any(axis=0)
@@ -113,4 +113,6 @@ def _cells(stack: pd.DataFrame, name: str, rows: Array, original: Array | None) 
     sources = rows[:, differs]
     _, first, picks = np.unique(codes[sources], return_index=True, return_inverse=True)
     values = series.iloc[sources.ravel()[first]].reset_index(drop=True)
-    return Cells(np.flatnonzero(differs), values, picks.reshape(sources.shape).astype(np.int32))
+    return ImputedCells(
+        np.flatnonzero(differs), values, picks.reshape(sources.shape).astype(np.int32)
+    )
