@@ -129,22 +129,19 @@ class GroupedLikelihood(Likelihood):
             remainder = people[:, None] * family.remainder(values[:, None], NUMPY)
             gradient[size] += side * remainder.sum(axis=0) / (2 * _AUXILIARY_STEP)
 
-    def approximated(self, points: Array, observed: bool = False) -> Quadratic:
-        """From the score and the expected or `observed` information, over rows of parameters."""
+    def approximated(self, points: Array) -> Quadratic:
+        """From the score and the expected information, averaged over rows of parameters."""
         family, (weights, scores) = self.family_at(points), np.empty((2, len(self.rows)))
         # Beside a boundary the information has no bound, and one point would rule its mean.
         average: Any = np.median if family.link.bounded else np.mean
         for some in slices(len(self.rows), _ROWS):
             rows, events, people = self.rows[some], self.events[some], self.people[some]
-            eta, mean = rows.eta(points), events / people
-            score = np.zeros(eta.shape)
-            information = np.zeros(eta.shape) if observed else people * family.information(eta)
-            for part in family.parts:
-                count, own = part.count(events, people), part.score(eta, mean)
-                score += _finite(count * own)
-                if observed:
-                    information -= _finite(count * part.second(eta, mean, own))
-            weights[some] = average(_finite(information), axis=0)
+            eta = rows.eta(points)
+            weights[some] = average(_finite(people * family.information(eta)), axis=0)
+            score = sum(
+                _finite(part.count(events, people) * part.score(eta, events / people))
+                for part in family.parts
+            )
             scores[some] = (score + weights[some] * (eta - rows.offset)).mean(axis=0)
         return self.summed(weights, scores, points.mean(axis=0))
 

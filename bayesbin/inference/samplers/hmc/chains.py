@@ -22,6 +22,7 @@ from bayesbin.inference.samplers.independence.proposal import matched
 type Leap = Callable[[Array, np.random.Generator], tuple[Array, Array]]
 
 _DURATION = 1.8  # of a path; a quarter turn of a standard normal distribution takes pi / 2
+_ACCEPTANCE = 0.7
 _MOST_STEPS = 100
 _MOST_BOUNCES = 40  # in one step
 _WARM_UP = (8, 8, 12, 16, 30)  # paths between one estimate of the covariance and the next
@@ -53,7 +54,6 @@ class Chains(ABC):
     root: Array  # they move in the coordinates z of centre + root @ z
     step: float = 0.2
 
-    acceptance: ClassVar[float]  # what the step is tuned for
     longest_step: ClassVar[float]
     tuning_paths: ClassVar[int]
 
@@ -71,6 +71,10 @@ class Chains(ABC):
     @property
     def _leaps(self) -> list[Leap]:
         return []
+
+    def _acceptance(self, step: float) -> float:
+        """What the step is tuned for."""
+        return _ACCEPTANCE
 
     def with_tuned_step(self, rng: np.random.Generator) -> Self:
         return self.run(rng, self.tuning_paths, adapt=True)[0]
@@ -96,7 +100,8 @@ class Chains(ABC):
             for path in range(draws):
                 chance = offer(*self._path(theta, step, rng))
                 if adapt:
-                    excess = max(0.6 * (chance - self.acceptance) / (1 - self.acceptance), -1.5)
+                    aim = self._acceptance(step)
+                    excess = max(0.6 * (chance - aim) / (1 - aim), -1.5)
                     step = min(step * np.exp(excess / (1 + path) ** 0.5), self.longest_step)
                 for leap in self._leaps:
                     offer(*leap(theta, rng))
@@ -112,7 +117,7 @@ class HamiltonianChains(Chains):
     target: Target
     usual_pace: Array | float = 1.0
 
-    acceptance, longest_step, tuning_paths = 0.7, 1.0, 12
+    longest_step, tuning_paths = 1.0, 12
 
     def _log_density(self, theta: Array) -> Array:
         return self.target.log_density(theta)

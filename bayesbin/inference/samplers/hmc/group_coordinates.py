@@ -41,7 +41,7 @@ class Mapped(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class GroupCoordinates:
-    """A position has the parameters' own layout. The auxiliary one and correlations are as they are.
+    """A position has the parameters' own layout, and keeps correlations and any auxiliary one.
 
     Any learnt scales of the coefficients come last, here and in `theta`.
     """

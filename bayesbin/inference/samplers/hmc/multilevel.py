@@ -15,7 +15,8 @@ from bayesbin.inference.samplers.hmc.multilevel_start import starting_points
 from bayesbin.inference.samplers.hmc.rotating_chains import RotatingChains
 from bayesbin.inference.samplers.hmc.truncated_effects import Truncation
 
-_WARM_UP = (6, 10)  # paths between one approximation of the likelihood and the next
+_WARM_UP = (6, 10, 14)  # paths between one approximation of the likelihood and the next
+_EASY_STEP = 0.3  # with a longer one, the last of those rounds is left out
 _FIRST_STEP = 0.5
 _REACH = 4.5  # in SDs of a row's linear predictor: a boundary further off is left to the density
 
@@ -28,6 +29,8 @@ def multilevel_chains(
     posterior = replace(posterior, likelihood=data)
     chains, coordinates = _first_chains(posterior, data, mode, count, rng)
     for paths in _WARM_UP:
+        if paths == _WARM_UP[-1] and chains.step > _EASY_STEP:
+            break
         chains, visited = chains.run(rng, paths, adapt=True)
         draws = coordinates.theta(visited[:, paths // 3 :].reshape(-1, coordinates.width))
         # A chain that began in a stiff corner may never leave it, so it restarts beside another.
@@ -35,9 +38,7 @@ def multilevel_chains(
         is_stuck = moves < np.median(moves) / 3
         chains.theta[is_stuck] = chains.theta[rng.choice(np.flatnonzero(~is_stuck), is_stuck.sum())]
         last = coordinates.theta(chains.theta)
-        # Expected information grows beside a boundary, which a truncation allows for already.
-        observed = coordinates.truncation is not None
-        quadratic = data.approximated(last[:, : layout.size], observed)
+        quadratic = data.approximated(last[:, : layout.size])
         coordinates, steering = _steered(
             GroupCoordinates.of(posterior, quadratic, draws), data, last
         )

@@ -29,7 +29,11 @@ class RotatingChains(Chains):
     steering: Callable[[Array], tuple[Array, Array]]
     precision: type = np.float64  # of the paths
 
-    acceptance, longest_step, tuning_paths = 0.87, _DURATION, 8
+    longest_step, tuning_paths = _DURATION, 8
+
+    def _acceptance(self, step: float) -> float:
+        # A rejection is worth avoiding while a path's gradients cost less than the rest of a draw.
+        return float(np.interp(step, (0.05, 0.4), (0.7, 0.87)))
 
     def _log_density(self, theta: Array) -> Array:
         return self.log_density(theta)
