@@ -40,14 +40,14 @@ class Ran:
 def run(source, namespace):
     """Run a cell, and show its last value as a notebook would."""
     *body, last = ast.parse(source).body
-    is_shown = isinstance(last, ast.Expr)
+    is_shown = isinstance(last, ast.Expr) and not source.rstrip().endswith(";")
     with redirect_stdout(io.StringIO()) as printed:
         module = ast.Module(body if is_shown else [*body, last], [])
         exec(compile(module, "cell", "exec"), namespace)
         if is_shown:
             value = eval(compile(ast.Expression(last.value), "cell", "eval"), namespace)
             assert getattr(value, "_repr_html_", value.__repr__)()
-            print(repr(value) * (not source.rstrip().endswith(";")))
+            print(repr(value))
     figures = [plt.figure(number) for number in plt.get_fignums()]
     for figure in figures:
         figure.draw_without_rendering()
@@ -67,11 +67,11 @@ def stored_text(cell):
 
 
 def unfounded(cells, outputs, facts, slack):
-    """The figures in the prose that neither the output beside it nor the code so far gives."""
+    """The figures in the prose that neither their section's output nor the code so far gives."""
     runs = [list(run) for _, run in groupby(range(len(cells)), lambda j: cells[j].cell_type)]
-    known, missing = list(facts), []
+    known, missing, section = list(facts), [], 0
     for place, indices in enumerate(runs):
-        near = [j for run in runs[max(place - 1, 0) : place + 2] for j in run]
+        near = [j for run in runs[section : place + 2] for j in run]
         known += [x for j in near for code in code_of(cells[j]) for x in numbers(code)]
         shown = [x for j in near for x in numbers(outputs[j])]
         for cell in (cells[j] for j in indices if cells[j].cell_type == "markdown"):
@@ -81,6 +81,7 @@ def unfounded(cells, outputs, facts, slack):
                     known += [figure.value / scale for scale in figure.scales]
                 else:
                     missing.append(f"{figure.text} in {cell.source[:50]!r}")
+            section = place if re.search("^#+ ", cell.source, re.MULTILINE) else section
     return missing
 
 

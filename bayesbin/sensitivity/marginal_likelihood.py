@@ -20,23 +20,33 @@ from bayesbin._numerics.arrays import Array
 _GROUP = 10  # neighbouring draws that are averaged before a spline is fitted
 _LEAST_SHARE = 0.25  # of one fit's draws, between two knots
 _NODES = 48  # of the quadrature for one posterior
-_LATTICE, _STRIDE = 610, 377  # Fibonacci numbers, whose lattice fills a square most evenly
-_SCORES = np.linspace(-3.5, 3.5, 21)  # the normal scores at which x's quantiles are found
+_LATTICE, _STRIDE = 377, 233  # Fibonacci numbers, whose lattice fills a square most evenly
+_SCORES = np.linspace(-3.2, 3.2, 17)  # the normal scores at which x's quantiles are found
 
 
 @dataclass(frozen=True, eq=False)
 class Anchor:
-    """Draws of x, in rising order, and of y, under a normal prior on x."""
+    """Draws under a normal prior on x."""
 
-    x: Array
-    y: Array
+    x: Array  # in rising order, less any differences between fixed tables
+    pairs: tuple[Array, Array]  # of x and y, as they were drawn
+    between: float  # the variance of the likelihood's slope between those tables
     prior_mean: float
     prior_sd: float
 
     @classmethod
-    def of(cls, x: Array, y: Array, prior_mean: float, prior_sd: float) -> "Anchor":
-        order = x.argsort()
-        return cls(x[order], y[order], prior_mean, prior_sd)
+    def of(
+        cls, x: Array, y: Array, prior_mean: float, prior_sd: float, tables: Array | None = None
+    ) -> "Anchor":
+        """`tables` has each draw's, if the posterior is an equal mixture of several tables'."""
+        if tables is None:
+            return cls(np.sort(x), (x, y), 0.0, prior_mean, prior_sd)
+        counts = np.bincount(tables)
+        apart = (np.bincount(tables, x) / counts)[tables] - x.mean()
+        within = (x - apart).var() * len(x) / (len(x) - len(counts))
+        spread = (x - apart - x.mean()) * np.sqrt(within / (x - apart).var())
+        between = max(x.var() - within, 0) / within**2
+        return cls(np.sort(x.mean() + spread), (x, y), between, prior_mean, prior_sd)
 
     def quantile(self, probability: float) -> float:
         return float(self.x[int(probability * len(self.x))])
@@ -52,8 +62,9 @@ class Anchor:
 
     def scaled(self, null: float | None) -> tuple[Array, Array]:
         """The draws of x and y or, where y must be `null` at 0, of x and y's slope from there."""
-        y = self.y if null is None else (self.y - null) / self.x
-        return self.x[np.isfinite(y)], y[np.isfinite(y)]
+        x, y = self.pairs
+        y = y if null is None else (y - null) / x
+        return x[np.isfinite(y)], y[np.isfinite(y)]
 
     def gap_to(self, higher: "Anchor") -> float:
         """How far apart their bulks are, which is negative if they overlap."""
@@ -75,16 +86,17 @@ def _basis(anchors: Sequence[Anchor]) -> PPoly:
         if lower.gap_to(higher) > lower.sd + higher.sd:
             wanted = [x for x in wanted if not lower.quantile(0.5) < x < higher.quantile(0.5)]
     size = min(len(anchor.x) for anchor in anchors)
-    tail, apart = size // 100, _LEAST_SHARE * size
+    tail, apart = size // 50, _LEAST_SHARE * size
     ranks = [tail]
     for rank in np.sort(pooled.searchsorted(wanted)):
         if min(rank - ranks[-1], len(pooled) - tail - rank) > apart:
             ranks.append(rank)
     knots = np.unique(pooled[[*ranks, -1 - tail]])
     spline = CubicSpline(knots, np.eye(len(knots)))
-    # A straight piece at each end, which is what is extrapolated.
+    # Beyond each end it goes straight on, along the last chord, which is steadier than the tangent.
     reach, ends = np.ptp(knots), np.zeros((4, 2, len(knots)))
-    ends[2], ends[3] = spline(knots[[0, -1]], 1), spline(knots[[0, -1]])
+    ends[3] = spline(knots[[0, -1]])
+    ends[2] = (ends[3] - spline(knots[[1, -2]])) / (knots[[0, -1]] - knots[[1, -2]])[:, None]
     ends[3, 0] -= reach * ends[2, 0]
     pieces = np.concatenate([ends[:, :1], spline.c, ends[:, 1:]], axis=1)
     return PPoly(pieces, np.concatenate([[knots[0] - reach], knots, [knots[-1] + reach]]))
@@ -124,7 +136,8 @@ class MarginalLikelihood:
         its variance, since a narrow one says little about the likelihood's slope.
         """
         anchors = sorted(anchors, key=lambda anchor: anchor.quantile(0.5))
-        basis, gram, moments = _basis(anchors), 0.0, 0.0
+        basis = _basis(anchors)
+        gram, moments = np.zeros((basis.c.shape[2],) * 2), np.zeros(basis.c.shape[2])
         for anchor in anchors:
             x = _grouped(anchor.x)
             values, pull = basis(x), (x - anchor.prior_mean) / anchor.prior_sd**2
@@ -178,12 +191,18 @@ class MarginalLikelihood:
         """Of x, by posterior and normal score."""
         low, high = self.limits(means, sds, 4.5)
         x = np.linspace(low, high, _NODES, axis=1)
-        log_density = self._log_density((x[:, 1:] + x[:, :-1]) / 2, means[:, None], sds[:, None])
+        middles = (x[:, 1:] + x[:, :-1]) / 2
+        log_density = self._log_density(middles, means[:, None], sds[:, None])
         masses = special.softmax(log_density, axis=1)
         below = special.ndtri(np.clip(masses.cumsum(axis=1), 1e-12, 1 - 1e-12))
         # Each posterior has a stretch of its own, so that one interpolation serves them all.
         apart = 20 * np.arange(len(x))[:, None]
-        return np.interp(scores + apart, (below + apart).ravel(), x[:, 1:].ravel())
+        found = np.interp(scores + apart, (below + apart).ravel(), x[:, 1:].ravel())
+        # A table's own slope moves its posterior by that slope times the posterior's variance.
+        between = max(self.anchors, key=lambda anchor: anchor.sd).between
+        mean = np.vecdot(masses, middles)[:, None]
+        variance = np.vecdot(masses, (middles - mean) ** 2)[:, None]
+        return mean + (found - mean) * np.sqrt(1 + between * variance)
 
     def measure_draws(self, means: Array, sds: Array, null: float | None) -> Array:
         """By posterior, evenly spread values of y in rising order.

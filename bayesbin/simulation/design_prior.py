@@ -64,7 +64,12 @@ def with_design_prior(scenario: Scenario, given: Any) -> Scenario:
         for name in parameters_of(design, key)
     }
     beliefs = {
-        name: Belief(f"{name} ~ {plain[name]} on the {scenario.link} scale", unit[[j]], unit[[j]], plain[name])
+        name: Belief(
+            f"{name} ~ {plain[name]} on the {scenario.link} scale",
+            unit[[j]],
+            unit[[j]],
+            plain[name],
+        )
         for j, name in enumerate(design.names)
         if name in plain
     }
@@ -144,9 +149,7 @@ def _of_statements(
             # A model's intercept is at the columns' means, and a scenario's is at zero.
             row, prior = row + spec.scaling.centre, prior.affine(1, -spec.scaling.mean_offset)
             words = f"{effect.contrast} ~ {said.risks[effect.contrast]}"
-        if isinstance(effect, ArmRisk) and effect.contrast == "risk0":
-            direction = spec.data.constant
-        else:
+        if not (isinstance(effect, ArmRisk) and effect.contrast == "risk0"):
             direction = _holding_the_reference(scenario, spec, direction)
         found.append((name, Belief(words, row[None], direction[None], prior)))
     return found
