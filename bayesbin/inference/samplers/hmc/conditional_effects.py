@@ -26,7 +26,7 @@ def _summed(first: Array, second: Array) -> Array:
     return np.einsum("ij,ij->j", first, second)
 
 
-class Placed(NamedTuple):
+class PlacedEffects(NamedTuple):
     """The steps from residuals to effects."""
 
     scale: Triangle  # L
@@ -89,7 +89,7 @@ class ConditionalEffects:
         score = self.score - self.coupling @ theta[self.earlier]
         return list(score.reshape(*self.term.effects.shape, -1))
 
-    def place(self, theta: Array) -> Placed:
+    def place(self, theta: Array) -> PlacedEffects:
         """Turn this term's residuals in `theta` into effects. The earlier ones are so already."""
         (scale, root, half), score = self.factors(theta), self.score_at(theta)
         offsets, own = root.solve(scale.transposed_times(score)), self.by_column(theta)
@@ -97,7 +97,7 @@ class ConditionalEffects:
         standard = root.transposed_solve(shifted)
         for column, effects in enumerate(scale.times(standard)):
             own[column] = self._unmixed(effects)
-        return Placed(scale, root, half, score, offsets, shifted, standard)
+        return PlacedEffects(scale, root, half, score, offsets, shifted, standard)
 
     def residuals(self, theta: Array) -> list[Array]:
         """The inverse of `place`."""
@@ -105,7 +105,7 @@ class ConditionalEffects:
         shifted = root.transposed_times(scale.solve(self._mixed(self.by_column(theta))))
         return list(map(sub, shifted, root.solve(scale.transposed_times(self.score_at(theta)))))
 
-    def carry_back(self, placed: Placed, gradient: Array, weight: Array | float) -> None:
+    def carry_back(self, placed: PlacedEffects, gradient: Array, weight: Array | float) -> None:
         """Take `gradient` back through `place`, and add `weight` times that of its log density."""
         scale, root, half, score, offsets, shifted, standard = placed
         own, columns = self.by_column(gradient), range(len(score))

@@ -21,7 +21,7 @@ from bayesbin.inference.density import LogPosterior
 from bayesbin.inference.grouped_likelihood import Quadratic
 from bayesbin.inference.samplers.hmc.conditional_effects import (
     ConditionalEffects,
-    Placed,
+    PlacedEffects,
     integrated,
 )
 from bayesbin.inference.samplers.hmc.skewed_scales import SkewedScales
@@ -35,7 +35,7 @@ class Mapped(NamedTuple):
     position: Array
     theta: Array
     spread: Array  # of the whitened coefficients
-    terms: list[Placed]
+    terms: list[PlacedEffects]
     cut: Cut | None
 
 

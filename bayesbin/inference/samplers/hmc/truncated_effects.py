@@ -18,7 +18,7 @@ from bayesbin.inference.grouped_likelihood import RowBlock
 from bayesbin.inference.samplers.hmc.conditional_effects import ConditionalEffects
 
 _FAR = 1e4  # in SDs, for an end that nothing limits
-_WIDEST_SWING = 15  # of an end between its quartiles, in SDs. A wider one is as hard as a wall
+_WIDEST_SWING = 5  # of an end, in the effect's SDs. A wider one is as hard as a wall
 _SIGNS = np.array([-1, 1])[:, None, None]  # of the low end and the high one
 
 
@@ -76,9 +76,10 @@ class Truncation:
         wider = 2 * points - points.mean(axis=1, keepdims=True)
         is_binding = of_rows(order)._extremes(wider)[1][np.isfinite(limits)]
         found = of_rows(order[is_binding.any(axis=(0, 2))])
-        ends = found._interval(points).ends[np.isfinite(limits)]
-        quartiles = np.quantile(ends, [0.25, 0.75], axis=2)
-        return found if np.median(np.ptp(quartiles, axis=0)) < _WIDEST_SWING else None
+        interval = found._interval(points)
+        distances = (interval.ends * interval.sd)[np.isfinite(limits)]
+        swings = distances.std(axis=2) / np.median(interval.sd, axis=1)
+        return found if np.median(swings) < _WIDEST_SWING else None
 
     @property
     def _groups(self) -> Array:
