@@ -65,7 +65,8 @@ class Diagnostics:
             coef = coef[0, : coef.shape[1] // 2 * 2].reshape(2, -1, coef.shape[2])
         draws, found = coef[..., 0].size, []
         if coef.shape[1] < 4:
-            return cls(sampler, draws, *np.full((3, coef.shape[2]), np.nan), pareto_k, divergences)
+            unknown = np.full(coef.shape[2], np.nan)
+            return cls(sampler, draws, unknown, unknown, unknown, pareto_k, divergences)
         # Ranks would take longer than the sampling, so the later groups' effects go without.
         parts = np.split(np.moveaxis(coef, -1, 0), [_MOST_RANKED])
         for judge, part in zip((by_ranks, by_moments), parts, strict=True):

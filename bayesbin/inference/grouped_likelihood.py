@@ -43,7 +43,7 @@ class RowBlock:
 
     @classmethod
     def of(cls, rows: DesignMatrix, precision: type) -> Self:
-        matrix = np.ascontiguousarray(rows.matrix, precision)
+        matrix: Array = np.ascontiguousarray(rows.matrix, precision)
         offset = rows.offset[:, None].astype(precision) if rows.offset.any() else None
         loadings = rows.sparse()[:, matrix.shape[1] :].astype(precision)
         used = np.unique(loadings.indices)
@@ -68,7 +68,7 @@ class RowBlock:
 class _Block(NamedTuple):
     part: int
     rows: RowBlock
-    count: Array
+    counts: Array
     repeats: Array | None  # the counts as a column, unless they are all 1
     mean: Array
 

@@ -41,7 +41,7 @@ class PlacedEffects(NamedTuple):
     def log_density(self) -> Array:
         """Of the effects under their prior, with the log Jacobian."""
         pairs = zip(self.root.rows, self.standard, strict=True)
-        return -sum(np.log(row[-1]).sum(axis=0) + _summed(w, w) / 2 for row, w in pairs)
+        return -np.sum([np.log(r[-1]).sum(axis=0) + _summed(w, w) / 2 for r, w in pairs], axis=0)
 
 
 @dataclass(frozen=True, eq=False)

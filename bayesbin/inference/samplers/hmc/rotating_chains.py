@@ -56,8 +56,8 @@ class RotatingChains(Chains):
         force += z
         force *= step
         if beyond.any():
-            along = np.vecdot(velocity[:, beyond], normal, axis=0)
-            force[:, beyond] = -2 * along / np.vecdot(normal, normal, axis=0) * normal
+            along = (velocity[:, beyond] * normal).sum(axis=0) / (normal**2).sum(axis=0)
+            force[:, beyond] = -2 * along * normal
         velocity += force
 
     def _path(self, theta: Array, step: float, rng: np.random.Generator) -> tuple[Array, Array]:

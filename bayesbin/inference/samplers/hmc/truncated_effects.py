@@ -6,7 +6,7 @@ wall, however many groups press on the boundary. Arrays have a column for each p
 """
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
@@ -56,7 +56,7 @@ class Truncation:
     @classmethod
     def of(
         cls, effects: ConditionalEffects, rows: DesignMatrix, limits: Array, points: Array
-    ) -> Self | None:
+    ) -> "Truncation | None":
         """For parameters that are spread as `points` are.
 
         None unless the term is an intercept, and wide enough to give way to the boundary.
@@ -66,7 +66,7 @@ class Truncation:
             return None
         others = replace(rows, groups=tuple(pair for pair in rows.groups if pair is not own[0]))
 
-        def of_rows(some: Array) -> Self:
+        def of_rows(some: Array) -> Truncation:
             places, sizes = np.unique(own[0][0][some], return_counts=True)
             block = RowBlock.of(others[some], np.float64)
             return cls(effects, places, block, sizes, limits[:, None, None])
