@@ -26,7 +26,7 @@ def _summed(first: Array, second: Array) -> Array:
     return np.einsum("ij,ij->j", first, second)
 
 
-class Placed(NamedTuple):
+class PlacedEffects(NamedTuple):
     """The steps from residuals to effects."""
 
     scale: Triangle  # L
@@ -41,7 +41,7 @@ class Placed(NamedTuple):
     def log_density(self) -> Array:
         """Of the effects under their prior, with the log Jacobian."""
         pairs = zip(self.root.rows, self.standard, strict=True)
-        return -sum(np.log(row[-1]).sum(axis=0) + _summed(w, w) / 2 for row, w in pairs)
+        return -np.sum([np.log(r[-1]).sum(axis=0) + _summed(w, w) / 2 for r, w in pairs], axis=0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,7 +89,7 @@ class ConditionalEffects:
         score = self.score - self.coupling @ theta[self.earlier]
         return list(score.reshape(*self.term.effects.shape, -1))
 
-    def place(self, theta: Array) -> Placed:
+    def place(self, theta: Array) -> PlacedEffects:
         """Turn this term's residuals in `theta` into effects. The earlier ones are so already."""
         (scale, root, half), score = self.factors(theta), self.score_at(theta)
         offsets, own = root.solve(scale.transposed_times(score)), self.by_column(theta)
@@ -97,7 +97,7 @@ class ConditionalEffects:
         standard = root.transposed_solve(shifted)
         for column, effects in enumerate(scale.times(standard)):
             own[column] = self._unmixed(effects)
-        return Placed(scale, root, half, score, offsets, shifted, standard)
+        return PlacedEffects(scale, root, half, score, offsets, shifted, standard)
 
     def residuals(self, theta: Array) -> list[Array]:
         """The inverse of `place`."""
@@ -105,7 +105,7 @@ class ConditionalEffects:
         shifted = root.transposed_times(scale.solve(self._mixed(self.by_column(theta))))
         return list(map(sub, shifted, root.solve(scale.transposed_times(self.score_at(theta)))))
 
-    def carry_back(self, placed: Placed, gradient: Array, weight: Array | float) -> None:
+    def carry_back(self, placed: PlacedEffects, gradient: Array, weight: Array | float) -> None:
         """Take `gradient` back through `place`, and add `weight` times that of its log density."""
         scale, root, half, score, offsets, shifted, standard = placed
         own, columns = self.by_column(gradient), range(len(score))

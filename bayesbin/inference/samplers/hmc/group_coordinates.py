@@ -21,7 +21,7 @@ from bayesbin.inference.density import LogPosterior
 from bayesbin.inference.grouped_likelihood import Quadratic
 from bayesbin.inference.samplers.hmc.conditional_effects import (
     ConditionalEffects,
-    Placed,
+    PlacedEffects,
     integrated,
 )
 from bayesbin.inference.samplers.hmc.skewed_scales import SkewedScales
@@ -35,13 +35,13 @@ class Mapped(NamedTuple):
     position: Array
     theta: Array
     spread: Array  # of the whitened coefficients
-    terms: list[Placed]
+    terms: list[PlacedEffects]
     cut: Cut | None
 
 
 @dataclass(frozen=True, eq=False)
 class GroupCoordinates:
-    """A position has the parameters' own layout. The auxiliary one and correlations are as they are.
+    """A position has the parameters' own layout, and keeps correlations and any auxiliary one.
 
     Any learnt scales of the coefficients come last, here and in `theta`.
     """

@@ -29,7 +29,11 @@ class RotatingChains(Chains):
     steering: Callable[[Array], tuple[Array, Array]]
     precision: type = np.float64  # of the paths
 
-    acceptance, longest_step, tuning_paths = 0.87, _DURATION, 8
+    longest_step, tuning_paths = _DURATION, 8
+
+    def _acceptance(self, step: float) -> float:
+        # A rejection is worth avoiding while a path's gradients cost less than the rest of a draw.
+        return float(np.interp(step, (0.05, 0.4), (0.7, 0.87)))
 
     def _log_density(self, theta: Array) -> Array:
         return self.log_density(theta)
@@ -52,8 +56,8 @@ class RotatingChains(Chains):
         force += z
         force *= step
         if beyond.any():
-            along = np.vecdot(velocity[:, beyond], normal, axis=0)
-            force[:, beyond] = -2 * along / np.vecdot(normal, normal, axis=0) * normal
+            along = (velocity[:, beyond] * normal).sum(axis=0) / (normal**2).sum(axis=0)
+            force[:, beyond] = -2 * along * normal
         velocity += force
 
     def _path(self, theta: Array, step: float, rng: np.random.Generator) -> tuple[Array, Array]:

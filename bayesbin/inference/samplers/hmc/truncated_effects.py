@@ -6,7 +6,7 @@ wall, however many groups press on the boundary. Arrays have a column for each p
 """
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
@@ -18,7 +18,7 @@ from bayesbin.inference.grouped_likelihood import RowBlock
 from bayesbin.inference.samplers.hmc.conditional_effects import ConditionalEffects
 
 _FAR = 1e4  # in SDs, for an end that nothing limits
-_LEAST_SD = 0.2  # of an effect, over that of the rest of the linear predictor
+_WIDEST_SWING = 5  # of an end, in the effect's SDs. A wider one is as hard as a wall
 _SIGNS = np.array([-1, 1])[:, None, None]  # of the low end and the high one
 
 
@@ -56,7 +56,7 @@ class Truncation:
     @classmethod
     def of(
         cls, effects: ConditionalEffects, rows: DesignMatrix, limits: Array, points: Array
-    ) -> Self | None:
+    ) -> "Truncation | None":
         """For parameters that are spread as `points` are.
 
         None unless the term is an intercept, and wide enough to give way to the boundary.
@@ -66,7 +66,7 @@ class Truncation:
             return None
         others = replace(rows, groups=tuple(pair for pair in rows.groups if pair is not own[0]))
 
-        def of_rows(some: Array) -> Self:
+        def of_rows(some: Array) -> Truncation:
             places, sizes = np.unique(own[0][0][some], return_counts=True)
             block = RowBlock.of(others[some], np.float64)
             return cls(effects, places, block, sizes, limits[:, None, None])
@@ -76,8 +76,10 @@ class Truncation:
         wider = 2 * points - points.mean(axis=1, keepdims=True)
         is_binding = of_rows(order)._extremes(wider)[1][np.isfinite(limits)]
         found = of_rows(order[is_binding.any(axis=(0, 2))])
-        others_sd, own_sd = found.rows.eta(points).std(axis=1), found._interval(points).sd
-        return found if np.median(own_sd) > _LEAST_SD * np.median(others_sd) else None
+        interval = found._interval(points)
+        distances = (interval.ends * interval.sd)[np.isfinite(limits)]
+        swings = distances.std(axis=2) / np.median(interval.sd, axis=1)
+        return found if np.median(swings) < _WIDEST_SWING else None
 
     @property
     def _groups(self) -> Array:
