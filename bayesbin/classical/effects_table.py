@@ -135,13 +135,17 @@ class _Analysis:
         result, exposure = self.result, self.people.exposure
         spec = self.people.spec
         sets = spec.design.formula.matched_by
-        others = [
-            labels.variable(n) for n in self.people.adjusted_for if n not in (exposure, *sets)
+        groups = [
+            name
+            for name in spec.design.formula.predictors
+            if name not in (*spec.design.formula.variables, *sets)
         ]
-        parts = ["within matched sets"] * bool(sets) + [f"adjusted for {in_words(others)}"] * bool(
-            others
-        )
-        parts = parts or ["not adjusted"]
+        apart = exposure, *sets, *groups, *result.labels  # nobody differs in those of a subgroup
+        others = [labels.variable(name) for name in self.people.adjusted_for if name not in apart]
+        parts = [f"adjusted for {in_words(others)}" if others else "not adjusted"]
+        parts += ["within matched sets"] * bool(sets)
+        if groups:
+            parts.append(f"with random effects for {in_words([*map(labels.variable, groups)])}")
         whom = result.facts.get("Averaged over", "everyone").partition(";")[0]
         if others and not with_roles(result.measures, "reference"):
             parts.append("conditional, comparing people who are alike in these")

@@ -25,7 +25,7 @@ def number(value: float, digits: int = 3) -> str:
 def for_a_paper(row: Any, measure: str) -> str:
     """A summary's row as "0.96 (0.78 to 1.14)", with risks and their differences in percent.
 
-    Ratios have two decimals and percentages one, unless that would hide the interval.
+    Ratios have two decimals and percentages one, unless that would hide the interval, or its side.
     """
     values = np.array([row.estimate, row.ci_lower, row.ci_upper], dtype=float)
     if np.isnan(values[0]):
@@ -36,6 +36,11 @@ def for_a_paper(row: Any, measure: str) -> str:
     steps = 2 if is_ratio or measure in IN_PERCENT else 20
     while 0 < (values[2] - values[1]) * 10**decimals < steps and decimals < _MOST_DECIMALS:
         decimals += 1
+    # An interval that stops short of no effect must not seem to touch it.
+    null, most = float(is_ratio), decimals + 2
+    if (values[1] - null) * (values[2] - null) > 0 and measure not in ("risk0", "risk1"):
+        while decimals < most and null in values[1:].round(decimals):
+            decimals += 1
 
     def written(value: float) -> str:
         if np.isinf(value):

@@ -52,6 +52,10 @@ def latex_table(title: str, table: pd.DataFrame, notes: Sequence[str]) -> str:
     """With the booktabs package. In a wide table, brackets go on a line of their own."""
     rows = table.to_numpy(str)
     is_wide = sum(max(map(len, column)) + 2 for column in rows.T) > _LETTERS_ACROSS
+    narrowest = (
+        max(len(part) for cell in column for part in cell.split(" (")) for column in rows.T
+    )
+    must_shrink = sum(width + 3 for width in narrowest) > 1.3 * _LETTERS_ACROSS
 
     def figure(cell: str) -> str:
         first, bracket, rest = latex_text(cell).replace("-", "$-$").partition(" (")
@@ -67,11 +71,12 @@ def latex_table(title: str, table: pd.DataFrame, notes: Sequence[str]) -> str:
     head, *body = (" & ".join(line) + r" \\" for line in lines)
     return "\n".join(
         [
-            r"% Needs \usepackage{booktabs}",
+            rf"% Needs \usepackage{{booktabs{',graphicx' * must_shrink}}}",
             r"\begin{table}[htbp]",
             r"\centering\small\setlength{\tabcolsep}{4pt}",
             rf"\caption{{{latex_text(title)}}}\smallskip",
-            r"\makebox[\linewidth]{%",  # so that a table too wide for the text is still centred
+            # A table that is a little too wide for the text is still centred.
+            r"\resizebox{\linewidth}{!}{%" if must_shrink else r"\makebox[\linewidth]{%",
             rf"\begin{{tabular}}{{@{{}}l{'c' * (table.shape[1] - 1)}@{{}}}}",
             *(r"\toprule", head, r"\midrule", *body, r"\bottomrule"),
             r"\end{tabular}}",

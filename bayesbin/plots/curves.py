@@ -85,7 +85,7 @@ def plot_curve(
         if curve.reference is not None:
             title = f"Effects against {along} = {named.level(curve.variable, curve.reference)}"
         axes[0].figure.suptitle(text(f"{title}, with {100 * ci_prob:g}% intervals"))
-    return footnote(returned(axes), curve.notes)
+    return footnote(returned(axes), curve.picture_notes)
 
 
 def _band(ax: Axes, x: Any, rows: pd.DataFrame, index: int) -> Any:

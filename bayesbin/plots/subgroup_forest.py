@@ -32,6 +32,7 @@ from bayesbin.results.labels import GivenLabels, Labels
 
 _MOST_ROWS = 100
 _TYPE, _GAP = 9, 12  # points: the letters' size, and the room between columns
+_MOST_VALUES = 12
 _TAIL = (
     "The tail probability is the posterior's share beyond the point at which a variable's "
     "subgroups all have one effect. A small one suggests that they differ."
@@ -154,6 +155,7 @@ def subgroups(
     )
     axes.set_xlabel(f"{axes.get_xlabel()}\n{text(_contrast(people, named))}", size=_TYPE)
     notes = [*different_people(results), *counts_notes(results), *notes_by_name(results)]
+    notes += [note for note in overall.picture_notes if note not in overall.notes]
     return footnote(axes, [_TAIL] * is_drawn + notes)
 
 
@@ -169,6 +171,12 @@ def _fits_by_variable(fit: Any, by: Any, exposure: str | None) -> tuple[dict[str
         require_option("column", name, one.spec.frame.table.columns)
         if name == exposure:
             raise BayesbinError(f"'{name}' is the exposure, and forms no subgroups. Leave it out.")
+        is_number = name in one.spec.design.formula.variables and one.spec.design.is_numeric(name)
+        if is_number and one.spec.frame.table[name].nunique() > _MOST_VALUES:
+            raise BayesbinError(
+                f"'{name}' is continuous, so each of its values would be a subgroup. Cut it into "
+                f"bands, or trace the effect along it with curve('{name}', exposure='{exposure}')."
+            )
         if not one.spec.design.formula.crosses(exposure, name):
             raise BayesbinError(
                 f"The model has no interaction of '{exposure}' with '{name}', so it gives those "

@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 
 from bayesbin import limits
 from bayesbin._numerics.arrays import NUMPY
+from bayesbin.errors import BayesbinError
 from bayesbin.io.rounding import number
 from bayesbin.model import Fit
 from bayesbin.plots.marks import PRIOR_STYLE, axis_named
@@ -30,6 +31,8 @@ def plot_updating(
     fit: Fit, ax: Any, measure: str, exposure: str | None, values: Any, shift: float | None
 ) -> Any:
     """One panel for each of the exposure's contrasts."""
+    if isinstance(ax, str):
+        raise BayesbinError(f"The first argument is the axes. Write measure='{ax}'.")
     subjects = Subject.each(fit.spec, measure, exposure, values, shift)
     limits.enforce(len(subjects), _MOST_PANELS, "Contrasts", "Choose some with values=.")
     found = [Updating.of(fit, subject) for subject in subjects]

@@ -1,16 +1,18 @@
 """A paper's Methods paragraph: what was done, with no formula and no advice."""
 
 from bayesbin import __version__
+from bayesbin.checks.result import ALARM
 from bayesbin.effects.measures import outcome_noun
 from bayesbin.errors import plural
 from bayesbin.model import MaximumLikelihood, ModelSpec, Posterior
 from bayesbin.priors.joint import SCALE_PRIOR
 from bayesbin.report.findings import Absent, Findings
-from bayesbin.report.prior_words import distribution_in_words, priors_in_words
+from bayesbin.report.prior_words import distribution_in_words, own_priors_in_words, priors_in_words
 from bayesbin.report.terms import formula_in_words, model_name
 from bayesbin.results.display import printed
 from bayesbin.results.effects import Effects
 from bayesbin.results.labels import Labels, in_words
+from bayesbin.sensitivity.comparison import PriorComparison
 
 
 def methods_paragraph(found: Findings) -> str:
@@ -23,6 +25,13 @@ def methods_paragraph(found: Findings) -> str:
     if isinstance(effects, Effects):
         sentences += _estimand(effects, labels)
     sentences += [_intervals(found), *_sampling(found)]
+    if not isinstance(found.review, Absent) and fit.spec.sampling.are_independent_people:
+        sentences.append(
+            f"A check of the model's fit counted as failed at p < {ALARM:g}, allowing for the "
+            "number of tests within it."
+        )
+    if not isinstance(found.comparison, Absent):
+        sentences += _other_priors(found.comparison, fit.spec, labels)
     if not isinstance(found.sensitivity, Absent):
         sentences.append(
             "We assessed the influence of the priors by changing their weight, and by comparing "
@@ -157,6 +166,14 @@ def _intervals(found: Findings) -> str:
     elif options.robust:
         how += f" with robust ({options.covariance}) standard errors"
     return f"We report estimates with 95% confidence intervals, based on {how}."
+
+
+def _other_priors(comparison: PriorComparison, own: ModelSpec, labels: Labels) -> list[str]:
+    main, sentences = own_priors_in_words(own, labels), []
+    for name, effects in comparison.effects.items():
+        if changed := [s for s in own_priors_in_words(effects.fit.spec, labels) if s not in main]:
+            sentences.append(f"Under the \u201c{name}\u201d prior, {' '.join(changed)}")
+    return ["We repeated the analysis under other priors.", *sentences] * bool(sentences)
 
 
 def _sampling(found: Findings) -> list[str]:

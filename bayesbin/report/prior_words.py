@@ -40,8 +40,13 @@ def distribution_in_words(prior: Prior, noun: str = "prior") -> str:
     return f"{'an' if name[0] == 'e' else 'a'} {name} {noun} with {form.format(**values)}"
 
 
+def own_priors_in_words(spec: ModelSpec, labels: Labels) -> list[str]:
+    """Sentences without their first capital, on the priors that are not defaults."""
+    return [*_on_risks(spec, labels), *_on_coefficients(spec, labels), *_shrunken(spec, labels)]
+
+
 def priors_in_words(spec: ModelSpec, labels: Labels) -> list[str]:
-    own = [*_on_risks(spec, labels), *_on_coefficients(spec, labels), *_shrunken(spec, labels)]
+    own = own_priors_in_words(spec, labels)
     sentences = [sentence[0].upper() + sentence[1:] for sentence in own]
     if defaults := _defaults(spec, labels):
         others = "The other priors" if own else "The priors"
@@ -141,7 +146,12 @@ def _defaults(spec: ModelSpec, labels: Labels) -> list[str]:
         parts.append(f"{wide} for the log odds ratio between the groups compared")
     if set(names) - taken - on_log_odds - {INTERCEPT}:
         times = ", in units of the outcome's SD," * (spec.family.outcome == "continuous")
-        parts.append(f"{wide}{times} for each standardised coefficient")
+        are_levels, kinds = spec.data.indicators.is_indicator, []
+        kinds += ["each binary variable's step and each category's level"] * bool(are_levels.any())
+        scaled = "each continuous term, made orthogonal to the others and scaled to an SD of 1"
+        parts.append(
+            f"{wide}{times} for {', and for '.join(kinds + [scaled] * (not are_levels.all()))}"
+        )
     scalars = {INTERCEPT: combinations.priors[0]} if INTERCEPT in names else {}
     for name, prior in (scalars | combinations.scales).items():
         if name not in taken:

@@ -7,13 +7,14 @@ import pandas as pd
 
 from bayesbin.checks.people import unit
 from bayesbin.classical.participants import Participants
+from bayesbin.design.columns import pick
 from bayesbin.effects.measures import name_for_role, outcome_noun, with_roles
 from bayesbin.io.rounding import IN_PERCENT, for_a_paper
 from bayesbin.model import Posterior
 from bayesbin.report.findings import CHECK_NAMES, Absent, Findings
 from bayesbin.report.prior_words import level_in_words
 from bayesbin.report.study import Flow
-from bayesbin.report.terms import coefficient_in_words, outcome_in_words
+from bayesbin.report.terms import coefficient_in_words, coefficient_kind, outcome_in_words
 from bayesbin.results.effects import Effects
 from bayesbin.results.labels import Labels, in_words
 
@@ -23,10 +24,11 @@ _MOST_CONTRASTS, _MOST_TERMS = 4, 8
 def results_paragraph(found: Findings) -> str:
     sentences = [*_unreliable(found), *_people(found), *_events(found)]
     if isinstance(effects := found.effects, Effects):
-        sentences += _effects(found, effects)
+        sentences += [*_effects(found, effects), *_subgroups(effects, found.labels)]
     else:
         sentences += _coefficients(found)
-    return " ".join([*sentences, *_convergence(found), *_checks(found), *_sensitivity(found)])
+    sentences += [*_under_other_priors(found), *_convergence(found), *_checks(found)]
+    return " ".join([*sentences, *_sensitivity(found)])
 
 
 def headline(found: Findings) -> str:
@@ -50,6 +52,9 @@ def _unreliable(found: Findings) -> list[str]:
         "The figures below come from the priors alone, and not from the outcomes.": is_prior,
         "Because of separation or an empty cell, the data set no limit to some coefficients.": (
             found.fit.solution.undetermined_coefficients
+        ),
+        "The fit pressed on the limits of 0 and 1 for a risk, which can distort it.": (
+            found.fit.solution.misfit
         ),
     }
     return [sentence for sentence, holds in facts.items() if holds]
@@ -162,6 +167,25 @@ def _contrast(found: Findings, effects: Effects, cell: int, measures: list[str])
     return f"{opening}, {in_words(figures)}."
 
 
+def _subgroups(effects: Effects, labels: Labels) -> list[str]:
+    """Who belongs to none of them, and whether the model lets them differ."""
+    spec, strata = effects.fit.spec, effects.estimand.strata
+    held = {step.name for step in strata[0].fixed}
+    sentences = []
+    for name in (str(name) for name in strata[0].labels):
+        is_lacking = pick(spec.frame.table, name).iloc[spec.frame.used].isna().to_numpy()
+        if name not in held and (lacking := spec.frame.people @ is_lacking):
+            sentences.append(
+                f"The subgroups leave out {lacking:,.0f} who lacked {labels.variable(name)}."
+            )
+        if len(strata) > 1 and not spec.design.formula.crosses(effects.exposure, name):
+            sentences.append(
+                f"The model took the {coefficient_kind(spec)} to be the same at every value of "
+                f"{labels.variable(name)}, so these figures cannot show whether it differed."
+            )
+    return sentences
+
+
 def _effects(found: Findings, effects: Effects) -> list[str]:
     if (count := len(effects.labels)) > _MOST_CONTRASTS:
         return [f"The table gives the {count:,} comparisons."]
@@ -225,6 +249,21 @@ def _coefficients(found: Findings) -> list[str]:
     return [f"In the model, {in_words(figures)}."]
 
 
+def _under_other_priors(found: Findings) -> list[str]:
+    if isinstance(found.comparison, Absent):
+        return []
+    named = found.comparison.effects
+    first = next(iter(named.values()))
+    if len(first.labels) > 1:
+        return ["A further table gives the effects under each of the other priors."]
+    name = first.margin.measure if first.margin else name_for_role(first.measures, "ratio")
+    figures = [
+        f"{_figure(found, _row(effects, 0, name), name)} under the \u201c{prior}\u201d prior"
+        for prior, effects in named.items()
+    ]
+    return [f"The {first.measures[name].title.lower()} was {in_words(figures)}."]
+
+
 def _convergence(found: Findings) -> list[str]:
     judged = [fit.diagnostics for fit in found.posteriors.values() if fit.sampler != "direct"]
     if not judged:
@@ -252,11 +291,11 @@ def _sensitivity(found: Findings) -> list[str]:
     if isinstance(scaled := found.sensitivity, Absent):
         return []
     if scaled.passed:
-        return ["The results were not sensitive to the priors."]
+        return ["The priors of the main analysis had little influence on its results."]
     table = scaled.summary()
     share = table.prior_share[table.kind == ("parameter" if scaled.effects is None else "effect")]
     conflict = ", and a prior conflicted with the data" * ("conflicts with" in scaled.verdict)
     return [
-        f"The priors supplied about {np.clip(share.max(), 0, 0.99):.0%} of the precision of the "
-        f"result{conflict}."
+        f"The priors of the main analysis supplied about {np.clip(share.max(), 0, 0.99):.0%} of the "
+        f"precision of its result{conflict}."
     ]

@@ -67,6 +67,8 @@ def expression_in_words(part: Expression, labels: Labels) -> str:
                 form = _POWERS[power]
             case ast.BinOp(inner, ast.Div() | ast.Mult() | ast.Sub(), ast.Constant()):
                 form = "{}"  # other units, or another origin
+            case ast.BinOp(inner, ast.Add(), ast.Constant(value=int(more) | float(more))):
+                form = f"{{}} plus {more:g}"
             case ast.Compare(inner, [test], [ast.Constant(value=int(edge) | float(edge))]):
                 form = f"whether {{}} was {_COMPARISONS.get(type(test), 'among')} {edge:g}"
             case _:
@@ -114,7 +116,10 @@ def formula_in_words(spec: ModelSpec, exposure: str | None, labels: Labels) -> l
     first = [main.pop(term) for term in own] or [main.pop(term) for term in list(main)]
     clause = f" of {outcome_in_words(spec, labels)}"
     clause += f" on {in_words(first)}" if first else ""
-    clause += f", adjusted for {in_words(list(main.values()))}" if main else ""
+    # Plain variables go first, or "the logarithm of" would seem to cover them too.
+    plain = {labels.variable(name) for name in formula.variables}
+    adjusted = sorted(main.values(), key=lambda words: words not in plain)
+    clause += f", adjusted for {in_words(adjusted)}" if main else ""
     extras = crossed + [f"{expression_in_words(p, labels)} as an offset" for p in formula.offsets]
     for (left, by), group in zip(formula.varying, design.groups, strict=True):
         slopes = [expression_in_words(part, labels) for part in left.factors.values()]

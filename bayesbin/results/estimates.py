@@ -19,7 +19,7 @@ from bayesbin.effects.uncertainty import COLUMNS, Draws, Uncertain
 from bayesbin.errors import BayesbinError, choose, listing, proportion
 from bayesbin.io.rounding import shown_labels
 from bayesbin.results.display import Printable, Summary
-from bayesbin.results.probability import Probability, monte_carlo_error
+from bayesbin.results.probability import Probability, monte_carlo_error, remedy_for
 from bayesbin.results.thresholds import COLUMNS as EVENT_COLUMNS
 from bayesbin.results.thresholds import Event, events
 
@@ -190,7 +190,7 @@ class Estimates(Printable):
         """
         shares, errors = self.shares_within(measure, below, above)
         if len(shares) == 1:
-            return Probability(shares[0], errors[0])
+            return Probability(shares[0], errors[0], remedy_for(self.facts))
         index = self.labels.set_index(list(self.labels.columns)).index
         series = pd.Series(shares, index, name="probability")
         series.attrs["mcse"] = errors.tolist()
@@ -334,6 +334,15 @@ class Estimates(Printable):
         for name in self.labels:
             table[name] = shown_labels(table[name])
         return Summary(self.title, self.stated_facts, table, self.notes)
+
+    @property
+    def picture_notes(self) -> tuple[str, ...]:
+        """The `notes`, after a count of the people if some were dropped.
+
+        :meta private:
+        """
+        people = self.facts.get("People", "").partition(";")[0]
+        return (*[f"People: {people}."] * people.endswith("missing values"), *self.notes)
 
     @property
     def stated_facts(self) -> dict[str, str]:

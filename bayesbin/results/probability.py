@@ -1,5 +1,6 @@
 """A posterior probability, which knows its Monte Carlo error."""
 
+from collections.abc import Mapping
 from typing import Self
 
 import numpy as np
@@ -7,7 +8,14 @@ import numpy as np
 from bayesbin._numerics.arrays import Array
 from bayesbin.io.rounding import number
 
-MORE_DRAWS = "four times as many draws would halve it"
+_MORE_DRAWS = "four times as many draws would halve it"
+
+
+def remedy_for(facts: Mapping[str, str]) -> str:
+    """How to shrink the Monte Carlo error of a result that has these facts."""
+    return (
+        _MORE_DRAWS.replace("draws", "draws and imputations") if "Imputed" in facts else _MORE_DRAWS
+    )
 
 
 class Probability(float):
@@ -28,10 +36,11 @@ class Probability(float):
     """
 
     mcse: float
+    _remedy: str
 
-    def __new__(cls, value: float, mcse: float = np.nan) -> Self:
+    def __new__(cls, value: float, mcse: float = np.nan, remedy: str = _MORE_DRAWS) -> Self:
         made = super().__new__(cls, value)
-        made.mcse = float(mcse)
+        made.mcse, made._remedy = float(mcse), remedy
         return made
 
     def __str__(self) -> str:
@@ -41,7 +50,7 @@ class Probability(float):
         if not self.mcse > 0:
             return str(self)
         decimals = max(int(np.ceil(-np.log10(self.mcse))), 3)
-        return f"{self:.{decimals}f} (Monte Carlo error {number(self.mcse, 1)}; {MORE_DRAWS})"
+        return f"{self:.{decimals}f} (Monte Carlo error {number(self.mcse, 1)}; {self._remedy})"
 
 
 def monte_carlo_error(is_inside: Array, is_counted: Array) -> float:

@@ -17,7 +17,7 @@ from bayesbin.priors.hierarchical import HierarchicalPrior
 from bayesbin.results.display import Printable, Summary
 from bayesbin.results.effects import Effects
 from bayesbin.results.estimates import notes_by_name
-from bayesbin.results.probability import MORE_DRAWS
+from bayesbin.results.probability import remedy_for
 from bayesbin.results.thresholds import ProbabilitiesByPrior
 from bayesbin.sensitivity.reweighting import effects_under, prior_change, require_posterior
 from bayesbin.sensitivity.stated import OnAverageEffect
@@ -178,7 +178,7 @@ class PriorComparison(Printable):
         ]
         notes += notes_by_name(self.effects)
         facts = {name: fact for name, fact in first.stated_facts.items() if name != "Priors"}
-        facts |= {"mcse": f"the Monte Carlo error of below_null; {MORE_DRAWS}"}
+        facts |= {"mcse": f"the Monte Carlo error of below_null; {remedy_for(first.facts)}"}
         return Summary(f"{first.title}, by prior", facts, table[table.below_null.notna()], notes)
 
 

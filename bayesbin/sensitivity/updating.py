@@ -16,7 +16,7 @@ from bayesbin.effects.measures import MEASURES, Measure, name_for_role
 from bayesbin.errors import BayesbinError, choose, listing
 from bayesbin.inference.profile_path import profile_path
 from bayesbin.links import Link
-from bayesbin.model import Fit, ModelSpec, Posterior
+from bayesbin.model import Fit, Model, ModelSpec, Posterior
 from bayesbin.model.estimation.link_check import unchecked
 from bayesbin.model.priors.average_effect import average_effects
 from bayesbin.model.priors.table import LOG_ODDS_RATIO, is_shrunken, marginal_prior
@@ -186,6 +186,8 @@ class Updating:
         draws, found = subject.draws(fit, effects), subject.translation(fit.spec)
         notes = [*(fit.notes if effects is None else effects.notes), *_other_priors(fit, subject)]
         prior = _prior(fit, subject, found)
+        if not spans(prior, draws):
+            prior = sampled_prior(fit.model, subject, fit.random_seed)
         return cls(subject, prior, likelihood_of(fit, subject, found, draws), draws, tuple(notes))
 
     @property
@@ -216,7 +218,16 @@ def _prior(fit: Posterior, subject: Subject, found: Translation | None) -> Tabul
             return Conversion.of(found, subject.measure, on_log_odds=True).density(entry.prior)
         prior = marginal_prior(spec.combinations, effect.row).affine(effect.step)
         return Conversion.of(found, subject.measure).density(prior)
-    alone = fit.model.sample_prior(random_seed=fit.random_seed)
+    return sampled_prior(fit.model, subject, fit.random_seed)
+
+
+def spans(prior: TabulatedDensity, draws: Array) -> bool:
+    """With next to no events, a prior that is converted at the overall risk may not."""
+    return bool(((draws < prior.points[0]) | (draws > prior.points[-1])).mean() < 0.1)
+
+
+def sampled_prior(model: Model, subject: Subject, seed: int) -> TabulatedDensity:
+    alone = model.sample_prior(random_seed=seed)
     return TabulatedDensity.of_draws(subject.draws(alone, subject.effects(alone)))
 
 

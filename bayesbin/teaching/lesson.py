@@ -13,7 +13,14 @@ from bayesbin.model.estimation.link_check import unchecked
 from bayesbin.priors.distributions import Normal
 from bayesbin.results.effects import Effects
 from bayesbin.sensitivity.stated import OnAverageEffect
-from bayesbin.sensitivity.updating import Conversion, Subject, Updating, likelihood_of
+from bayesbin.sensitivity.updating import (
+    Conversion,
+    Subject,
+    Updating,
+    likelihood_of,
+    sampled_prior,
+    spans,
+)
 
 _LEAST_EFFECTIVE = 1000  # draws that a change of prior must leave counting
 _MOST_KEPT = 40  # fits
@@ -59,7 +66,9 @@ class Lesson:
         first = self._fitted[0]
         notes = first.fit.notes if first.effects is None else first.effects.notes
         notes = (*notes, *source.fit.solution.cautions)
-        return Updating(subject, conversion.density(prior), likelihood, draws[chosen], notes)
+        if not spans(density := conversion.density(prior), draws[chosen]):
+            density = sampled_prior(self._under(prior, subject), subject, self.seed)
+        return Updating(subject, density, likelihood, draws[chosen], notes)
 
     def converted(self, effects: list[float], measure: str) -> Array:
         """Effects on the link's scale, on that of a measure that has been shown."""
@@ -80,9 +89,12 @@ class Lesson:
         del self._fitted[1:-_MOST_KEPT]
         return self._fitted[-1]
 
-    def _fit(self, prior: Normal, subject: Subject) -> _Fitted:
+    def _under(self, prior: Normal, subject: Subject) -> Model:
         stated = OnAverageEffect(prior).about(values=subject.values, shift=subject.shift)
-        fit = self.model.with_priors({subject.exposure: stated}).fit(random_seed=self.seed)
+        return self.model.with_priors({subject.exposure: stated})
+
+    def _fit(self, prior: Normal, subject: Subject) -> _Fitted:
+        fit = self._under(prior, subject).fit(random_seed=self.seed)
         effects = subject.effects(fit)
         fit = fit if effects is None else effects.fit
         return _Fitted(prior, fit, effects, subject.on_link_scale(fit))

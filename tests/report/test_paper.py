@@ -3,9 +3,11 @@
 import re
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import bayesbin as bb
+from bayesbin.io.rounding import for_a_paper
 from tests.cases import table_t
 from tests.report.test_report import Page
 
@@ -122,3 +124,34 @@ def test_each_design_is_stated(report, formula, data, options, words):
     assert re.search(words, page["methods-and-results"])
     assert not re.search(NOT_FOR_AN_EDITOR, page["methods-and-results"])
     assert "Crude" in page["crude-and-adjusted"] and "Characteristics" in page["data"]
+
+
+def test_named_priors_are_in_both_paragraphs(report):
+    fit, priors = (
+        bb.logistic("y ~ a", table_t()).fit(random_seed=1),
+        {"firm": bb.sceptical("RR", 1.2)},
+    )
+    text = report(fit, priors=priors)["methods-and-results"]
+    ratio = fit.compare_priors(priors).effects["firm"].summary().estimate[3]
+    assert "Under the \u201cfirm\u201d prior, the log odds ratio for a had a normal prior" in text
+    assert re.search(rf"risk ratio was {ratio:.2f} \(.*?\) under the \u201cfirm\u201d prior", text)
+
+
+def test_subgroups_say_whom_they_leave_out_and_what_the_model_assumes(report):
+    table = table_t().assign(ward=lambda df: (df.index % 2).where(df.index >= 7))
+    page = report(bb.logistic("y ~ a + z", table, exposure="a").fit_ml(), by="ward")
+    assert "The subgroups leave out 7 who lacked ward." in page["methods-and-results"]
+    assert "log odds ratio to be the same at every value of ward" in page["methods-and-results"]
+    assert "Crude: not adjusted" in page["crude-and-adjusted"]
+
+
+@pytest.mark.parametrize(
+    ("figures", "measure", "written"),
+    [
+        ([0.99, 0.9, 0.998], "OR", "0.990 (0.900 to 0.998)"),
+        ([0.99, 0.9, 1.002], "OR", "0.99 (0.90 to 1.00)"),
+        ([-0.003, -0.005, -0.00035], "RD", "-0.30 (-0.50 to -0.04)"),
+    ],
+)
+def test_a_limit_that_stops_short_of_no_effect_is_not_rounded_onto_it(figures, measure, written):
+    assert for_a_paper(pd.Series(figures, ["estimate", "ci_lower", "ci_upper"]), measure) == written
