@@ -180,11 +180,12 @@ def _of_matched_sets(fits: list[Fit]) -> LikelihoodRatio:
         deviances.append(-2 * full.data.likelihood.at(np.zeros(len(full.design.names))))
     else:
         reduced, df = specs[1], df - found[1].parameter_count
-        if not same_rows(full, reduced) or not np.array_equal(
-            full.sampling.sets, reduced.sampling.sets
-        ):
+        (big, small), (sets, others) = (
+            (s.data.rows for s in specs),
+            (s.sampling.sets for s in specs),
+        )
+        if sets is None or others is None or not (same_rows(full, reduced) and all(sets == others)):
             raise BayesbinError("Fit both models to the same people, in the same matched sets.")
-        (big, small), sets = (spec.data.rows for spec in specs), full.sampling.sets
         added = np.column_stack([small.matrix, small.offset - big.offset])
         if df < 1 or not _spans(within_sets(big.matrix, sets), within_sets(added, sets)):
             raise _not_nested()

@@ -26,6 +26,7 @@ from bayesbin.design.columns import (
     identifiers,
     is_factor,
     is_missing,
+    is_text,
     label,
     pick,
     take,
@@ -283,6 +284,12 @@ class Design:
         ends = np.fmin.reduce(column), np.fmax.reduce(column)
         is_binary = not ((column > ends[0]) & (column < ends[1])).any()
         return [label(end) for end in ends] if is_binary else None
+
+    def has_alphabetical_levels(self, name: str) -> bool:
+        """Whether a column of text has levels in an order that nobody chose."""
+        own = [part.label for part in self.formula.factors.values() if part.factored == name]
+        is_chosen = any("relevel" in label or "levels" in label for label in own)
+        return is_text(self._table[name]) and not is_chosen
 
     def require_known(self, name: str) -> None:
         """People cannot be sorted by a variable that the formula lets some of them lack."""

@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import special
 
 from bayesbin._numerics.arrays import Array
-from bayesbin.design.columns import pick
+from bayesbin.design.columns import Coder, pick
 from bayesbin.design.formula import Formula
 from bayesbin.design.frame import ModelFrame, model_frame
 from bayesbin.design.matching import matched_sets
@@ -51,17 +51,16 @@ class SamplingDesign:
         cls,
         formula: Formula,
         table: pd.DataFrame,
-        options: tuple[Any, ...],
+        options: tuple[str | None, str | None, Any, str, Coder],
         survey: SurveyDesign | None,
         by_outcome: bool,
         prevalence: float | None,
     ) -> "SamplingDesign":
         """`options` are those of `model_frame`."""
-        frame = model_frame(formula, table, *options, within=survey and survey.weights > 0)
-        sets, sample = (
-            matched_sets(formula, frame),
-            survey and survey.sample(frame.used, frame.people),
-        )
+        within = None if survey is None else survey.weights > 0
+        frame = model_frame(formula, table, *options, within)
+        sets = matched_sets(formula, frame)
+        sample = None if survey is None else survey.sample(frame.used, frame.people)
         return cls(frame, bool(by_outcome) or sets is not None, prevalence, None, sets, sample)
 
     def clustered(self, name: str | None) -> "SamplingDesign":

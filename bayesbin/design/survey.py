@@ -98,7 +98,7 @@ class SurveyDesign:
         if self.psu is None:
             by_row = np.ones(len(self.stratum))
             by_row[used] = people
-            units, occupied = np.bincount(self.stratum, by_row), people.sum()
+            units, occupied = np.bincount(self.stratum, by_row).astype(int), people.sum()
         else:
             first = np.unique(self.psu, return_index=True)[1]
             units, occupied = np.bincount(self.stratum[first]), len(np.unique(self.psu[used]))

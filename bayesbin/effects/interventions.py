@@ -1,5 +1,6 @@
 """What is done to everyone's exposure, and which of the results are contrasted."""
 
+import re
 from dataclasses import dataclass
 from itertools import combinations
 from typing import Any
@@ -7,8 +8,15 @@ from typing import Any
 import numpy as np
 
 from bayesbin.design.columns import Columns, label
+from bayesbin.design.expressions import quoted
 from bayesbin.design.matrix import Design
 from bayesbin.errors import BayesbinError, finite_number, listing, unknown
+
+_CONTROL = re.compile(
+    r"(?<![a-z])(placebo|pbo|controls?|ctrl|sham|usual|standard|soc|conventional|comparator|"
+    r"untreated|unexposed|unvaccinated|observation|saline|vehicle|none|no)(?![a-z])",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
@@ -58,6 +66,20 @@ def choose_exposure(design: Design, *named: str | None) -> str:
             f"{listing(variables)}."
         )
     return variables[0]
+
+
+def require_control_first(design: Design, exposure: str, what: str) -> None:
+    """Where it matters which arm is the control, the alphabet must not have chosen another."""
+    if not design.has_alphabetical_levels(exposure):
+        return
+    first, *others = design.level_names(exposure)
+    controls = [level for level in others if _CONTROL.search(level)]
+    if controls and not _CONTROL.search(first):
+        raise BayesbinError(
+            f"{what} takes the first level of '{exposure}' for the control arm. That is '{first}', "
+            f"by the alphabet, though '{controls[0]}' looks like the control. Say which it is, by "
+            f"writing relevel({quoted(exposure)}, ref='{controls[0]}') in the formula."
+        )
 
 
 def each_level(design: Design, exposure: str) -> list[Intervention]:

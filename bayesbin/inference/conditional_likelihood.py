@@ -211,7 +211,7 @@ class ConditionalLikelihood(Likelihood):
         for sign, own, others in ((1, *sides), (-1, *sides[::-1])):
             lengths = np.bincount(self.sets[others])
             starts, sets = lengths.cumsum() - lengths, self.sets[own]
-            for turn in range(min(lengths.max(), most)):
+            for turn in range(min(int(lengths.max()), most)):
                 (meeting,) = np.nonzero(lengths[sets] > turn)
                 met = starts[sets[meeting]] + (meeting + turn) % lengths[sets[meeting]]
                 gaps = self.rows.matrix[own[meeting]] - self.rows.matrix[others[met]]

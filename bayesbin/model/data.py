@@ -80,8 +80,8 @@ class ModelData:
             likelihood = Likelihood(family, scaling.rows(rows), events, people)
         else:
             scaling = scaling or Scaling.of(rows, counts[1], False)
-            sets = sampling.sets[first]
-            likelihood = ConditionalLikelihood.of(family, scaling.rows(rows), *counts, sets)
+            (events, people), sets = counts, sampling.sets[first]
+            likelihood = ConditionalLikelihood.of(family, scaling.rows(rows), events, people, sets)
         if is_first:
             refuse_redundant(design, rows.matrix, likelihood.rows.matrix)
         return cls(sampling, design, exposure, columns, counts[1], scaling, likelihood)

@@ -767,7 +767,7 @@ class Fit(Printable):
         """
         from bayesbin.sensitivity.tipping import tipping_point
 
-        options = {"ci_prob": ci_prob, "check_link": check_link, "margin": margin}
+        options: dict[str, Any] = {"ci_prob": ci_prob, "check_link": check_link, "margin": margin}
         return tipping_point(self, exposure, values=values, shift=shift, **options)
 
     def prior_grid(

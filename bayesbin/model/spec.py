@@ -99,7 +99,7 @@ class ModelSpec:
             (self.trials, self.weights, self.event, self.family.outcome, codes),
             self.sampling,
         )
-        surveyed = was.survey and SurveyDesign.read(was.survey.survey, table)
+        surveyed = None if was.survey is None else SurveyDesign.read(was.survey.survey, table)
         sampled = surveyed, was.by_outcome, was.prevalence
         sampling = SamplingDesign.read(self.design.formula, table, options, *sampled)
         columns = self.design.read(table.iloc[sampling.frame.used])[0]

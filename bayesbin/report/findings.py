@@ -135,27 +135,32 @@ def gather(fit: Fit, exposure: str | None, options: dict[str, Any], request: Req
         # These repeat the fit's own warnings, or are about draws that the user never sees.
         warnings.simplefilter("ignore", BayesbinWarning)
         crude = _attempt(crude_effects, found, options) if found else unnamed
-        columns = {"Crude": crude, "Adjusted": found} if isinstance(crude, Effects) else found
-        common: Any = (
-            *(fit, labels, effects, crude),
+        name = "Crude" + " (default priors)" * has_own_priors(fit)
+        columns = {name: crude, "Adjusted": found} if isinstance(crude, Effects) else found
+        reason = "The priors behind these draws are not known to bayesbin."
+        unknown = Absent(reason if isinstance(fit, Posterior) else "This fit uses no prior.")
+        has_priors = isinstance(fit, Posterior) and fit.sampler != "supplied"
+        implied = _attempt(implied_prior, fit.model, exposure) if found and has_priors else unnamed
+        return Findings(
+            fit,
+            labels,
+            effects,
+            crude,
             _attempt(table, columns, labels=given) if found else unnamed,
             _attempt(first_table, spec, exposure, given),
             _attempt(dropped_table, spec, given),
             _attempt(fit.conditional_effects),
             _attempt(review, fit, exposure=exposure),
+            _attempt(_under_the_priors, fit, found, options) if has_priors else unknown,
+            implied,
+            _attempt(power_scale_of, fit, found, options) if has_priors else unknown,
+            comparison,
+            probabilities,
         )
-        if not isinstance(fit, Posterior) or fit.sampler == "supplied":
-            reason = "The priors behind these draws are not known to bayesbin."
-            of_priors: Any = [
-                Absent(reason if isinstance(fit, Posterior) else "This fit uses no prior.")
-            ] * 3
-        else:
-            of_priors = (
-                _attempt(_under_the_priors, fit, found, options),
-                _attempt(implied_prior, fit.model, exposure) if found else unnamed,
-                _attempt(power_scale_of, fit, found, options),
-            )
-    return Findings(*common, *of_priors, *(comparison, probabilities))
+
+
+def has_own_priors(fit: Fit) -> bool:
+    return isinstance(fit, Posterior) and bool(fit.spec.combinations.given)
 
 
 def _probabilities(

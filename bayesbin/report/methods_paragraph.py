@@ -133,16 +133,14 @@ def _estimand(effects: Effects, labels: Labels) -> list[str]:
 def _whom(population: str, effects: Effects, labels: Labels) -> str:
     whom = population.partition(" (")[0].replace("everyone", "the people analysed")
     if held := [step.name for step in effects.estimand.strata[0].fixed if step.name]:
-        at = effects.facts.get("At", "").replace(" =", " at")
-        at = at if at.startswith("the covariates'") else None
         values = [
             f"{labels.variable(step.name)} at {labels.level(step.name, step.value)}"
             for step in effects.estimand.strata[0].fixed
             if step.name and step.name not in effects.labels
         ]
-        whom += f" while holding {f'other variables at {at}' if at else in_words(values)}" * bool(
-            at or values
-        )
+        if (at := effects.facts.get("At", "")).startswith("the covariates'"):
+            values = [f"the other variables at their {at.rpartition(' ')[2]}"]
+        whom += f" while holding {in_words(values)}" * bool(values)
     if by := [labels.variable(name) for name in effects.labels if name not in ("contrast", *held)]:
         whom += f" within each level of {in_words(by)}"
     return whom + " as if they were in a new group" * effects.estimand.new_group

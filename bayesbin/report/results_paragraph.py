@@ -11,7 +11,7 @@ from bayesbin.design.columns import pick
 from bayesbin.effects.measures import name_for_role, outcome_noun, with_roles
 from bayesbin.io.rounding import IN_PERCENT, for_a_paper
 from bayesbin.model import Posterior
-from bayesbin.report.findings import CHECK_NAMES, Absent, Findings
+from bayesbin.report.findings import CHECK_NAMES, Absent, Findings, has_own_priors
 from bayesbin.report.prior_words import level_in_words
 from bayesbin.report.study import Flow
 from bayesbin.report.terms import coefficient_in_words, coefficient_kind, outcome_in_words
@@ -93,6 +93,8 @@ def _events(found: Findings) -> list[str]:
     spec, labels, effects = found.fit.spec, found.labels, found.effects
     frame, outcome = spec.frame, outcome_in_words(spec, labels)
     events, people = frame.events.sum(), frame.people.sum()
+    if spec.data.gives_rates:
+        return [f"The outcome, {outcome}, totalled {events:,.0f} events."]
     if not frame.is_binary:
         mean = np.divide(*(count.sum() for count in spec.sampling.weighted_counts))
         return [f"The mean of {outcome} was {mean:.4g}."]
@@ -207,7 +209,8 @@ def _effects(found: Findings, effects: Effects) -> list[str]:
         if isinstance(found.crude, Effects) and measures[ratio].log_scale:
             crude = _figure(found, _row(found.crude, cell, ratio), ratio)
             title = measures[ratio].title.lower().removeprefix("conditional ")
-            sentences.append(f"Without adjustment, the {title} was {crude}.")
+            priors = " and under the default priors" * has_own_priors(found.fit)
+            sentences.append(f"Without adjustment{priors}, the {title} was {crude}.")
         if isinstance(effects.fit, Posterior):
             sentences += _probability(effects, cell, compared)
     return sentences
@@ -219,7 +222,9 @@ def _probability(effects: Effects, cell: int, compared: str) -> list[str]:
     if np.isnan(chance):
         return []
     if effects.margin is not None:
-        side, chance = ("below", chance) if chance >= 0.5 else ("above", 1 - chance)
+        # Non-inferiority is the side of the margin on which no effect lies.
+        is_below = effects.margin.value >= (effects.measures[event.measure].null or 0)
+        side, chance = ("below", chance) if is_below else ("above", 1 - chance)
         claim = f"the {effects.measures[event.measure].title.lower()} was {side} the margin"
     else:
         side, chance = ("lower", chance) if chance >= 0.5 else ("higher", 1 - chance)
@@ -227,7 +232,7 @@ def _probability(effects: Effects, cell: int, compared: str) -> list[str]:
         subject = f"{outcome_noun(effects.measures)} was" if has_risks else "odds were"
         claim = f"the {subject} {side} with {compared}"
     # Draws cannot show that anything is certain.
-    shown = "over 99.9%" if chance > 0.999 else f"{chance:.1%}"
+    shown = "over 99.9%" if chance > 0.999 else "under 0.1%" if chance < 0.001 else f"{chance:.1%}"
     kind = "prior" if effects.fit.prior_only else "posterior"
     return [f"The {kind} probability that {claim} was {shown}."]
 
@@ -237,6 +242,9 @@ def _coefficients(found: Findings) -> list[str]:
     if not isinstance(table, pd.DataFrame) or table.empty:
         slopes = [name for name in fit.spec.design.names if name != "Intercept"]
         table = fit.summary().loc[slopes].assign(measure="coefficient")
+    if not fit.spec.design.formula.predictors and fit.spec.frame.is_binary:
+        risk = fit.predict().dropna(subset="estimate")
+        return [f"The risk was {_figure(found, row, 'risk0')}." for _, row in risk[:1].iterrows()]
     if not 0 < len(table) <= _MOST_TERMS:
         return ["The table of the model gives its coefficients."]
     figures = []
@@ -290,12 +298,12 @@ def _checks(found: Findings) -> list[str]:
 def _sensitivity(found: Findings) -> list[str]:
     if isinstance(scaled := found.sensitivity, Absent):
         return []
+    if scaled.passed and found.problems.get("priors"):
+        return []  # which that check has already gainsaid
     if scaled.passed:
         return ["The priors of the main analysis had little influence on its results."]
     table = scaled.summary()
     share = table.prior_share[table.kind == ("parameter" if scaled.effects is None else "effect")]
     conflict = ", and a prior conflicted with the data" * ("conflicts with" in scaled.verdict)
-    return [
-        f"The priors of the main analysis supplied about {np.clip(share.max(), 0, 0.99):.0%} of the "
-        f"precision of its result{conflict}."
-    ]
+    part = f"about {np.clip(share.max(), 0, 0.99):.0%} of the precision of its result"
+    return [f"The priors of the main analysis supplied {part}{conflict}."]

@@ -28,6 +28,11 @@ MOST_PRIORS = 10_000
 _Z = special.ndtri(0.975)  # a prior is converted through its 95% limits
 _WIDEST = 60.0  # on a log scale, past which a ratio overflows
 _HIGHEST_CI_PROB = 0.99
+_ENOUGH_EVENTS = 30
+_FEW_EVENTS = (
+    "With so few events the overall risk is uncertain, so priors that are converted at it are "
+    "looser on the RD than their SDs say. Under the identity link they are on the RD itself."
+)
 _SHOWN = 7  # means, and SDs, in the printed map
 
 
@@ -173,13 +178,14 @@ class PriorGrid(Printable):
         table = pd.DataFrame(shares, columns=[f"sd {self.sds[j]:.3g}" for j in columns])
         table.insert(0, "prior_mean", [f"{self.means[i]:.3g}" for i in rows])
         sizes = f"{plural(len(self.means), 'mean')} by {plural(len(self.sds), 'SD')}"
-        priors = f"normal on the {self.subject}, {sizes}"
+        priors = f"{len(self.means)} means by {len(self.sds)} SDs of the {self.subject}"
         if self.effects.measures[self.measure].log_scale:
             low, high = map(number, np.exp([self.means.min(), self.means.max()]))
             priors += f", centred on {self.measure} {low}" + f" to {high}" * (low != high)
         some = "" if shares.size == len(self.quantiles) else ", for some of the priors"
         facts = self.effects.stated_facts | {
             "Priors": priors,
+            "Each": "is the bb.Interval of its 95% limits: normal on the link's scale",
             "Refits": str(self.refits),
             "Figures": f"{self.event}{some}; summary() has the effect under each",
         }
@@ -252,6 +258,9 @@ def prior_grid(
         if not is_stated.any():
             raise BayesbinError(f"Every prior has {why}. Give smaller means= and sds=.")
         notes.append(_no_result(is_stated, f"with {why}."))
+    spec = target.fit.spec
+    if measure == "RD" and not spec.family.link.is_linear:
+        notes += [_FEW_EVENTS] * bool(spec.sampling.outcome_totals.min() < _ENOUGH_EVENTS)
     found = spanning(target, measure, centres[is_stated], widths[is_stated])
     if not found.is_reached.all():
         why = f"whose posterior {plural(found.refits, 'refit')} did not reach."

@@ -99,7 +99,8 @@ class _Quantiles(Statement):
             return np.log(value) / found.effect.step
         if effect is None and self.margin is None:
             return 0.0
-        return found.value_for(_model_name(found.spec, measure), value)
+        convert = found.value_for_margin if effect is None else found.value_for
+        return convert(_model_name(found.spec, measure), value)
 
     def on_own_scale(self, measure: str, default: Prior) -> Prior:
         """Return the prior that this belief comes to on a difference, or on a log ratio.

@@ -206,7 +206,7 @@ def tipping_point(
     target = PriorTarget.of(fit, exposure, values, shift, check_link, margin)
     found, effects = target.translation, target.effects
     against = effects.margin
-    centre = 0.0 if against is None else found.value_for(against.measure, against.value)
+    centre = 0.0 if against is None else found.value_for_margin(against.measure, against.value)
     sigma = widest = target.default_prior.sigma
     anchor, tried = target.fit, list[tuple[float, float]]()
     for refits in range(_MOST_REFITS):

@@ -159,6 +159,22 @@ class Translation:
             ".about(shift=10) or .about(values=(a, b)) to the prior."
         )
 
+    def value_for_margin(self, name: str, margin: float) -> float:
+        """A protocol's margin cannot be narrowed to one that the overall risk leaves room for.
+
+        So there it is measured from the overall risk, as from a control arm's, and not around it.
+        """
+        try:
+            return self.value_for(name, margin)
+        except BayesbinError:
+            if name != "RD" or name not in self.measures:
+                raise
+            risk = self.risks(np.zeros(1))[0, 0]
+            if not 0 < risk + margin < 1:
+                raise
+        ends = self.spec.family.link.apply(np.array([risk, risk + margin]))
+        return float(ends[1] - ends[0]) / self.effect.step
+
     @property
     def where(self) -> str:
         data = self.spec.data

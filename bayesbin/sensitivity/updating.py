@@ -112,7 +112,9 @@ class Conversion:
             ends = np.clip([-_FURTHEST_LOG, _FURTHEST_LOG], *measure.bounds)
             return cls(interpolate.CubicSpline(ends, ends))
         people = found.spec.frame.people.sum()
-        reach = np.arcsinh(4 * np.sqrt(people))
+        # Two rows of person-time may hold any number of events.
+        events = found.spec.frame.events.sum() * (found.spec.family.outcome == "count")
+        reach = np.arcsinh(4 * np.sqrt(max(people, events)))
         values = np.sqrt(found.variance / people) * np.sinh(np.linspace(-reach, reach, 41))
         risks = found.risks(values)
         # The last possible effect lies somewhere before the first impossible one.

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bayesbin._numerics.arrays import NUMPY, Array
-from bayesbin.effects.interventions import choose_exposure, contrasts
+from bayesbin.effects.interventions import choose_exposure, contrasts, require_control_first
 from bayesbin.errors import BayesbinError, listing
 from bayesbin.families import make_family
 from bayesbin.links import LINKS
@@ -164,10 +164,17 @@ def _posterior(fit: Fit) -> Posterior:
     return fit
 
 
+def _in_words(fit: Posterior) -> str:
+    references = fit.spec.facts.get("Reference")
+    return f"the posterior of {fit.spec.formula}" + f" (against {references})" * bool(references)
+
+
 def _arms_of(fit: Posterior, scenario: Regression) -> Array:
     """Draws of a fit's two marginal risks, on the scale of the scenario's link."""
     shares_name = scenario.exposure in fit.spec.design.formula.contrastable
     effects = fit.effects(scenario.exposure, **scenario.contrast) if shares_name else fit.effects()
+    if not shares_name:
+        require_control_first(fit.spec.design, effects.exposure, "An earlier fit")
     if len(effects.labels) > 1:
         raise BayesbinError("The earlier fit has several contrasts. Fit the two arms that matter.")
     risks = effects.averages.points[:, 0]
@@ -176,7 +183,7 @@ def _arms_of(fit: Posterior, scenario: Regression) -> Array:
 
 def _of_whole_fit(scenario: Regression, given: Fit) -> Belief:
     fit, names = _posterior(given), scenario.design.names
-    words = f"the posterior of {fit.spec.formula}"
+    words = _in_words(fit)
     if len(names) == 2 and scenario.contrast["values"] is not None:
         rows = _reference_rows(scenario, _untreated(scenario))
         return Belief(words, rows, np.linalg.inv(rows).T, _arms_of(fit, scenario))
@@ -212,6 +219,8 @@ def _of_effect(scenario: Regression, spec: ModelSpec, key: str, given: Fit) -> t
         design = fit.spec.design
         shares_name = exposure in design.formula.contrastable
         name = choose_exposure(design, exposure if shares_name else fit.spec.exposure)
+        if not shares_name:
+            require_control_first(design, name, "An earlier fit")
         own, *others = average_effects(
             fit.spec.data, name, **scenario.contrast if shares_name else {}
         )
@@ -224,5 +233,5 @@ def _of_effect(scenario: Regression, spec: ModelSpec, key: str, given: Fit) -> t
             f"has the {fit.spec.link} link. Refit it, or state its result with bb.earlier_study."
         )
     direction = _holding_the_reference(scenario, spec, effect.direction)
-    words = f"{exposure}: its effect in the posterior of {fit.spec.formula}"
+    words = f"{exposure}: its effect in {_in_words(fit)}"
     return effect.coefficient, Belief(words, effect.row[None], direction[None], draws / effect.step)

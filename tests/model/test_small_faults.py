@@ -117,3 +117,46 @@ def test_risks_that_round_to_a_bound_keep_their_odds_ratio(link, eta):
     want = np.exp(log_odds(coef.sum(axis=1)) - log_odds(coef[:, 0]))
     np.testing.assert_allclose(effects.draws.OR.values.ravel(), want, rtol=1e-6)
     assert effects.summary().estimate.notna().all()
+
+
+def test_a_control_arms_prior_does_not_land_on_the_treated_by_the_alphabet():
+    counts, priors = (
+        {"t": ["placebo", "drug"], "y": [1, 14], "n": [6, 23]},
+        {"risk0": bb.Beta(11, 32)},
+    )
+    with pytest.raises(bb.BayesbinError, match=r"relevel\(t, ref='placebo'\)"):
+        bb.logistic("y ~ t", counts, trials="n", priors=priors)
+    for control, mean in [("placebo", 12 / 49), ("drug", 25 / 66)]:
+        model = bb.logistic(f"y ~ relevel(t, ref='{control}')", counts, trials="n", priors=priors)
+        effects = model.fit(random_seed=1).effects()
+        assert effects.draws["risk0"].mean() == pytest.approx(mean, abs=0.01)
+        assert f"risk0 is the risk with t = {control}" in repr(effects)
+
+
+def test_a_margin_needs_no_room_around_the_overall_risk():
+    cured = {"t": [0, 1], "y": [95, 96], "n": [100, 100]}
+    model = bb.logistic(
+        "y ~ t", cured, trials="n", priors={"t": bb.sceptical("RD", 0, margin=-0.1)}
+    )
+    assert model.priors["t"].mu == pytest.approx(np.log(0.855 / 0.145 * 0.045 / 0.955), abs=0.05)
+    fit = bb.logistic("y ~ t", cured, trials="n").fit(random_seed=1)
+    assert fit.tipping_point(margin=("RD", -0.1)).people > 0
+
+
+@pytest.mark.parametrize("link", ["log", "identity"])
+def test_a_cluster_trials_effect_is_as_uncertain_as_its_clusters_make_it(link):
+    rng, arm = np.random.default_rng(3), np.arange(40) % 2
+    events = rng.binomial(50, 1 / (1 + np.exp(2.2 + 0.4 * arm - 0.7 * rng.normal(size=40))))
+    clusters = pd.DataFrame({"g": range(40), "x": arm, "y": events, "n": 50})
+    model = bb.Model("y ~ x + (1 | g)", clusters, link=link, trials="n", exposure="x")
+    got = model.fit(random_seed=1).effects().summary().set_index("measure").loc["RD"]
+    shares = (clusters.y / 50).groupby(arm)
+    error = np.sqrt((shares.var() / 20).sum())
+    assert abs(got.estimate - shares.mean().diff()[1]) < error / 2
+    assert got.std_error == pytest.approx(error, rel=0.25)
+
+
+def test_an_identity_link_that_low_risks_rule_is_held_against_the_logit_link():
+    model = bb.identity_binomial("high_chol ~ female + adult", bb.load_data("nhanes"))
+    with pytest.warns(bb.BayesbinWarning, match="nearest 0 or 1 rule its estimate"):
+        model.fit_ml().effects("female")

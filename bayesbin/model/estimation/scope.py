@@ -87,6 +87,9 @@ def pose_estimand(
         facts["Averaged over"] = f"{population.description}, as log odds ratios, all else equal"
     if solution.uses_priors and spec.combinations.given:
         facts["Priors"] = f"your own on {listing(spec.combinations.given, 6)}"
+        for name, arm in spec.priors.arms.items():
+            # Under values=, the table's risk0 may be another arm's.
+            facts["Priors"] += f"; there, {name} is {arm.on}" * (arm.exposure is not None)
     if getattr(solution, "sampler", None) == "supplied":
         facts["Draws"] = "your own; any term of your model that the formula lacks is taken as 0"
     if scope.new_group:

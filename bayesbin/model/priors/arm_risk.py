@@ -4,7 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayesbin.effects.interventions import Intervention, choose_exposure, each_level
+from bayesbin.effects.interventions import (
+    Intervention,
+    choose_exposure,
+    each_level,
+    require_control_first,
+)
 from bayesbin.errors import BayesbinError, listing
 from bayesbin.io.rounding import number
 from bayesbin.model.data import ModelData
@@ -116,6 +121,7 @@ def _arms(data: ModelData, name: str, exposure: str) -> list[Intervention]:
             f"A prior on {name} is for one arm, and '{exposure}' is continuous. Write "
             f"factor({exposure}) if its values are arms, or else give 'Intercept' a prior."
         )
+    require_control_first(data.design, exposure, f"A prior on {name}")
     if name == "risk1" and len(arms) > 2:
         raise BayesbinError(
             f"'{exposure}' has {len(arms)} levels, so there is no one risk1. Give a prior on "
