@@ -38,6 +38,11 @@ class RotatingChains(Chains):
     def _log_density(self, theta: Array) -> Array:
         return self.log_density(theta)
 
+    def with_tuned_step(self, rng: np.random.Generator) -> Self:
+        # Acceptance drops with each step fewer in a path, so a few lucky paths would overshoot.
+        tuned = super().with_tuned_step(rng)
+        return replace(tuned, step=min(tuned.step, (tuned.step * self.step) ** 0.5))
+
     def refitted(self, visited: Array) -> Self:
         points = visited[..., : len(self.root)].reshape(-1, len(self.root))
         root = matched(self.centre, self.root, points, np.ones(len(points)), len(points) / 2)[1]
