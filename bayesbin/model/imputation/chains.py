@@ -1,31 +1,28 @@
 """Chained imputation that is compatible with the model of interest.
 
-A covariate's missing value is drawn from the product of three things: its own model given the
-other covariates, the likelihood of the person's outcome, and that of their auxiliary values.
+The incomplete covariates are put in order, and each is modelled given those before it. Then come
+the outcome and the auxiliary columns. A missing value is drawn from the product of these models.
 """
 
 from dataclasses import dataclass
 from functools import cached_property, partial
-from math import ceil, log
 
 import numpy as np
 
 from bayesbin._numerics.arrays import Array
-from bayesbin._numerics.blocks import numerical_work, progress
 from bayesbin.design.columns import Columns, is_factor, is_missing, take
 from bayesbin.design.frame import ModelFrame
-from bayesbin.model.imputation.conditionals import Conditional, Continuous, Levels
+from bayesbin.model.imputation.conditionals import Conditional, Continuous, Levels, drawn_level
 from bayesbin.model.imputation.outcome import OutcomeModel
 from bayesbin.model.imputation.regressions import gram
 from bayesbin.model.imputation.variables import Variable
 from bayesbin.model.spec import ModelSpec
 
-_SEED = 0  # the tables belong to the model, which takes no seed
-_ROWS_AT_ONCE = 4000  # in all chains. Fewer would leave most of the time to the interpreter.
-_MOST_CHAINS = 10
-_LEAST_BURN_IN, _MOST_BURN_IN, _MOST_THINNING = 12, 300, 10
 _LARGE_SUBGROUP = 20
 _PROPOSALS, _NEIGHBOURS = 2, 3
+_FIRST_FITS = 4  # enough for a model's variance and priors to catch up with its coefficients
+_CASES_PER_FEATURE = 10
+_SLIGHT = 0.3  # of a standard error
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,44 +55,9 @@ class Incomplete:
         return found
 
 
-@numerical_work()
-def donors(spec: ModelSpec, people: Incomplete, tables: int) -> dict[str, Array]:
-    """By covariate, and then by table and gap, the row whose value is imputed."""
-    count = min(max(_ROWS_AT_ONCE // len(people.weights), 1), _MOST_CHAINS, tables)
-    rounds, (burn_in, thinning) = ceil(tables / count), _schedule(people)
-    chains = _Chains(spec, people, count, np.random.default_rng(_SEED))
-    kept = {
-        one.variable.name: np.empty((rounds, count, len(one.gaps)), np.int32)
-        for one in chains.covariates
-    }
-    with progress("Imputing", burn_in + thinning * (rounds - 1)) as advance:
-        for number in range(rounds):
-            for _ in range(thinning if number else burn_in):
-                chains.sweep()
-                advance(1)
-            for one in chains.covariates:
-                kept[one.variable.name][number] = one.variable.donors[one.codes[:, one.gaps]]
-    return {name: rows.reshape(rounds * count, -1)[:tables] for name, rows in kept.items()}
+class Chains:
+    """Several chains, which advance together."""
 
-
-def _schedule(people: Incomplete) -> tuple[int, int]:
-    """Sweeps before the first table, and between tables.
-
-    A chain forgets its past at the rate of the fraction of missing information, for which the
-    share of missing values stands in. Its start may be as many standard errors off as root n.
-    """
-
-    def sweeps(share: float, left: float) -> int:
-        return ceil(log(left) / log(min(0.2 + 0.8 * share, 0.99)))
-
-    overall = max(gap.mean() for gap in people.gaps.values())
-    worst = max([overall, *(shares.max() for shares in people.missing_shares.values())])
-    burn_in = sweeps(worst, 0.1 / np.sqrt(len(people.weights)))
-    thinning = min(sweeps(overall, 0.25), _MOST_THINNING)
-    return int(np.clip(burn_in, _LEAST_BURN_IN, _MOST_BURN_IN)), thinning
-
-
-class _Chains:
     def __init__(
         self, spec: ModelSpec, people: Incomplete, count: int, rng: np.random.Generator
     ) -> None:
@@ -110,6 +72,7 @@ class _Chains:
             )
             for name, gap in people.gaps.items()
         ]
+        covariates.sort(key=lambda v: len(v.gaps))
         helpers = [Variable.of(n, column, False, known) for n, column in people.auxiliary.items()]
         helpers = sorted((v for v in helpers if len(v.values) > 1), key=lambda v: len(v.gaps))
         groups = {g.name: g.codes(frame.columns, len(frame.people)) for g in design.groups}
@@ -125,43 +88,76 @@ class _Chains:
             outcome,
         )
 
-        def conditional(variable: Variable, place: int, reach: int) -> Conditional:
+        def conditional(variable: Variable, place: int) -> Conditional:
             own, kind = (
                 slice(*ends[place : place + 2]),
                 Levels if variable.has_levels else Continuous,
             )
-            reads = np.setdiff1d(np.arange(reach), np.arange(own.start, own.stop))
-            made = kind(variable, own, reads, groupings, count, rng)
+            made = kind(variable, own, np.arange(own.start), groupings, count, rng)
             self._features[:, own] = variable.features[:, made.codes].swapaxes(0, 1)
             return made
 
-        self.covariates = [conditional(v, j, last) for j, v in enumerate(covariates)]
-        self._helpers = [conditional(v, j, ends[j]) for j, v in enumerate(helpers, len(widths) - 1)]
+        self.covariates = [conditional(v, j) for j, v in enumerate(covariates)]
+        self._models = self.covariates + [
+            conditional(v, j) for j, v in enumerate(helpers, len(widths) - 1)
+        ]
+        self._watched = np.arange(ends[0], last), np.arange(last + len(outcome))
+        self._is_gap = np.array([one.variable.codes < 0 for one in self._models])
+        self._lack_several = np.flatnonzero(self._is_gap.sum(axis=0) > 1)
         counts = frame.events, frame.people * people.has_outcome, people.weights
         self._outcome = OutcomeModel(spec, *counts, people.clusters, frame.columns, count)
         self._incomplete = np.flatnonzero(np.any(list(people.gaps.values()), axis=0))
         # A yes/no outcome says little about any one value, so most proposals are accepted. A count
         # or a measurement can pin a value down, and needs short steps too.
         self._reaches = () if frame.is_binary else (0.7, 0.2, 0.05)
-        self._tiled: dict[tuple[str | None, int], Columns] = {}
+        self._tiled: dict[tuple[str | None, int, int], Columns] = {}
+        self._start()
+
+    def _start(self) -> None:
+        """Fill the gaps in order, from regressions on the complete cases."""
+        for place, one in enumerate(self._models):
+            is_case = ~self._is_gap[: place + 1].any(axis=0)
+            if is_case.sum() < _CASES_PER_FEATURE * len(one.reads):
+                is_case = ~self._is_gap[place]
+            weights = self._weights * is_case
+            products = gram(self._features, weights)
+            for _ in range(_FIRST_FITS):
+                one.update(self._features, products, weights, self._rng)
+            eta = one.eta(self._features[..., one.gaps], one.gaps)
+            one.move_to(one.drawn(eta, self._rng), self._features)
+        self._products = gram(self._features, self._weights)
 
     def sweep(self) -> None:
         self._outcome.read(self._values(None, self._incomplete, 1), self._incomplete)
         self._outcome.update(self._rng)
-        products = gram(self._features, self._weights)
-        for one in (*self.covariates, *self._helpers):
-            one.update(self._features, products, self._weights, self._rng)
-        for one in self.covariates:
-            self._redraw(one, self._helpers)
-        for place, one in enumerate(self._helpers):
+        for one in self._models:
+            one.update(self._features, self._products, self._weights, self._rng)
+        for place, one in enumerate(self._models):
             if len(one.gaps):
-                self._redraw(one, self._helpers[place + 1 :])
+                self._redraw(one, self._models[place + 1 :])
+        if len(self._lack_several):
+            self._redraw_together()
+        self._products = gram(self._features, self._weights)
+
+    def summaries(self) -> Array:
+        """By chain, the outcome's parameters and the imputed covariates' means and correlations.
+
+        The last two carry a little noise, which hides any movement that is slight beside their
+        standard errors.
+        """
+        imputed, others = self._watched
+        sizes = np.sqrt(self._products.diagonal(axis1=1, axis2=2)) + 1e-9
+        scaled = self._products[:, imputed[:, None], others] * np.sqrt(self._weights.sum())
+        scaled = (scaled / sizes[:, imputed, None] / sizes[:, None, others]).reshape(
+            self._count, -1
+        )
+        return np.hstack([self._outcome.theta, self._rng.normal(scaled, _SLIGHT)])
 
     def _values(self, name: str | None, rows: Array, copies: int) -> Columns:
         """The predictors but one, by copy, chain and row."""
-        if (name, copies) not in self._tiled:
-            self._tiled[name, copies] = take(self._columns, np.tile(rows, copies * self._count))
-        return self._tiled[name, copies] | {
+        if (key := (name, len(rows), copies)) not in self._tiled:
+            self._tiled[key] = take(self._columns, np.tile(rows, copies * self._count))
+        return self._tiled[key] | {
             one.variable.name: one.variable.values[np.tile(one.codes[:, rows].ravel(), copies)]
             for one in self.covariates
             if one.variable.name != name
@@ -169,7 +165,7 @@ class _Chains:
 
     def _redraw(self, one: Conditional, dependants: list[Conditional]) -> None:
         """New values for one variable's gaps. `dependants` are the models that read it."""
-        variable, rows = one.variable, one.gaps
+        rows = one.gaps
         features = self._features[..., rows]
         if isinstance(one, Continuous):
             chosen = self._moved(one, dependants, features)
@@ -177,32 +173,60 @@ class _Chains:
             assert isinstance(one, Levels)
             log_odds = one.log_odds(one.eta(features, rows))
             codes = np.broadcast_to(np.arange(len(log_odds))[:, None, None], log_odds.shape)
-            chosen = _drawn(log_odds + self._support(one, dependants, features, codes), self._rng)
-        one.codes[:, rows] = chosen
-        self._features[:, one.own, rows] = variable.features[:, chosen].swapaxes(0, 1)
+            support = self._support(one, dependants, features, codes)
+            chosen = drawn_level(log_odds + support, self._rng)
+        one.move_to(chosen, self._features)
+
+    def _redraw_together(self) -> None:
+        """Offer each person new values for all their gaps, drawn in order from the models.
+
+        One at a time, values that nearly determine each other would hold each other still. What is
+        known of the person decides whether the offer is taken.
+        """
+        rows = self._lack_several
+        present = self._features[..., rows]
+        offered, support, offers = present.copy(), np.zeros((2, self._count, len(rows))), []
+        columns = self._values(None, rows, 2)
+        for one, is_gap in zip(self._models, self._is_gap[:, rows], strict=True):
+            eta = one.eta(offered, rows)
+            if offers and not is_gap.all():
+                both = np.stack([one.eta(present, rows), eta], axis=1)
+                support += np.where(is_gap, 0, one.log_density(both, rows))
+            states = one.drawn(eta[..., is_gap], self._rng)
+            offered[:, one.own, is_gap] = one.features_at(states).swapaxes(0, 1)
+            offers.append((one, is_gap, states))
+            if one in self.covariates:
+                codes = np.tile(one.codes[:, rows], (2, 1, 1))
+                codes[1][:, is_gap] = one.codes_at(states)
+                columns[one.variable.name] = one.variable.values[codes.ravel()]
+        support += self._outcome.log_likelihood(columns, rows, 2)
+        is_taken = _accepted(support, self._rng) == 1
+        for one, is_gap, states in offers:
+            places, chosen = one.gaps.searchsorted(rows[is_gap]), one.states.copy()
+            chosen[:, places] = np.where(is_taken[:, is_gap], states, chosen[:, places])
+            one.move_to(chosen, self._features)
 
     def _support(
-        self, one: Conditional, dependants: list[Conditional], features: Array, codes: Array
+        self, one: Conditional, dependants: list[Conditional], features: Array, states: Array
     ) -> Array:
         """By candidate, chain and gap, the log-likelihood of the outcome and the `dependants`."""
-        variable, rows, found = one.variable, one.gaps, np.zeros(codes.shape)
+        variable, rows, found = one.variable, one.gaps, np.zeros(states.shape)
         if dependants:
-            changes = variable.features[:, codes] - features[:, one.own].swapaxes(0, 1)[:, None]
+            changes = one.features_at(states) - features[:, one.own].swapaxes(0, 1)[:, None]
         for other in dependants:
             moves = np.einsum("lcf,fkcr->lkcr", other.coefficients[..., one.own], changes)
             found += other.log_density(other.eta(features, rows)[:, None] + moves, rows)
         if one in self.covariates:
-            columns = self._values(variable.name, rows, len(codes))
-            columns[variable.name] = variable.values[codes.ravel()]
-            found += self._outcome.log_likelihood(columns, rows, len(codes))
+            columns = self._values(variable.name, rows, len(states))
+            columns[variable.name] = variable.values[one.codes_at(states).ravel()]
+            found += self._outcome.log_likelihood(columns, rows, len(states))
         return found
 
     def _moved(self, one: Continuous, dependants: list[Conditional], features: Array) -> Array:
         """Steps on the variable's normal scale, where each place stands for the nearest value."""
-        rows, rng, edges = one.gaps, self._rng, one.variable.edges
-        assert edges is not None
+        rows, rng = one.gaps, self._rng
         precision, total = 1 / one.variance, one.eta(features, rows)[0] / one.variance
-        # Normal auxiliary columns go into the proposal, which a close proxy would else defeat.
+        # Normal dependants go into the proposal, which a close proxy would else defeat.
         folded = [d for d in dependants if isinstance(d, Continuous) and not one.variable.is_heaped]
         for other in folded:
             slope = other.coefficients[0][:, one.own]
@@ -213,23 +237,14 @@ class _Chains:
         support = partial(self._support, one, [d for d in dependants if d not in folded], features)
 
         proposed = mean + sd * rng.standard_normal((_PROPOSALS, *mean.shape))
-        codes = np.concatenate([one.codes[None, :, rows], edges.searchsorted(proposed)])
-        places = np.concatenate([one.places[None], proposed])
-        chosen = _accepted(support(codes), rng)
+        places = np.concatenate([one.states[None], proposed])
+        chosen = _accepted(support(places), rng)
         for reach in self._reaches if one in self.covariates else ():
             # Scattered about a random centre, so that the present place is just one of them.
             steps = reach * sd * rng.standard_normal((1 + _NEIGHBOURS, *mean.shape))
             places = np.take_along_axis(places, chosen[None], 0) + steps - steps[0]
-            codes = edges.searchsorted(places)
-            chosen = _drawn(support(codes) - ((places - mean) / sd) ** 2 / 2, rng)
-        one.places = np.take_along_axis(places, chosen[None], 0)[0]
-        return np.take_along_axis(codes, chosen[None], 0)[0]
-
-
-def _drawn(log_weights: Array, rng: np.random.Generator) -> Array:
-    """A level in proportion to its weight, which runs along the first axis."""
-    reached = np.exp(log_weights - log_weights.max(axis=0)).cumsum(axis=0)
-    return (reached[:-1] < reached[-1] * rng.random(reached.shape[1:])).sum(axis=0)
+            chosen = drawn_level(support(places) - ((places - mean) / sd) ** 2 / 2, rng)
+        return np.take_along_axis(places, chosen[None], 0)[0]
 
 
 def _accepted(log_weights: Array, rng: np.random.Generator) -> Array:

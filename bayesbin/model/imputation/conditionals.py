@@ -7,20 +7,26 @@ from scipy import special
 
 from bayesbin._numerics.arrays import Array
 from bayesbin.model.imputation.regressions import (
-    Glm,
     GroupEffects,
+    Multinomial,
+    log_total_odds,
     logistic_derivatives,
     moment,
     normal_draw,
-    predictor,
 )
 from bayesbin.model.imputation.variables import Variable
 
 _SLOPE_SD, _INTERCEPT_SD = 2.5, 10.0  # of priors that only steady a sparse or collinear fit
+_MOST_LEVELS_AT_ONCE, _MOST_COEFFICIENTS_AT_ONCE = 8, 120
 
 
 class Conditional(ABC):
-    """It holds the variable's present values, and its parameters, in every chain."""
+    """It holds the variable's present values, and its parameters, in every chain.
+
+    A gap's *state* is a level's code, or a place on a continuous variable's normal scale.
+    """
+
+    states: Array  # by chain and gap
 
     def __init__(
         self,
@@ -56,6 +62,22 @@ class Conditional(ABC):
     def log_density(self, eta: Array, rows: Array) -> Array:
         """Of the present values in these rows. The first axis of `eta` is the linear predictor."""
 
+    @abstractmethod
+    def drawn(self, eta: Array, rng: np.random.Generator) -> Array:
+        """States from this model alone."""
+
+    def codes_at(self, states: Array) -> Array:
+        return states
+
+    def features_at(self, states: Array) -> Array:
+        """With a new first axis, for the feature."""
+        return self.variable.features[:, self.codes_at(states)]
+
+    def move_to(self, states: Array, features: Array) -> None:
+        """Take new states, and write them among all the `features`."""
+        self.states, self.codes[:, self.gaps] = states, self.codes_at(states)
+        features[:, self.own, self.gaps] = self.features_at(states).swapaxes(0, 1)
+
     def eta(self, features: Array, rows: Array | slice = slice(None)) -> Array:
         """By linear predictor, chain and row, from the `features` of those rows."""
         eta = self.coefficients.swapaxes(0, 1) @ features[:, : self.coefficients.shape[2]]
@@ -69,7 +91,18 @@ class Continuous(Conditional):
     def _start(self) -> None:
         self.variance = np.ones((len(self.codes), 1))
         self.target = self.variable.features[0][self.codes]
-        self.places = self.target[:, self.gaps]  # of the imputed values, on the normal scale
+        self.states = self.target[:, self.gaps]
+
+    def drawn(self, eta: Array, rng: np.random.Generator) -> Array:
+        return eta[0] + np.sqrt(self.variance) * rng.standard_normal(eta[0].shape)
+
+    def codes_at(self, states: Array) -> Array:
+        assert self.variable.edges is not None
+        return self.variable.edges.searchsorted(states)
+
+    def features_at(self, states: Array) -> Array:
+        # The nearest value would flatten the slopes wherever they lead beyond the observed range.
+        return super().features_at(states) if self.variable.is_heaped else states[None]
 
     def update(
         self, features: Array, products: Array, weights: Array, rng: np.random.Generator
@@ -77,7 +110,7 @@ class Continuous(Conditional):
         self.target = features[:, self.own.start]
         if self.variable.is_heaped:
             self.target = self._latent(self.eta(features)[0], rng)
-            self.places = self.target[:, self.gaps]
+            self.states = self.target[:, self.gaps]
         (groups,) = self.groups
         within = self.target - sum(group.at() for group in groups)
         precision = products[:, self.reads[:, None], self.reads] / self.variance[..., None]
@@ -107,41 +140,48 @@ class Continuous(Conditional):
 
 
 class Levels(Conditional):
-    """Given the other levels' coefficients, each level's are those of a logistic regression."""
+    """Levels' coefficients are drawn in blocks, since those of neighbours are closely tied."""
 
     def _start(self) -> None:
-        features, shape = self.variable.features, (len(self.codes), len(self.reads))
-        self.levels = features.argmax(axis=1)  # all but the commonest, which is the reference
-        self._fits = [Glm(np.zeros(shape), self.prior) for _ in self.levels]
+        self.levels = self.variable.features.argmax(axis=1)  # all but the commonest, the reference
+        self.states = self.codes[:, self.gaps]
+        size = np.clip(_MOST_COEFFICIENTS_AT_ONCE // len(self.reads), 1, _MOST_LEVELS_AT_ONCE)
+        places = np.arange(len(self.levels))
+        self._blocks = [places[first : first + size] for first in places[::size]]
+        self._fits = [
+            Multinomial(np.zeros((len(self.codes), len(block) * len(self.reads))), self.prior)
+            for block in self._blocks
+        ]
 
     def update(
         self, features: Array, products: Array, weights: Array, rng: np.random.Generator
     ) -> None:
-        design = features[:, self.reads]
-        odds = np.exp(self.eta(features)) if len(self.levels) > 1 else None
-        for number, (fit, groups) in enumerate(zip(self._fits, self.groups, strict=True)):
-            events = weights * (self.codes == self.levels[number])
-            derivatives = logistic_derivatives(events, weights)
-            rivals: Array | float = 0.0
-            if odds is not None:
-                odds[number] = 0
-                rivals = np.log1p(odds.sum(axis=0))
-
-            def height(eta: Array, events: Array = events) -> Array:
-                return np.vecdot(events, eta) - np.logaddexp(0, eta) @ weights
-
-            offset = sum(group.at() for group in groups) - rivals
-            drawn = fit.draw(design, offset, derivatives, height, rng)
-            self.coefficients[number][:, self.reads] = drawn
-            if odds is None and not groups:
-                continue
-            eta = predictor(drawn, design) + offset
+        design, is_own = features[:, self.reads], self.codes == self.levels[:, None, None]
+        eta = self.eta(features)
+        for block, fit in zip(self._blocks, self._fits, strict=True):
+            # The prior widens with the coefficient, as a Cauchy's does, since one variable can all
+            # but determine another.
+            variance = np.tile(1 / self.prior.diagonal(), len(block)) + fit.mode**2 / 2
+            fit.precision = np.eye(variance.shape[1]) / variance[:, None]
+            offset = np.zeros((len(block), *self.codes.shape))
+            if len(self._blocks) > 1:
+                offset -= log_total_odds(np.delete(eta, block, axis=0))
+            for place, number in enumerate(block):
+                offset[place] += sum(group.at() for group in self.groups[number])
+            drawn = fit.draw_levels(design, offset, is_own[block], weights, rng)
+            change = drawn - self.coefficients[block][..., self.reads]
+            eta[block] += (change.swapaxes(0, 1) @ design).swapaxes(0, 1)
+            self.coefficients[np.ix_(block, np.arange(len(design)), self.reads)] = drawn
+        for number, groups in enumerate(self.groups):
+            rivals = log_total_odds(np.delete(eta, number, axis=0)) if groups else 0.0
             for group in groups:
+                derivatives = logistic_derivatives(weights * is_own[number], weights)
                 before = group.at()
-                group.update(*derivatives(eta), rng)
-                eta += group.at() - before
-            if odds is not None:
-                odds[number] = np.exp(eta + rivals)
+                group.update(*derivatives(eta[number] - rivals), rng)
+                eta[number] += group.at() - before
+
+    def drawn(self, eta: Array, rng: np.random.Generator) -> Array:
+        return drawn_level(self.log_odds(eta), rng)
 
     def log_odds(self, eta: Array) -> Array:
         """Of every level, against the reference."""
@@ -151,4 +191,10 @@ class Levels(Conditional):
 
     def log_density(self, eta: Array, rows: Array) -> Array:
         is_own = self.codes[:, rows] == self.levels[:, None, None, None]
-        return (eta * is_own).sum(axis=0) - np.log1p(np.exp(eta).sum(axis=0))
+        return (eta * is_own).sum(axis=0) - log_total_odds(eta)
+
+
+def drawn_level(log_weights: Array, rng: np.random.Generator) -> Array:
+    """A level in proportion to its weight, which runs along the first axis."""
+    reached = np.exp(log_weights - log_weights.max(axis=0)).cumsum(axis=0)
+    return (reached[:-1] < reached[-1] * rng.random(reached.shape[1:])).sum(axis=0)

@@ -16,7 +16,8 @@ from bayesbin.design.frame import noted, people_in
 from bayesbin.design.sampling import SamplingDesign
 from bayesbin.design.survey import SurveyDesign
 from bayesbin.errors import BayesbinError, listing
-from bayesbin.model.imputation.chains import Incomplete, donors
+from bayesbin.model.imputation.chains import Incomplete
+from bayesbin.model.imputation.schedule import Donors, donors
 from bayesbin.model.imputation.tables import imputations_of, with_imputations
 from bayesbin.model.imputed import Imputations, ImputedCells
 from bayesbin.model.spec import ModelSpec
@@ -76,13 +77,14 @@ def compatible(spec: ModelSpec, *, uses_priors: bool, count: int | None = None) 
     people, count = _incomplete(spec, list(counts)), count or before.count
     used, cells = people.frame.used, {}
     model = model.replace(priors=replace(model.priors, learnt_for=None, widening=1.0))
-    for name, rows in donors(model, people, count).items():
+    found = donors(model, people, count)
+    for name, rows in found.rows.items():
         cells[name] = _donated(spec.frame.table[name], used[people.gaps[name]], used[rows])
     # Cells of the rows that are dropped all the same go on holding their stand-ins.
     for name, stand_ins in before.cells.items():
         cells[name] = _merged(cells.get(name), stand_ins, count)
     drawn = replace(before, count=count, cells=cells, drawn_under=basis)
-    return with_imputations(spec, replace(drawn, cautions=tuple(_cautions(people))))
+    return with_imputations(spec, replace(drawn, cautions=tuple(_cautions(people, found))))
 
 
 def _basis(spec: ModelSpec) -> str:
@@ -218,7 +220,15 @@ def _incomplete(spec: ModelSpec, names: list[str]) -> Incomplete:
     return Incomplete(frame, has_outcome, gaps, auxiliary, weights, clusters)
 
 
-def _cautions(people: Incomplete) -> Iterator[str]:
+def _cautions(people: Incomplete, found: Donors) -> Iterator[str]:
+    if not found.has_settled:
+        yield (
+            f"The imputation of {listing(people.gaps)} had not settled at its limit of "
+            f"{found.thinning} sweeps between tables, so the estimates may be biased and the "
+            "intervals too narrow. The data say very little about some of the missing values. "
+            "Leave out a variable that is mostly missing or nearly repeats another, or keep to "
+            "the kinds of people in whom it was measured."
+        )
     for name, gap in people.gaps.items():
         splits = [
             n for (v, n), shares in people.missing_shares.items() if v == name and 1 in shares
