@@ -197,7 +197,8 @@ def test_varying_terms_inform_the_imputations():
     imputed = model.completed_data().query("`.imp` == 1").x.to_numpy()
     assert np.corrcoef(imputed[is_gap], x[is_gap])[0, 1] > 0.85
     slope = model.fit(random_seed=1).summary().loc["x"]
-    assert slope.ci_lower < 0.5 < slope.ci_upper
+    whole = bb.logistic(model.formula, data.assign(x=x)).fit(random_seed=1).summary().loc["x"]
+    assert slope.estimate == pytest.approx(whole.estimate, abs=0.5 * whole.std_error)
 
 
 def test_a_prediction_allows_for_the_values_that_were_imputed(small):

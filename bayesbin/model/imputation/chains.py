@@ -143,7 +143,8 @@ class Chains:
         """By chain, the outcome's parameters and the imputed covariates' means and correlations.
 
         The last two carry a little noise, which hides any movement that is slight beside their
-        standard errors.
+        standard errors. A contrast of each continuous covariate's imputed values has none, so that
+        it shows values that only creep.
         """
         imputed, others = self._watched
         sizes = np.sqrt(self._products.diagonal(axis1=1, axis2=2)) + 1e-9
@@ -151,7 +152,12 @@ class Chains:
         scaled = (scaled / sizes[:, imputed, None] / sizes[:, None, others]).reshape(
             self._count, -1
         )
-        return np.hstack([self._outcome.theta, self._rng.normal(scaled, _SLIGHT)])
+        contrasts = [
+            one.states @ (-1.0) ** np.arange(len(one.gaps))[:, None]
+            for one in self.covariates
+            if isinstance(one, Continuous)
+        ]
+        return np.hstack([self._outcome.theta, self._rng.normal(scaled, _SLIGHT), *contrasts])
 
     def _values(self, name: str | None, rows: Array, copies: int) -> Columns:
         """The predictors but one, by copy, chain and row."""
@@ -185,7 +191,8 @@ class Chains:
         """
         rows = self._lack_several
         present = self._features[..., rows]
-        offered, support, offers = present.copy(), np.zeros((2, self._count, len(rows))), []
+        offered, support = present.copy(), np.zeros((2, self._count, len(rows)))
+        offers: list[tuple[Conditional, Array, Array]] = []
         columns = self._values(None, rows, 2)
         for one, is_gap in zip(self._models, self._is_gap[:, rows], strict=True):
             eta = one.eta(offered, rows)

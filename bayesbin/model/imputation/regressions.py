@@ -85,7 +85,8 @@ class Glm:
         rng: np.random.Generator,
     ) -> Array:
         """`height` gives each chain's log-likelihood at the linear predictors."""
-        return self._climb(design, offset, derivatives, height, rng) + self.mode
+        deviation = self._climb(design, offset, derivatives, height, rng)
+        return self.mode + deviation
 
     def _predictor(self, coefficients: Array, design: Array) -> Array:
         return predictor(coefficients, design)

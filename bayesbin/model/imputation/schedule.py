@@ -41,7 +41,7 @@ def donors(spec: ModelSpec, people: Incomplete, tables: int) -> Donors:
 
     def run(numbers: range, first: int, thinning: int) -> Array:
         """Keep these rounds' tables. Give the summaries at each, and half way to the next."""
-        summaries = []
+        summaries: list[Array] = []
         with progress("Imputing", first + thinning * (len(numbers) - 1)) as advance:
             for number in numbers:
                 sweeps = thinning if summaries else first
