@@ -143,6 +143,9 @@ class _Analysis:
         apart = exposure, *sets, *groups, *result.labels  # nobody differs in those of a subgroup
         others = [labels.variable(name) for name in self.people.adjusted_for if name not in apart]
         parts = [f"adjusted for {in_words(others)}" if others else "not adjusted"]
+        if (survey := spec.sampling.survey) is not None:
+            weighted = f"weighted by {labels.variable(survey.survey.weights)}"
+            parts = [weighted, *(parts if others else ["not otherwise adjusted"])]
         parts += ["within matched sets"] * bool(sets)
         if groups:
             parts.append(f"with random effects for {in_words([*map(labels.variable, groups)])}")

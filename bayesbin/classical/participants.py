@@ -135,11 +135,12 @@ class Participants:
 def counts_notes(results: Mapping[str, Estimates]) -> list[str]:
     """What a reader must know about the events and people that a table or a forest shows."""
     notes = []
-    for result in results.values():
-        if (people := Participants.of(result)) is None:
-            continue
-        if people.is_survey:
-            notes.append(SURVEY_COUNTS + " Intervals allow for the survey's design.")
+    known = {name: p for name, r in results.items() if (p := Participants.of(r)) is not None}
+    if weighted := [name for name, people in known.items() if people.is_survey]:
+        whose = f"Only for {in_words(weighted)}: " * (len(weighted) < len(known))
+        notes.append(f"{whose}{SURVEY_COUNTS} Intervals allow for the survey's design.")
+    for name, people in known.items():
+        result = results[name]
         shown = [*result.labels] + [people.exposure] * people.has_levels
         if lacking := people.spec.frame.people @ ~is_observed(people.spec, shown):
             notes.append(

@@ -34,6 +34,16 @@ def within_sets(matrix: Array, sets: Array) -> Array:
     return gaps * (np.abs(gaps) > 1e-13 * np.abs(matrix).max(axis=0))
 
 
+def follows_from_earlier(matrix: Array) -> Array:
+    """For each column, whether it is a combination of those before it."""
+    products, found = matrix.T @ matrix, np.zeros(matrix.shape[1], dtype=bool)
+    for j, square in enumerate(products.diagonal().copy()):
+        found[j] = products[j, j] <= 1e-11 * square
+        if not found[j]:
+            products -= np.outer(products[j], products[j] / products[j, j])
+    return found
+
+
 def looks_matched(codes: Array, people: Array) -> bool:
     """Whether a factor has so many small levels that fitting each would inflate odds ratios."""
     sizes = np.bincount(codes, people)

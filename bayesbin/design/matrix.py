@@ -37,7 +37,7 @@ from bayesbin.design.expressions import Expression
 from bayesbin.design.formula import Formula
 from bayesbin.design.frame import ModelFrame, noted
 from bayesbin.design.groups import Grouping, group_levels
-from bayesbin.design.matching import looks_matched, matched_sets, within_sets
+from bayesbin.design.matching import follows_from_earlier, looks_matched, matched_sets, within_sets
 from bayesbin.design.transforms import TransformState
 from bayesbin.errors import BayesbinError, finite_number
 
@@ -139,7 +139,11 @@ class Design:
 
     def _drop_what_sets_share(self, frame: ModelFrame, sets: Array) -> None:
         """The intercept cancels out of a conditional likelihood, as does what was matched on."""
-        is_kept = within_sets(self._matrix(frame.columns, len(sets)), sets).any(axis=0)
+        matrix = self._matrix(frame.columns, len(sets))
+        within = within_sets(matrix, sets)
+        # As the slopes of a matching variable in every level do, which add up to that variable.
+        is_aliased = follows_from_earlier(within) & ~follows_from_earlier(matrix)
+        is_kept = within.any(axis=0) & ~(is_aliased & np.isin(self.names, list(self.interactions)))
         factors, columns = self.formula.factors, self.factors_of_columns
         variables = [{n for word in column for n in factors[word].variables} for column in columns]
         kept = set().union(*itertools.compress(variables, is_kept))

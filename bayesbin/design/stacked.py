@@ -26,7 +26,7 @@ def refuse_stacked(table: pd.DataFrame) -> None:
             raise BayesbinError(
                 f"The column '{name}' numbers {count:,} tables of a multiple imputation. Taken as "
                 "one table they would count everyone many times, and the intervals would be far "
-                f"too narrow. Give the model imputations='{name}' (--imputations on the command "
-                "line), which fits each table and pools them. If the column means something else, "
-                "rename it."
+                f"too narrow. Give bb.logistic or bb.Model imputations='{name}' (--imputations on "
+                "the command line), which fits each table and pools them. The classical methods "
+                "take one table only. If the column means something else, rename it."
             )

@@ -138,6 +138,11 @@ class SurveySample:
     units: Array  # the PSUs that were sampled in each stratum
     df: int
 
+    @property
+    def has_only_weights(self) -> bool:
+        """As inverse-probability weights do, which need not be a survey's."""
+        return self.survey.strata is None and self.survey.psu is None
+
     @cached_property
     def _correction(self) -> Array:
         return np.sqrt(self.units / np.maximum(self.units - 1, 1))
@@ -159,7 +164,7 @@ class SurveySample:
     @property
     def description(self) -> str:
         survey = self.survey
-        parts = [f"survey, weighted by {survey.weights}"]
+        parts = ["survey, " * (not self.has_only_weights) + f"weighted by {survey.weights}"]
         if survey.strata is not None:
             parts.append(f"{len(self.units):,} {'strata' if len(self.units) > 1 else 'stratum'}")
         if survey.psu is not None:

@@ -182,7 +182,10 @@ def _coded(state: TransformState, x: Column) -> pd.Categorical:
     if is_factor(x):
         return x
     if state.people is not None:  # naming a million levels would take seconds
-        advice = "Is it an identifier, or a continuous column? Remove it, or leave it a number."
+        advice = (
+            "Is it an identifier, or a continuous column? Remove it, or leave it a number. For "
+            "matched sets, use strata(set), and for clusters, (1 | set)."
+        )
         limits.enforce(len(np.unique(x)), limits.FACTOR_LEVELS, "Levels", advice)
     return as_factor(x)
 

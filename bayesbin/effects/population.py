@@ -36,7 +36,13 @@ class Population:
         everyone, weights = np.arange(count), np.ones(count)
         people = sampling.weighted_counts[1]
         if prevalence is None:
-            whom = "everyone" if sampling.survey is None else "the surveyed population"
+            whom, survey = "everyone", sampling.survey
+            if survey is not None:
+                whom = (
+                    "the weighted population"
+                    if survey.has_only_weights
+                    else "the surveyed population"
+                )
             return cls(whom, frame.table, frame.used, frame.columns, people, weights, everyone)
         people = np.concatenate([frame.events, people - frame.events])
         weights, twice = np.repeat(sampling.outcome_weights, count), np.tile(everyone, 2)

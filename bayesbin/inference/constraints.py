@@ -6,7 +6,6 @@ where there is one. It says how far they are from the boundary, and the others a
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -72,18 +71,6 @@ class ValidRegion:
     def contains(self, theta: Array) -> Array:
         inside = all_below_zero(self._above_ceiling, theta)
         return inside & all_below_zero(self._below_floor, theta) if self.two_sided else inside
-
-    @cached_property
-    def _sparse(self) -> Any:
-        return self.rows.sparse()
-
-    def outward(self, theta: Array) -> Array:
-        """For a column of parameters, a direction in which its invalid risks get worse, or 0."""
-        eta = self._sparse @ theta[: self._sparse.shape[1]] + self.rows.offset[:, None]
-        excess = eta - (np.clip(eta, 0, 1) if self.two_sided else np.minimum(eta, 0))
-        normal, outside = np.zeros(theta.shape), excess.any(axis=0)
-        normal[: self._sparse.shape[1], outside] = self._sparse.T @ excess[:, outside]
-        return normal
 
     def interior(self, eta: float) -> Array:
         """A valid point at which the highest row has the given valid `eta`."""

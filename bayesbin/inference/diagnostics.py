@@ -1,24 +1,25 @@
-"""The gate that a run must pass."""
+"""The gate that a run must pass. ArviZ does the arithmetic."""
 
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import special
 
 from bayesbin._numerics.arrays import Array
-from bayesbin._numerics.blocks import BLOCK_CELLS, slices
-from bayesbin._numerics.convergence import by_moments, by_ranks
 
 MOST_PARETO_K = 0.7
 MOST_R_HAT = 1.01
 LEAST_ESS_SHARE = 0.25
-_MOST_RANKED = 200
+_SLOWEST = 6  # of the groups' effects, to judge in full
+_STRETCHES = 16  # of each chain
 
 
 @dataclass(frozen=True, eq=False)
 class Diagnostics:
     """How a sampler's run went, as a posterior's `fit.diagnostics` holds it.
 
-    The arrays have one entry for each coefficient.
+    The arrays have one entry for each row of the fit's `summary()`, then for the random effects
+    that mixed worst.
 
     Attributes
     ----------
@@ -55,25 +56,42 @@ class Diagnostics:
 
     @classmethod
     def of(
-        cls, sampler: str, coef: Array, *, pareto_k: float | None = None, divergences: int = 0
+        cls,
+        sampler: str,
+        coef: Array,
+        *,
+        pareto_k: float | None = None,
+        divergences: int = 0,
+        reported: int | None = None,
     ) -> "Diagnostics":
         """Judge the draws `coef`, which have the axes chain, draw and coefficient.
 
+        Of the groups' effects, which follow the `reported` parameters, only the slowest are judged.
+
         :meta private:
         """
+        from arviz_stats.base import array_stats
+
+        if reported is not None and coef.shape[2] > reported + _SLOWEST:
+            coef = coef[..., np.r_[:reported, reported + _slowest(coef[..., reported:])]]
         if len(coef) == 1:
             coef = coef[0, : coef.shape[1] // 2 * 2].reshape(2, -1, coef.shape[2])
-        draws, found = coef[..., 0].size, []
-        if coef.shape[1] < 4:
-            unknown = np.full(coef.shape[2], np.nan)
-            return cls(sampler, draws, unknown, unknown, unknown, pareto_k, divergences)
-        # Ranks would take longer than the sampling, so the later groups' effects go without.
-        parts = np.split(np.moveaxis(coef, -1, 0), [_MOST_RANKED])
-        for judge, part in zip((by_ranks, by_moments), parts, strict=True):
-            for some in slices(len(part), max(BLOCK_CELLS // draws, 4)):
-                found.append(judge(np.ascontiguousarray(part[some], dtype=float)))
-        ess, ess_tail, r_hats = np.hstack(found)
-        return cls(sampler, draws, ess, ess_tail, r_hats, pareto_k, divergences)
+        # ArviZ takes a spread below 1e-15 for a constant, which a covariate's units can bring.
+        series = np.moveaxis(coef / (coef.std(axis=(0, 1)) + 1e-300), -1, 0)
+        # ArviZ would rank the draws three times over, which takes longer than a small fit.
+        half = series.shape[2] // 2
+        halves = np.concatenate([series[..., :half], series[..., -half:]], axis=2)
+        bulk = _normal_scores(halves)
+        folded = _normal_scores(np.abs(halves - np.median(halves, axis=(1, 2), keepdims=True)))
+        return cls(
+            sampler,
+            series[0].size,
+            array_stats.ess(bulk, method="mean"),
+            array_stats.ess(series, method="tail", prob=(0.05, 0.95)),
+            array_stats.rhat(np.array([bulk, folded]), method="split").max(axis=0),
+            pareto_k,
+            divergences,
+        )
 
     @property
     def least_ess(self) -> float:
@@ -95,6 +113,29 @@ class Diagnostics:
         if self.divergences:
             found.append(f"{self.divergences} transitions diverged")
         return found
+
+
+def _slowest(effects: Array) -> Array:
+    """Those whose means differ most between stretches of the chains, as a low ESS makes them."""
+    chains, draws, count = effects.shape
+    length = max(draws // _STRETCHES, 1)
+    stretches = effects[:, : draws // length * length].reshape(chains, -1, length, count)
+    means = stretches.mean(axis=2)
+    squares = np.einsum("cdk,cdk->k", effects, effects) / (chains * draws)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        return np.argsort(means.var(axis=(0, 1)) / (squares - means.mean(axis=(0, 1)) ** 2))[
+            -_SLOWEST:
+        ]
+
+
+def _normal_scores(series: Array) -> Array:
+    """Each series as the normal quantiles of its ranks, with ties sharing their mean rank."""
+    scores = np.empty(series.shape)
+    for values, out in zip(series, scores, strict=True):
+        _, place, counts = np.unique(values, return_inverse=True, return_counts=True)
+        ranks = counts.cumsum() - (counts - 1) / 2
+        out[:] = special.ndtri((ranks - 3 / 8) / (values.size + 1 / 4))[place]
+    return scores
 
 
 def pareto_k(log_weights: Array) -> float:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
@@ -13,7 +13,6 @@ from bayesbin._numerics.design_matrix import DesignMatrix
 from bayesbin.families import Family, Observed, Part
 
 _AUXILIARY_STEP = 1e-3
-_SPARSE_ROWS = 4096
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,70 +132,19 @@ class Likelihood:
         ]
 
     def rough_gradients(self, theta: Array) -> Array:
-        """At each of a few points, to some five digits."""
-        if self.rows.groups or self.family.auxiliary_name is not None:
-            return self._grouped_gradients(theta)
-        total, parts = np.zeros(theta.shape), self.family.parts
-        theta = theta.astype(self._precision)
+        """At each of a few points, to some five digits. For models without groups."""
+        total, parts = np.zeros(theta.shape), self.family_at(theta).parts
+        size, rounded = self.rows.matrix.shape[1], theta.astype(self._precision)
         for index, rows, count, mean in self._rounded:
             for block in slices(len(rows), BLOCK_CELLS // len(theta)):
                 some = rows[block]
-                score = parts[index].score(some.eta(theta), mean[block])
-                total += (score * count[block]) @ some.matrix
-        return total
-
-    @cached_property
-    def _sparse_blocks(self) -> list[tuple[int, Any, Any, Array, Array]]:
-        """Each part's blocks of rows: the design, its transpose times counts, offsets and means."""
-        blocks = []
-        for index, rows, count, mean in self._parts:
-            whole = rows.sparse().astype(self._precision)
-            for block in slices(len(rows), _SPARSE_ROWS):
-                counted = (whole[block].T * count[block].astype(self._precision)).tocsc()
-                offset = rows.offset[block, None].astype(self._precision)
-                blocks.append((index, whole[block], counted, offset, mean[block, None]))
-        return blocks
-
-    def _grouped_gradients(self, theta: Array) -> Array:
-        """With a column for each point, as sparse products are quickest."""
-        size, total = self.rows.matrix.shape[1], np.zeros(theta.shape[::-1])
-        family = self.family_at(theta)
-        points: Array = np.ascontiguousarray(theta.T, self._precision)
-        if family.auxiliary is not None:
-            family = replace(family, auxiliary=family.auxiliary.T)
+                score = parts[index].score(some.eta(rounded), mean[block])
+                total[:, :size] += (score * count[block]) @ some.matrix
+        if self.family.auxiliary_name is not None:
             step = _AUXILIARY_STEP * (np.arange(theta.shape[1]) == size)
-            total[size] = (self.at_each(theta + step) - self.at_each(theta - step)) / (
-                2 * _AUXILIARY_STEP
-            )
-        parts = family.parts
-        for index, design, counted, offset, mean in self._sparse_blocks:
-            eta = design @ points[: design.shape[1]]
-            total[: design.shape[1]] += counted @ parts[index].score(
-                eta + offset if offset.any() else eta, mean
-            )
-        return total.T
-
-    @cached_property
-    def _sparse(self) -> Any:
-        return self.rows.sparse()
-
-    def quadratic(self, points: Array) -> tuple[Any, Array]:
-        """The expected information, which is sparse, and the score that it implies at 0.
-
-        Both are averaged over a few rows of parameters.
-        """
-        family, eta = self.family_at(points), self.rows.eta(points)
-        # Beside a boundary the information has no bound, and one point would rule its mean.
-        weights = np.nan_to_num(self.people * family.information(eta), posinf=0)
-        weights = np.median(np.broadcast_to(weights, eta.shape), axis=0)
-        mean = self.events / self.people
-        score = sum(
-            np.nan_to_num(p.count(self.events, self.people) * p.score(eta, mean))
-            for p in family.parts
-        )
-        working = (score + weights * (eta - self.rows.offset)).mean(axis=0)
-        design = self._sparse
-        return ((design.T * weights) @ design).tocsr(), design.T @ working
+            rise = self.at_each(theta + step) - self.at_each(theta - step)
+            total[:, size] = rise / (2 * _AUXILIARY_STEP)
+        return total
 
     def weights(self, theta: Array) -> Array:
         """Each row's expected information about its linear predictor."""

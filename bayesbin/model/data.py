@@ -223,9 +223,24 @@ class ModelData:
 
     def log_likelihood(self, extra_rows: DesignMatrix | None = None) -> LogPosterior:
         """As a log posterior under flat priors."""
-        design, flat = self.design, JointPrior.flat_on(self.design.layout.size)
+        design, flat = self.design, JointPrior.flat_on(self.design.layout.with_priors)
         region = self.region(extra_rows)
         return LogPosterior(self.likelihood, flat, region, design.has_intercept, design.layout)
+
+    @cached_property
+    def levels_in_one_psu(self) -> dict[str, str]:
+        """By variable, a level whose people all come from one of a survey's clusters."""
+        survey, found = self.sampling.survey, {}
+        for name in (
+            () if survey is None or survey.psu is None else self.design.formula.contrastable
+        ):
+            if (levels := self.design.levels(name)) is not None:
+                assert survey is not None and survey.psu is not None
+                codes = as_factor(self.frame.columns[name]).set_categories(levels).codes + 1
+                psus = np.bincount(codes[distinct([codes, survey.psu], len(codes))[0]])[1:]
+                if (psus == 1).any():
+                    found[name] = self.design.level_names(name)[(psus == 1).argmax()]
+        return found
 
     @cached_property
     def likelihood_for_posterior(self) -> Likelihood:

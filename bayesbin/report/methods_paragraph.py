@@ -52,7 +52,7 @@ def _model(found: Findings, clause: str) -> str:
 def _design(spec: ModelSpec, labels: Labels) -> list[str]:
     sampling = spec.sampling
     if (survey := sampling.survey) is not None:
-        parts = ["sampling weights"]
+        parts = ["weights" if survey.has_only_weights else "sampling weights"]
         parts += [f"{len(survey.units):,} strata"] * (len(survey.units) > 1)
         parts += [f"{survey.units.sum():,.0f} primary sampling units"] * (survey.psu is not None)
         domain = survey.survey.domain

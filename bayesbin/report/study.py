@@ -137,11 +137,14 @@ def dropped_table(spec: ModelSpec, labels: GivenLabels | None) -> TableOne:
 def crude_effects(effects: Effects, options: dict[str, Any]) -> Effects:
     """Of the same people, in the same design and by the same method, with the exposure alone."""
     fit, spec, exposure = effects.fit, effects.fit.spec, effects.exposure
+    sampling, survey = spec.sampling, spec.sampling.survey
     if spec.design.formula.contrastable == (exposure,):
-        raise BayesbinError("The model adjusts for nothing.")
+        if survey is None or not survey.has_only_weights:
+            raise BayesbinError("The model adjusts for nothing.")
+        survey = None  # the weights are the adjustment
     if options.get("at") is not None or getattr(fit, "sampler", None) == "supplied":
         raise BayesbinError("These figures have no counterpart without adjustment.")
-    table, sampling, survey = _observed(spec), spec.sampling, spec.sampling.survey
+    table = _observed(spec)
     is_used = np.isin(np.arange(len(table)), spec.frame.used)
     if survey is not None:  # the others' PSUs still count
         weights = survey.survey.weights

@@ -178,7 +178,7 @@ class PriorGrid(Printable):
         table = pd.DataFrame(shares, columns=[f"sd {self.sds[j]:.3g}" for j in columns])
         table.insert(0, "prior_mean", [f"{self.means[i]:.3g}" for i in rows])
         sizes = f"{plural(len(self.means), 'mean')} by {plural(len(self.sds), 'SD')}"
-        priors = f"{len(self.means)} means by {len(self.sds)} SDs of the {self.subject}"
+        priors = f"{sizes} of the {self.subject}"
         if self.effects.measures[self.measure].log_scale:
             low, high = map(number, np.exp([self.means.min(), self.means.max()]))
             priors += f", centred on {self.measure} {low}" + f" to {high}" * (low != high)

@@ -25,18 +25,21 @@ def test_ranked_diagnostics_equal_those_of_arviz(shape, correlation):
     np.testing.assert_allclose(judged.r_hat, array_stats.rhat(series))
 
 
-def test_one_stuck_effect_among_many_closes_the_gate():
-    coef = autoregressive((4, 1000, 230), 0.2)
-    assert Diagnostics.of("hamiltonian", coef).problems == []
-    coef[0, :300, -1] = 2
-    judged, later = Diagnostics.of("hamiltonian", coef), np.moveaxis(coef[..., 200:], -1, 0)
-    assert "R-hat" in judged.problems[0]
-    np.testing.assert_allclose(judged.ess[200:], array_stats.ess(later, method="mean"))
-    np.testing.assert_allclose(judged.r_hat[200:], array_stats.rhat(later, method="split"))
-
-
 @pytest.mark.parametrize("place", [0, -1])
 def test_a_draw_that_is_no_number_closes_the_gate(place):
     coef = autoregressive((4, 1000, 201), 0)
     coef[1, 7, place] = np.nan
-    assert Diagnostics.of("hamiltonian", coef).problems
+    assert Diagnostics.of("hamiltonian", coef, reported=3).problems
+
+
+@pytest.mark.parametrize("fault", ["stuck", "slow", "apart"])
+def test_one_faulty_effect_among_many_closes_the_gate(fault):
+    coef = autoregressive((4, 1000, 500), 0.2)
+    assert Diagnostics.of("hamiltonian", coef, reported=3).problems == []
+    if fault == "stuck":
+        coef[0, :300, 77] = 2
+    elif fault == "slow":
+        coef[..., 77] = autoregressive((4, 1000), 0.9)
+    else:
+        coef[0, :, 77] += 0.5
+    assert Diagnostics.of("hamiltonian", coef, reported=3).problems

@@ -206,3 +206,13 @@ def test_a_factor_of_many_small_levels_needs_a_prior_of_its_own(infert):
         model.fit_ml()  # which would ignore that prior
     assert bb.logistic(formula, infert[infert.set < 20]).formula == formula
     assert bb.logistic(formula, pd.concat([infert] * 3)).formula == formula
+
+
+def test_a_slope_that_the_sets_take_up_is_dropped_as_clogit_drops_it():
+    data = mixed_sets(3, [4], 200).assign(kind=lambda df: np.tile(list("pqrs"), 200))
+    data["schooling"] = data.set % 7
+    within, crossed = (
+        bb.logistic(f"y ~ kind {join} schooling + strata(set)", data).fit_ml() for join in "/*"
+    )
+    assert within.summary().estimate.notna().all()
+    assert within.deviance == pytest.approx(crossed.deviance)

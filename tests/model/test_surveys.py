@@ -224,3 +224,12 @@ def test_printed_effects_count_the_people_and_point_to_imputation():
     assert said.startswith("225, with 25 (10%) dropped") and "missing='impute'" in said
     few = bb.logistic("chd69 ~ dibpat + chol", bb.load_data("wcgs")).fit_ml().effects("dibpat")
     assert "with 12 " in few.facts["People"] and "impute" not in few.facts["People"]
+
+
+def test_a_level_that_one_psu_holds_has_no_effects_and_brings_a_warning():
+    data = NHANES.assign(town=(NHANES.stratum == 83) & (NHANES.psu == 1))
+    with pytest.warns(bb.BayesbinWarning, match="town = True comes from one PSU"):
+        fit = bb.logistic("high_chol ~ female * town", data, survey=DESIGN).fit_ml()
+    for asked in ({"exposure": "town"}, {"exposure": "female", "by": "town"}):
+        with pytest.raises(bb.BayesbinError, match="one PSU"):
+            fit.effects(**asked)

@@ -7,6 +7,7 @@ from math import ceil
 import numpy as np
 
 from bayesbin._numerics.arrays import Array
+from bayesbin._numerics.parameters import Layout
 from bayesbin.inference.coordinates import Coordinates
 from bayesbin.inference.density import LogPosterior
 from bayesbin.inference.diagnostics import LEAST_ESS_SHARE, Diagnostics, pareto_k
@@ -38,7 +39,7 @@ def sample_posterior(
     """Coefficients (chain, draw, coefficient), and the record of the run."""
     rng = np.random.default_rng(settings.seed)
     if settings.sampler == "auto" and (exact := conjugate_posterior(posterior)):
-        return _direct(exact.draw(rng, settings.total), scaling, settings)
+        return _direct(exact.draw(rng, settings.total), posterior.layout, scaling, settings)
     posterior = at_likely_scales(posterior)
     modes = find_modes(posterior.without_groups())
     handover = ""
@@ -63,16 +64,18 @@ def sample_prior(
         kept.append(theta if posterior.region is None else theta[posterior.region.contains(theta)])
         count = sum(map(len, kept))
         if count >= settings.total:
-            return _direct(np.vstack(kept)[: settings.total], scaling, settings)
+            return _direct(np.vstack(kept)[: settings.total], posterior.layout, scaling, settings)
         if count < attempt * len(theta) / 400:
             break
     return sample_posterior(posterior, scaling, settings)
 
 
-def _direct(theta: Array, scaling: Scaling, settings: Settings) -> tuple[Array, Run]:
+def _direct(
+    theta: Array, layout: Layout, scaling: Scaling, settings: Settings
+) -> tuple[Array, Run]:
     """For independent draws."""
     coef = scaling.coefficients(theta.reshape(settings.chains, settings.draws, -1))
-    return coef, Run(settings, Diagnostics.of("direct", coef), {})
+    return coef, Run(settings, Diagnostics.of("direct", coef, reported=layout.with_priors), {})
 
 
 def _without_compiling(
@@ -154,7 +157,7 @@ def _hamiltonian(
     def theta(points: Array) -> Array:
         return log_odds.theta(points) if log_odds else points[:, : posterior.size]
 
-    return _run_chains(chains, theta, scaling, settings, rng)
+    return _run_chains(chains, theta, posterior.layout.with_priors, scaling, settings, rng)
 
 
 def _multilevel(
@@ -178,7 +181,7 @@ def _multilevel(
     def theta(points: Array) -> Array:
         return coordinates.theta(points)[:, : posterior.size]
 
-    return _run_chains(chains, theta, scaling, settings, rng)
+    return _run_chains(chains, theta, posterior.layout.with_priors, scaling, settings, rng)
 
 
 def _chain_count(settings: Settings, least: int = _HMC_CHAINS) -> int:
@@ -188,6 +191,7 @@ def _chain_count(settings: Settings, least: int = _HMC_CHAINS) -> int:
 def _run_chains(
     chains: Chains,
     parameters: Callable[[Array], Array],
+    reported: int,
     scaling: Scaling,
     settings: Settings,
     rng: np.random.Generator,
@@ -203,16 +207,18 @@ def _run_chains(
         kept = visited[:, ::thin].reshape(settings.chains, -1, visited.shape[2])[:, :draws]
         theta = parameters(kept.reshape(-1, visited.shape[2]))
         coef = scaling.coefficients(theta.reshape(settings.chains, draws, -1))
-        judged = Diagnostics.of("hamiltonian", coef)
+        judged = Diagnostics.of("hamiltonian", coef, reported=reported)
         if not judged.problems and judged.least_ess >= LEAST_ESS_SHARE * judged.draws:
             break
-    return " and ".join(judged.problems) or _without_surplus(coef, judged, settings)
+    return " and ".join(judged.problems) or _without_surplus(coef, judged, settings, reported)
 
 
-def _without_surplus(coef: Array, judged: Diagnostics, settings: Settings) -> tuple[Array, Run]:
+def _without_surplus(
+    coef: Array, judged: Diagnostics, settings: Settings, reported: int | None = None
+) -> tuple[Array, Run]:
     if settings.surplus > 1:
         coef = coef[:, :: settings.surplus]
-        judged = Diagnostics.of(judged.sampler, coef, pareto_k=judged.pareto_k)
+        judged = Diagnostics.of(judged.sampler, coef, pareto_k=judged.pareto_k, reported=reported)
     return coef, Run(settings, judged, {})
 
 
@@ -235,7 +241,8 @@ def _nuts(
         size = settings.chains, settings.draws, thin
         theta, statistics = sample_nuts(posterior, coordinates, *size, target_accept, rng, label)
         coef = scaling.coefficients(theta)
-        judged = Diagnostics.of("nuts", coef, divergences=int(statistics["diverging"].sum()))
+        diverged, reported = int(statistics["diverging"].sum()), posterior.layout.with_priors
+        judged = Diagnostics.of("nuts", coef, divergences=diverged, reported=reported)
         if not judged.problems or settings.total < 1000:
             break
         misses.append(" and ".join(judged.problems))

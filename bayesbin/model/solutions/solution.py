@@ -199,13 +199,18 @@ class Solution(ABC):
     @property
     def alerts(self) -> tuple[str, ...]:
         """The notes that are raised as warnings too."""
+        lonely = [
+            f"Everyone with {name} = {level} comes from one PSU, so the design gives no variance "
+            f"for the coefficients of '{name}', and their errors are too small. Merge that level."
+            for name, level in self.spec.data.levels_in_one_psu.items()
+        ]
         if not (names := self.undetermined_coefficients):
-            return *self.spec.design.notes, *self.cautions
+            return *lonely, *self.spec.design.notes, *self.cautions
         note = (
             f"The data set no limit to {listing(names)}, because of separation, an empty cell or "
             f"an outcome that never varies. {self.without_data}"
         )
-        return note, *self.spec.design.notes, *self.cautions
+        return note, *lonely, *self.spec.design.notes, *self.cautions
 
     def announced(self) -> Self:
         for note in self.alerts:

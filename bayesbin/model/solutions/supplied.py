@@ -21,7 +21,12 @@ def supplied_posterior(spec: ModelSpec, draws: Any, seed: int) -> PosteriorSampl
     values = _as_held(spec, _read(spec, getattr(draws, "posterior", draws)))
     if invalid_draws(spec.family.link, spec.data.rows, values.reshape(-1, values.shape[2])).any():
         raise BayesbinError("These draws give some of the model's rows a risk outside 0 to 1.")
-    judged = Diagnostics.of("supplied", values, divergences=int(np.sum(diverging)))
+    judged = Diagnostics.of(
+        "supplied",
+        values,
+        divergences=int(np.sum(diverging)),
+        reported=spec.design.layout.with_priors,
+    )
     settings = Settings(values.shape[1], values.shape[0], "auto", seed)
     run = Run(settings, judged, {}, passed=not judged.problems)
     completed = completed_draws(spec.log_posterior(), spec.scaling, values, seed)

@@ -50,7 +50,7 @@ def sample_tables(
     if failed := next((run for run in runs if not run.passed), None):
         return np.vstack(draws), replace(failed, settings=settings, statistics={})
     # Each run passed the gate on far more draws than it keeps.
-    within = [one[:, : spec.design.layout.size] for one in draws]
+    within = [one[:, : spec.design.layout.with_priors] for one in draws]
     judged = _judged(runs[0].diagnostics.sampler, within, settings.chains)
     handover = next((run.handover for run in runs if run.handover), "")
     return np.vstack(draws), Run(settings, judged, {}, handover)
