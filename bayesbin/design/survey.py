@@ -39,8 +39,8 @@ class Survey:
     >>> import bayesbin as bb
     >>> design = bb.Survey("weight", strata="stratum", psu="psu")
     >>> model = bb.logistic("high_chol ~ female", bb.load_data("nhanes"), survey=design)
-    >>> model.fit_ml().summary().std_error.round(3).tolist()
-    [0.077, 0.077]
+    >>> model.fit_ml().effects().summary().estimate.round(3).tolist()[:2]
+    [0.101, 0.123]
     """
 
     weights: str

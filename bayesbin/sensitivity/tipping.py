@@ -206,7 +206,7 @@ def tipping_point(
     target = PriorTarget.of(fit, exposure, values, shift, check_link, margin)
     found, effects = target.translation, target.effects
     against = effects.margin
-    centre = 0.0 if against is None else found.value_for_margin(against.measure, against.value)
+    centre = 0.0 if against is None else _at_margin(found, against)
     sigma = widest = target.default_prior.sigma
     anchor, tried = target.fit, list[tuple[float, float]]()
     for refits in range(_MOST_REFITS):
@@ -233,6 +233,19 @@ def tipping_point(
             # Reweighting to a narrower prior is the safe direction, so aim a little wide.
             sigma = min(1.2 * _normal_guess(target, anchor, centre, needed), widths[-1])
     raise BayesbinError("The tipping point was not found. Refit with more draws=, and try again.")
+
+
+def _at_margin(found: Translation, margin: Margin) -> float:
+    if found.spec.family.link.is_linear or margin.measure != "RD" or "RD" not in found.measures:
+        return found.value_for_margin(margin.measure, margin.value)
+    try:
+        return found.value_for("RD", margin.value)
+    except BayesbinError:
+        raise BayesbinError(
+            f"Under the {found.spec.link} link, no effect reaches an RD of {margin.value:g} "
+            f"{found.where}, so no prior on it can tip the conclusion. Use the identity link, "
+            "whose priors are on the RD itself."
+        ) from None
 
 
 def _longer_run(fit: Posterior, spec: ModelSpec) -> Posterior:

@@ -74,7 +74,7 @@ def test_a_table_of_matched_sets_has_cases_controls_and_clogits_odds_ratio(infer
     table = bb.table(fit, exposure="spontaneous")
     assert list(table.table)[1:] == ["Cases", "Controls", "OR (95% CI)"]
     assert table.table.iloc[0].tolist()[1:] == ["83", "165", "7.29 (3.65 to 14.54)"]
-    assert "within matched sets; adjusted for induced; conditional" in table.notes[1]
+    assert "adjusted for induced; within matched sets; conditional" in table.notes[1]
     with pytest.raises(bb.BayesbinError, match="no risks"):
         bb.table(fit, "RR", exposure="spontaneous")
 

@@ -143,7 +143,7 @@ def test_long_identifiers_stay_apart(term, form, tmp_path):
     first = {"int64": 4 * 10**15, "float": 4 * 10**15}.get(
         form, 10**24 if "longer" in form else 2**62
     )
-    sites = [first + place for place in range(40)] * 2
+    sites = [first + place for place in range(40)] * 8
     gap = [] if form == "int64" else [None]
     kind = {"int64": int, "float": float, "longer": object, "longer in a file": object}
     data = pd.DataFrame({"site": pd.Series(sites + gap, dtype=kind.get(form, "Int64"))})
@@ -220,7 +220,14 @@ def test_ordinal_labels_are_a_factor(labels, model):
 
 
 def test_many_codes_with_a_word_are_a_factor_if_the_formula_says_so():
-    assert len(bb.Model("y ~ factor(x)", with_x([*range(20), "V10"])).spec.design.names) == 21
+    assert (
+        len(
+            bb.Model(
+                "y ~ factor(x)", pd.concat([with_x([*range(20), "V10"])] * 2)
+            ).spec.design.names
+        )
+        == 21
+    )
 
 
 def test_a_measurement_held_as_text_is_not_made_a_factor():
@@ -238,7 +245,7 @@ def test_dates_are_refused(form, model):
     data = with_x(visits if form is None else visits.strftime(form))
     with pytest.raises(bb.BayesbinError, match=r"'x' holds date.*Turn it into numbers"):
         model("y ~ a + x", data)
-    assert len(model("y ~ factor(x)", data).spec.design.names) == 20
+    assert len(model("y ~ factor(x)", pd.concat([data] * 2)).spec.design.names) == 20
 
 
 @pytest.mark.parametrize(("left", "trials"), [("y", "n"), ("cbind(y, n - y)", None)])

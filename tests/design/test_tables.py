@@ -98,7 +98,7 @@ def test_a_few_numbers_and_a_word_are_a_factor():
 
 
 @pytest.mark.parametrize(
-    ("data", "message"), [("trial.csv", "read_data"), (pl.LazyFrame({"y": [1]}), "collect")]
+    ("data", "message"), [("trial.csv", "No such file"), (pl.LazyFrame({"y": [1]}), "collect")]
 )
 def test_what_is_not_a_table_is_refused_with_the_way_out(data, message):
     with pytest.raises(bb.BayesbinError, match=message):

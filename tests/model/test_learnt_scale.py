@@ -124,7 +124,7 @@ def test_sensitivity_and_the_report_rest_on_the_refit(pressed, tmp_path):
     assert by_measure(compared["own"]).RD == by_measure(pressed.effects()).RD
     assert has_learnt_scale(compared["sceptical"].fit)
     assert by_measure(compared["sceptical"]).RD < 0.02
-    assert "common SD" in pressed.report(tmp_path / "page.html").read_text()
+    assert "were shrunk by a normal prior" in pressed.report(tmp_path / "page.html").read_text()
 
 
 @pytest.mark.slow

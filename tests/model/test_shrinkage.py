@@ -230,7 +230,8 @@ def test_power_scaling_sets_it_against_the_default(fit):
 @pytest.mark.slow
 def test_the_report_states_it(fit, tmp_path):
     fit.report(tmp_path / "report.html")
-    assert "standardised contrasts of a:site and a:age" in (tmp_path / "report.html").read_text()
+    words = "coefficients of the interaction of a and site and the interaction of a and age had"
+    assert words in (tmp_path / "report.html").read_text()
 
 
 def test_a_later_prior_on_a_whole_term_replaces_it(trial):

@@ -140,7 +140,10 @@ def test_a_margin_needs_no_room_around_the_overall_risk():
     )
     assert model.priors["t"].mu == pytest.approx(np.log(0.855 / 0.145 * 0.045 / 0.955), abs=0.05)
     fit = bb.logistic("y ~ t", cured, trials="n").fit(random_seed=1)
-    assert fit.tipping_point(margin=("RD", -0.1)).people > 0
+    with pytest.raises(bb.BayesbinError, match="Use the identity link"):
+        fit.tipping_point(margin=("RD", -0.1))
+    fit = bb.identity_binomial("y ~ t", cured, trials="n").fit(random_seed=1)
+    assert fit.tipping_point(margin=("RD", -0.1)).prior.mu == pytest.approx(-0.1)
 
 
 @pytest.mark.parametrize("link", ["log", "identity"])

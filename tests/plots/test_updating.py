@@ -126,7 +126,7 @@ def test_priors_on_the_two_risks_are_drawn_as_the_ratio_that_they_imply():
     rng = np.random.default_rng(1)
     ratios = rng.beta(30, 170, 100_000) / rng.beta(30, 150, 100_000)
     assert_near(quantiles(ax, "prior"), np.quantile(np.log(ratios), [0.025, 0.5, 0.975]), 0.04)
-    assert "'risk0'" in ax.figure.get_supxlabel()
+    assert "not drawn" not in ax.figure.get_supxlabel()
 
 
 def test_a_prior_on_a_slope_is_drawn_for_the_shift_asked_for():

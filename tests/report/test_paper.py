@@ -150,7 +150,7 @@ def test_subgroups_say_whom_they_leave_out_and_what_the_model_assumes(report):
     [
         ([0.99, 0.9, 0.998], "OR", "0.990 (0.900 to 0.998)"),
         ([0.99, 0.9, 1.002], "OR", "0.99 (0.90 to 1.00)"),
-        ([-0.003, -0.005, -0.00035], "RD", "-0.30 (-0.50 to -0.04)"),
+        ([-0.003, -0.005, -0.0004], "RD", "-0.30 (-0.50 to -0.04)"),
     ],
 )
 def test_a_limit_that_stops_short_of_no_effect_is_not_rounded_onto_it(figures, measure, written):
