@@ -8,7 +8,7 @@ from bayesbin.design.formula import Formula
 from bayesbin.design.frame import ModelFrame
 from bayesbin.errors import BayesbinError, listing
 
-_MANY_LEVELS, _FEW_PEOPLE, _MOST_LEVELS = 20, 6, 0.9
+MANY_LEVELS, _FEW_PEOPLE, _MOST_LEVELS = 20, 6, 0.9
 
 
 def matched_sets(formula: Formula, frame: ModelFrame) -> Array | None:
@@ -47,4 +47,4 @@ def follows_from_earlier(matrix: Array) -> Array:
 def looks_matched(codes: Array, people: Array) -> bool:
     """Whether a factor has so many small levels that fitting each would inflate odds ratios."""
     sizes = np.bincount(codes, people)
-    return len(sizes) >= _MANY_LEVELS and bool((sizes <= _FEW_PEOPLE).mean() >= _MOST_LEVELS)
+    return len(sizes) >= MANY_LEVELS and bool((sizes <= _FEW_PEOPLE).mean() >= _MOST_LEVELS)

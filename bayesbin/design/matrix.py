@@ -37,7 +37,13 @@ from bayesbin.design.expressions import Expression
 from bayesbin.design.formula import Formula
 from bayesbin.design.frame import ModelFrame, noted
 from bayesbin.design.groups import Grouping, group_levels
-from bayesbin.design.matching import follows_from_earlier, looks_matched, matched_sets, within_sets
+from bayesbin.design.matching import (
+    MANY_LEVELS,
+    follows_from_earlier,
+    looks_matched,
+    matched_sets,
+    within_sets,
+)
 from bayesbin.design.transforms import TransformState
 from bayesbin.errors import BayesbinError, finite_number
 
@@ -163,7 +169,9 @@ class Design:
 
     def small_level_terms(self, frame: ModelFrame) -> list[str]:
         """The terms whose cells are many and small, as matched sets are."""
-        found, values = [], self.factor_values(frame.columns) if self._levels else {}
+        if not self._levels or self._width < MANY_LEVELS:
+            return []
+        found, values = [], self.factor_values(frame.columns)
         for product in self._products:
             words = [word for word, _ in product]
             if words and all(word in self._levels for word in words):

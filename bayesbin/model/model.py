@@ -107,7 +107,8 @@ class Model(Printable):
         options |= sampling | {"family": make_family(family, link)}
         spec = read_model(formula, data, options, missing, auxiliary, imputations)
         self._spec = spec if priors is None else spec.with_priors(priors)
-        self._spec.refuse_small_levels(uses_priors=True)
+        if len(spec.design.formula.contrastable) > 1:  # so that another's odds ratio is at stake
+            self._spec.refuse_small_levels(uses_priors=True)
 
     @classmethod
     def from_spec(cls, spec: ModelSpec) -> "Model":
@@ -249,6 +250,7 @@ class Model(Printable):
         >>> model.fit(random_seed=1).sampler
         'independence'
         """
+        self.spec.refuse_small_levels(uses_priors=True)
         settings = Settings(draws, chains, sampler, resolve_seed(random_seed))
         if self.spec.imputations is not None:
             return Posterior(self, PooledSample.of_tables(self.spec, settings).announced())

@@ -1,7 +1,7 @@
 """An effect's prior, likelihood and posterior, as curves on one axis: its log, for a ratio."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, Self
 
@@ -12,7 +12,7 @@ from bayesbin._numerics.arrays import NUMPY, Array
 from bayesbin._numerics.blocks import numerical_work
 from bayesbin._numerics.tabulated import TabulatedDensity
 from bayesbin.effects.interventions import choose_exposure, contrasts
-from bayesbin.effects.measures import MEASURES, Measure, name_for_role
+from bayesbin.effects.measures import CONDITIONAL, MEASURES, Measure, name_for_role
 from bayesbin.errors import BayesbinError, choose, listing
 from bayesbin.inference.profile_path import profile_path
 from bayesbin.links import Link
@@ -25,7 +25,6 @@ from bayesbin.results.effects import Effects
 from bayesbin.sensitivity.reweighting import refitted_under
 from bayesbin.sensitivity.translation import Translation, translations
 
-CONDITIONAL_OR = replace(MEASURES["OR"], title="Conditional odds ratio")
 _USUAL_LOG, _FURTHEST_LOG = 7.0, 30.0  # of a ratio
 _POINTS = 601
 
@@ -33,7 +32,7 @@ _POINTS = 601
 def contrasting_measures(spec: ModelSpec) -> dict[str, Measure]:
     """Those that an updating can be shown on."""
     if not spec.sampling.has_risks:
-        return {"OR": CONDITIONAL_OR}
+        return {"OR": replace(MEASURES["OR"], title=CONDITIONAL["OR"].title)}
     return {
         name: measure
         for name, measure in spec.data.measures.items()

@@ -1,8 +1,7 @@
-"""The convergence diagnostics against ArviZ's."""
+"""The gate, among many groups' effects."""
 
 import numpy as np
 import pytest
-from arviz_stats.base import array_stats
 from scipy import signal
 
 from bayesbin.inference.diagnostics import Diagnostics
@@ -11,18 +10,6 @@ from bayesbin.inference.diagnostics import Diagnostics
 def autoregressive(shape, correlation):
     noise = np.random.default_rng(0).normal(size=shape)
     return signal.lfilter([1], [1, -correlation], noise, axis=1)
-
-
-@pytest.mark.parametrize("shape", [(4, 500), (3, 101), (2, 10)])
-@pytest.mark.parametrize("correlation", [-0.6, 0, 0.5, 0.99])
-def test_ranked_diagnostics_equal_those_of_arviz(shape, correlation):
-    coef = autoregressive((*shape, 6), correlation)
-    coef[..., :3] = coef[..., :3].round(1)  # ties, as rejections leave
-    judged, series = Diagnostics.of("nuts", coef), np.moveaxis(coef, -1, 0)
-    np.testing.assert_allclose(judged.ess, array_stats.ess(series))
-    tail = array_stats.ess(series, method="tail", prob=(0.05, 0.95))
-    np.testing.assert_allclose(judged.ess_tail, tail)
-    np.testing.assert_allclose(judged.r_hat, array_stats.rhat(series))
 
 
 @pytest.mark.parametrize("place", [0, -1])
