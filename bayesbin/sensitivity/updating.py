@@ -1,7 +1,7 @@
 """An effect's prior, likelihood and posterior, as curves on one axis: its log, for a ratio."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any, Self
 
