@@ -8,7 +8,7 @@ from bayesbin.design.formula import Formula
 from bayesbin.design.frame import ModelFrame
 from bayesbin.errors import BayesbinError, listing
 
-_MANY_LEVELS, _FEW_PEOPLE, _MOST_LEVELS = 20, 6, 0.9
+MANY_LEVELS, _FEW_PEOPLE, _MOST_LEVELS = 20, 6, 0.9
 
 
 def matched_sets(formula: Formula, frame: ModelFrame) -> Array | None:
@@ -34,7 +34,17 @@ def within_sets(matrix: Array, sets: Array) -> Array:
     return gaps * (np.abs(gaps) > 1e-13 * np.abs(matrix).max(axis=0))
 
 
+def follows_from_earlier(matrix: Array) -> Array:
+    """For each column, whether it is a combination of those before it."""
+    products, found = matrix.T @ matrix, np.zeros(matrix.shape[1], dtype=bool)
+    for j, square in enumerate(products.diagonal().copy()):
+        found[j] = products[j, j] <= 1e-11 * square
+        if not found[j]:
+            products -= np.outer(products[j], products[j] / products[j, j])
+    return found
+
+
 def looks_matched(codes: Array, people: Array) -> bool:
     """Whether a factor has so many small levels that fitting each would inflate odds ratios."""
     sizes = np.bincount(codes, people)
-    return len(sizes) >= _MANY_LEVELS and bool((sizes <= _FEW_PEOPLE).mean() >= _MOST_LEVELS)
+    return len(sizes) >= MANY_LEVELS and bool((sizes <= _FEW_PEOPLE).mean() >= _MOST_LEVELS)
