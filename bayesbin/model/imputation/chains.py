@@ -55,7 +55,7 @@ class Incomplete:
         return found
 
 
-class Chains:
+class ImputationChains:
     """Several chains, which advance together."""
 
     def __init__(

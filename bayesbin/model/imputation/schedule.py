@@ -7,7 +7,7 @@ import numpy as np
 
 from bayesbin._numerics.arrays import Array
 from bayesbin._numerics.blocks import numerical_work, progress
-from bayesbin.model.imputation.chains import Chains, Incomplete
+from bayesbin.model.imputation.chains import ImputationChains, Incomplete
 from bayesbin.model.spec import ModelSpec
 
 _SEED = 0  # the tables belong to the model, which takes no seed
@@ -32,7 +32,7 @@ def donors(spec: ModelSpec, people: Incomplete, tables: int) -> Donors:
     length = len(people.weights)
     count = min(max(_ROWS_AT_ONCE // length, 1), _MOST_CHAINS)
     limit = int(np.clip(_ROWS_BETWEEN_TABLES // length, *_THINNING_LIMITS))
-    chains = Chains(spec, people, count, np.random.default_rng(_SEED))
+    chains = ImputationChains(spec, people, count, np.random.default_rng(_SEED))
     rounds, trial = ceil(tables / count), ceil(_TRIAL_PAIRS / count) + 1
     kept = {
         one.variable.name: np.empty((rounds, count, len(one.gaps)), np.int32)
