@@ -15,7 +15,7 @@ from bayesbin.inference.modes import Mode, are_too_many, find_modes
 from bayesbin.inference.samplers.conjugate import conjugate_posterior
 from bayesbin.inference.samplers.hmc.chains import Chains
 from bayesbin.inference.samplers.hmc.multilevel import multilevel_chains
-from bayesbin.inference.samplers.hmc.warm_up import warmed_up_chains
+from bayesbin.inference.samplers.hmc.warm_up import LINEARISED_FROM, warmed_up_chains
 from bayesbin.inference.samplers.independence.sampler import IndependenceSampler
 from bayesbin.inference.samplers.independence.tuning import tuned_sampler
 from bayesbin.inference.samplers.learnt_scale import at_likely_scales
@@ -94,10 +94,8 @@ def _without_compiling(
             return "there were too many modes"
         return _independence(tuned_sampler(posterior, modes, rng), 100, scaling, settings, rng)
     if not (are_too_many(modes) or _is_cornered(posterior, modes[0], rng)):
-        # About where the next sampler becomes the quicker. HMC visits every row at every step.
-        most_thinning = 30 if len(posterior.likelihood.rows) < 20_000 else 100
         sampler = tuned_sampler(posterior, modes, rng)
-        outcome = _independence(sampler, most_thinning, scaling, settings, rng)
+        outcome = _independence(sampler, _most_thinning(posterior), scaling, settings, rng)
         if not isinstance(outcome, str):
             return outcome
     return _hamiltonian(posterior, modes, scaling, settings, rng)
@@ -107,7 +105,17 @@ def _is_cornered(posterior: LogPosterior, mode: Mode, rng: np.random.Generator) 
     """Whether so many coefficients press on so many bounds that no proposal would resemble it."""
     if posterior.region is None or posterior.size <= _MOST_IN_A_CORNER or posterior.in_log_odds:
         return False
-    return bool(posterior.region.contains(mode.cloud(rng)).mean() < 0.01)
+    least_valid = 0.15 if len(posterior.likelihood.rows) >= LINEARISED_FROM else 0.01
+    return bool(posterior.region.contains(mode.cloud(rng)).mean() < least_valid)
+
+
+def _most_thinning(posterior: LogPosterior) -> int:
+    """The proposals for each draw at about which HMC becomes the quicker."""
+    rows = len(posterior.likelihood.rows)
+    if rows >= LINEARISED_FROM and posterior.size > _MOST_IN_A_CORNER:
+        return 15
+    # With few coefficients a polynomial makes proposals cheap, whereas HMC visits every row.
+    return 30 if rows < 20_000 else 100
 
 
 def _independence(

@@ -19,7 +19,7 @@ from bayesbin.priors.distributions import Prior
 from bayesbin.priors.joint import JointPrior
 
 _HOPS = 4  # tries after each path
-_MANY_ROWS = 10_000
+LINEARISED_FROM = 10_000  # rows
 
 
 def warmed_up_chains(
@@ -61,7 +61,7 @@ def warmed_up_chains(
     root = main.root
     # Only one compact peak keeps every row's linear predictor near one value.
     data = posterior.likelihood
-    is_linearised = data.is_sum_over_rows and len(data.rows) >= _MANY_ROWS and not leaps
+    is_linearised = data.is_sum_over_rows and len(data.rows) >= LINEARISED_FROM and not leaps
 
     def steered(centre: Array, root: Array) -> Target:
         own, found = slice(posterior.size), target
