@@ -175,5 +175,24 @@ def command_line():
     yield row("bayesbin study, 100 replicates", command("study", "--replicates", "100", repeats=1))
 
 
+def designs_on_the_command_line():
+    survey = "--survey-weights weight --survey-strata stratum --survey-psu psu"
+    for name, formula, options in [
+        ("indo_rct", "outcome ~ rx + risk", "--exposure rx"),
+        ("indo_rct", "outcome ~ rx + risk", "--exposure rx --margin RD=0.05"),
+        ("indo_rct", "outcome ~ rx + (1 | site)", "--exposure rx"),
+        ("pbc", "dead ~ hepato + age + log(copper) + log(chol)", "--exposure hepato --impute"),
+        ("nhanes", "high_chol ~ female + factor(age_group)", f"--exposure female {survey}"),
+        ("infert", "case ~ spontaneous + induced + strata(set)", "--exposure spontaneous"),
+    ]:
+        arguments = "-m", "bayesbin", "fit", name, formula, *options.split()
+        work = f"bayesbin fit {name} {formula.replace('|', '&#124;')} {options}"
+        yield row(work, bare := process(*arguments, repeats=1))
+        with tempfile.TemporaryDirectory() as folder:
+            reporting = process(*arguments, "--report", f"{folder}/page.html", repeats=1)
+        yield row("The same with --report", reporting, "without it", bare)
+
+
 CASES = [wells, nutpie, large, factors, maximum_likelihood, command_line]
-CASES += [learnt_scale, curve, families, common_outcome, wide, large_bambi]
+CASES += [designs_on_the_command_line, learnt_scale, curve, families, common_outcome, wide]
+CASES += [large_bambi]
