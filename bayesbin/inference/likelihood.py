@@ -134,7 +134,8 @@ class Likelihood:
     def rough_gradients(self, theta: Array) -> Array:
         """At each of a few points, to some five digits. For models without groups."""
         total, parts = np.zeros(theta.shape), self.family_at(theta).parts
-        size, rounded = self.rows.matrix.shape[1], theta.astype(self._precision)
+        size = self.rows.matrix.shape[1]
+        rounded: Array = theta.astype(self._precision)
         for index, rows, count, mean in self._rounded:
             for block in slices(len(rows), BLOCK_CELLS // len(theta)):
                 some = rows[block]

@@ -64,11 +64,12 @@ def pose_estimand(
     if spec.data.gives_rates:
         population = population.by_person_time(spec.design)
     strata, notes = stratify(spec.design, population, scope.by, scope.at, replaced, scope.grid)
-    for name in {exposure, *strata[0].labels} & spec.data.levels_in_one_psu.keys():
-        raise BayesbinError(
-            f"Everyone with {name} = {spec.data.levels_in_one_psu[name]} comes from one PSU, and "
-            "one gives no variance. Merge that level with another, or leave it out of the domain."
-        )
+    for name, level in spec.data.levels_in_one_psu.items():
+        if name == exposure or name in strata[0].labels:
+            raise BayesbinError(
+                f"Everyone with {name} = {level} comes from one PSU, and one gives no variance. "
+                "Merge that level with another, or leave it out of the domain."
+            )
     origin = population.origin if scope.covariates == "sampled" else None
     kind: dict[str, Any] = {"per_unit": spec.data.gives_rates, "new_group": bool(scope.new_group)}
     kind |= {"of_log_odds": scope.of_log_odds}
